@@ -1,0 +1,3 @@
+"""Differentially private releases of geodata."""
+
+__version__ = "0.1.0"
