@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+
+# Without cached bytecode, every command starts twice as slowly.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo setup test quick lint bench lock
+
+demo: .venv/core  ## Release the bundled example
+	$(BIN)/privgeo demo
+
+setup: .venv/all  ## Install the whole lock
+	$(BIN)/python -m compileall -q privgeo_tasks
+
+test: setup  ## Every test, on real Postgres, Airflow and Chromium
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+quick: setup  ## The tests that take moments
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup  ## Time each feature beside a baseline; BENCH names a subset
+	$(BIN)/python -m benchmarks $(BENCH)
+
+lock:  ## Pin what pyproject.toml allows; needs uv
+	uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --constraint requirements.lock --editable .
+	touch $@
+
+.venv/all: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --requirement requirements.lock --editable .
+	touch $@ .venv/core

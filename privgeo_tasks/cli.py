@@ -1,0 +1,46 @@
+"""The `privgeo` command. Commands import what they need when they run, so that start-up stays short."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from privgeo_tasks import __version__
+from privgeo_tasks.commands import ledger, releasing
+from privgeo_tasks.errors import PrivgeoError
+
+app = typer.Typer(
+    help="Turn a confidential layer into a differentially private release that still works as geodata.",
+    epilog="Exit codes: 0 promoted, 2 bad contract or input, 3 budget refused, 4 gate blocked.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, which hold records
+)
+for command in (releasing.demo, releasing.run, releasing.stage):
+    app.command()(command)
+app.add_typer(ledger.app, name="ledger")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"privgeo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # not every console has an ε
+    try:
+        app(prog_name="privgeo")
+    except PrivgeoError as error:
+        print(*filter(None, [error.message, error.detail]), sep="\n", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,41 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from privgeo_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from privgeo_tasks.job import Job
+
+ContractFile = Annotated[Path, Argument(metavar="CONTRACT", help="The contract, a YAML file.")]
+Label = Annotated[str | None, Option(help="The release's name. The default is its window's dates, or `all`.")]
+Start = Annotated[str | None, Option("--from", metavar="DATE", help="The window's start, in the contract's zone.")]
+End = Annotated[str | None, Option("--to", metavar="DATE", help="The window's end, which is excluded.")]
+AllTime = Annotated[bool, Option("--all-time", help="Release every record at once, from every window's budget.")]
+Epsilon = Annotated[float | None, Option(help="A smaller ε than the contract's.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def requested_job(
+    contract_file: Path,
+    label: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    all_time: bool = False,
+    epsilon: float | None = None,
+    pinned: bool = False,
+) -> "Job":
+    from privgeo_tasks.contract import Window, load_contract
+    from privgeo_tasks.home import Home
+    from privgeo_tasks.job import Job
+
+    contract = load_contract(contract_file)
+    if (start is None) != (end is None):
+        raise InputError("Give both --from and --to.")
+    window = None if start is None or end is None else Window.parse(start, end, contract.timezone)
+    return Job.request(
+        Home.locate(), contract, label=label, window=window, all_time=all_time, epsilon=epsilon, pinned=pinned
+    )

@@ -1,0 +1,1 @@
+"""The only code that sees records. It returns noisy measurements only."""

@@ -1,0 +1,100 @@
+"""The one door to the records. It opens only on a committed charge, and gives noise only for a recorded measurement."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privgeo_tasks import parallel
+from privgeo_tasks.confidential.snapshot import Snapshot
+from privgeo_tasks.contract import Column
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.privacy.keys import Key
+from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
+from privgeo_tasks.privacy.noise import Noise
+
+Result = TypeVar("Result")
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Question:
+    measurement: Measurement
+    exact: NDArray[Any]  # all that the noisy answer depends on; between neighbours, it moves by the sensitivity
+    parameters: str | bytes = b""  # all else that says what was asked, such as bin edges
+
+
+class Curator:
+    def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
+        self.job, self.contract = job, job.contract
+        self._ledger = ledger
+        self._key = Key.load(job.home)
+        self.snapshot = Snapshot.open(job, self._key)
+        self.charges = {charge.name: charge for charge in ledger.charge(job, stage, self.snapshot.fingerprints)}
+
+    def count_sensitivity(self, charge: str) -> float:
+        return count_sensitivity(self.contract, self.charges[charge])
+
+    def scale(self, measurement: Measurement) -> float:
+        """λ or σ. It is public."""
+        return measurement.scale(self.charges[measurement.charge])
+
+    def seed(self, purpose: str) -> int:
+        """For sampling from a fitted model. It does not depend on the records."""
+        return int.from_bytes(self._key.derive("sampling", self.job.dataset, self.job.label, purpose))
+
+    def scan(self, look: Callable[[Records], Result], columns: Mapping[str, Column]) -> list[Result]:
+        """`look` at each partition, with the given columns held to their domains."""
+        return list(parallel.each(partial(_look_at, self.snapshot, look, columns), range(self.snapshot.parts)))
+
+    def total(self, count: Callable[[Records], Sequence[Counts]], columns: Mapping[str, Column]) -> list[Counts]:
+        """Exact tables, summed over partitions. Noise is then drawn once, on the totals."""
+        parts = parallel.each(partial(_look_at, self.snapshot, count, columns), range(self.snapshot.parts))
+        totals = [np.array(table, np.int64) for table in next(parts)]
+        for tables in parts:
+            for total, table in zip(totals, tables, strict=True):
+                total += table
+        return totals
+
+    def answer(self, questions: Sequence[Question]) -> list[Counts]:
+        """Each exact array of integers, plus independent noise in every cell."""
+        return [
+            question.exact.astype(np.int64, casting="safe")
+            + noise.at(np.arange(question.exact.size)).reshape(question.exact.shape)
+            for question, noise in zip(questions, self.noise(questions), strict=True)
+        ]
+
+    def noise(self, questions: Sequence[Question]) -> list[Noise]:
+        """For mechanisms that address their own noise. A retry gets the same noise; any other input never does."""
+        if len({question.measurement.name for question in questions}) < len(questions):
+            raise ValueError("Two measurements share a name.")
+        contexts = {question.measurement: self._context(question) for question in questions}
+        fingerprints = {asked: self._key.derive("fingerprints", *context).hex() for asked, context in contexts.items()}
+        self._ledger.admit(self.job, fingerprints)
+        return [
+            Noise(self._key.derive("noise", *context), self.charges[asked.charge].mechanism, self.scale(asked))
+            for asked, context in contexts.items()
+        ]
+
+    def _context(self, question: Question) -> list[str | bytes]:
+        exact, measurement = np.ascontiguousarray(question.exact), question.measurement
+        declaration = [asdict(measurement), asdict(self.charges[measurement.charge]), exact.dtype.str, exact.shape]
+        return [
+            self.job.dataset,
+            self.job.label,
+            self.snapshot.fingerprints["records"],
+            json.dumps(declaration),
+            question.parameters,
+            hashlib.sha256(exact.reshape(-1).view(np.uint8).data).digest(),
+        ]
+
+
+def _look_at(snapshot: Snapshot, look: Callable[[Records], Result], columns: Mapping[str, Column], part: int) -> Result:
+    return look(snapshot.records(part, columns))

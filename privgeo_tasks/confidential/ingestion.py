@@ -1,0 +1,98 @@
+"""From a source to a snapshot. Each step looks at one row at a time, except the cap on a person's records."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from privgeo_tasks import files, parallel, partitions, wkb
+from privgeo_tasks.confidential import people, tally, values
+from privgeo_tasks.confidential.row_hashes import hash_rows
+from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
+from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y
+from privgeo_tasks.confidential.tally import Tally
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.job import Job
+from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.privacy.keys import Key
+
+TIME = "time"
+STEPS_PER_METRE = 1024  # far finer than any release, and far coarser than the rounding of a file format
+
+Batch = Mapping[str, pa.Array]
+
+
+def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder: Path) -> tuple[Snapshot, Tally]:
+    contract, person = job.contract, job.contract.privacy.person
+    wanted = {stored_name(name): name for name in contract.columns}
+    wanted |= {TIME: contract.time.column} if contract.time else {}
+    wanted |= {people.PERSON: person.column} if person else {}
+    files.remove_folder(folder)
+    total = Tally()
+    for part in parallel.each(partial(_ingest_batch, job, frame, folder), enumerate(source.batches(wanted))):
+        total.add(part)
+    total.refuse_if_misread(contract)
+
+    paths = partitions.listed(folder)
+    if person:
+        selection_key = key.derive("row selection", job.dataset, job.label)
+        total.dropped[tally.OVER_CAP] = people.cap_records(paths, person.max_records, selection_key)
+    # A sum of keyed row hashes names the records, whatever their order and format (Clarke et al. 2003).
+    row_key = key.derive("fingerprints", job.dataset, job.label, "rows")
+    sums = np.sum(list(parallel.each(partial(_sum_of_hashes, row_key), paths)), axis=0, dtype=np.uint64)
+    records = key.derive("fingerprints", job.dataset, job.label, "records", sums.tobytes()).hex()
+    return Snapshot(folder, len(paths), {"key": key_fingerprint(job, key), "records": records}), total
+
+
+def _sum_of_hashes(key: bytes, path: Path) -> list[np.uint64]:
+    return [word.sum() for word in hash_rows(key, partitions.read_table(path)).T]
+
+
+def _ingest_batch(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:
+    index, batch = numbered
+    contract, counts = job.contract, Tally()
+    x, y = _coordinates(job, batch, counts)
+    kept = np.ones(len(x), bool)
+    counts.rows["read"] = len(x)
+
+    def keep_only(passes: NDArray[np.bool_], cause: str) -> None:
+        counts.dropped[cause] = int(np.count_nonzero(kept & ~passes))
+        np.logical_and(kept, passes, out=kept)
+
+    keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
+    keep_only(frame.contains(x, y), tally.OUTSIDE)
+    counts.rows["inside if swapped"] = int(np.count_nonzero(frame.contains(y[~kept], x[~kept])))
+    if contract.time and job.window:
+        seconds = values.instants(batch[TIME], contract.timezone, contract.source)
+        keep_only(~np.isnan(seconds), tally.NO_TIME)
+        keep_only(
+            (seconds >= job.window.start.timestamp()) & (seconds < job.window.end.timestamp()), tally.OTHER_WINDOW
+        )
+    stored = {}
+    if contract.privacy.person:
+        ids = values.identifiers(batch[people.PERSON])
+        keep_only(ids.is_valid().to_numpy(zero_copy_only=False), tally.NO_PERSON)
+        stored[people.PERSON] = ids.filter(kept)
+
+    for axis, metres in zip((X, Y), frame.to_metres(x[kept], y[kept]), strict=True):
+        stored[axis] = np.rint(metres * STEPS_PER_METRE) / STEPS_PER_METRE
+    for name, column in contract.columns.items():
+        array = batch[stored_name(name)]
+        array = array if kept.all() else array.filter(kept)
+        stored[stored_name(name)], counts.columns[name] = values.typed(array, column, contract.source)
+    partitions.write(partitions.path_of(folder, index), stored)
+    return counts
+
+
+def _coordinates(job: Job, batch: Batch, counts: Tally) -> tuple[Floats, Floats]:
+    if WKB in batch:
+        x, y, counts.rows["not points"] = wkb.to_points(batch[WKB])
+        return x, y
+    x, y = (values.numbers(batch[axis], job.contract.source) for axis in (X, Y))
+    unusable = np.isnan(x) | np.isnan(y)
+    written = [values.texts(batch[axis].filter(unusable)).is_valid().to_numpy(zero_copy_only=False) for axis in (X, Y)]
+    counts.rows["unreadable location"] = int(np.count_nonzero(written[0] & written[1]))
+    return x, y

@@ -1,0 +1,36 @@
+"""Keyed hashes of rows, each a function of its own row alone."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from privgeo_tasks.privacy.noise import encrypt_blocks
+
+Hashes = NDArray[np.uint64]  # two words a row
+
+
+def hash_rows(key: bytes, table: pa.Table) -> Hashes:
+    """CBC-MAC, which is a pseudorandom function because all rows have one length."""
+    words = [word for column in table.columns for word in _words(column.combine_chunks())]
+    state = np.zeros((table.num_rows, 2), np.uint64)
+    for first in range(0, len(words), 2):
+        for half, word in enumerate(words[first : first + 2]):
+            state[:, half] ^= word
+        state = encrypt_blocks(key, state)
+    return state
+
+
+def _words(column: pa.Array) -> Iterator[NDArray[np.uint64]]:
+    if pa.types.is_floating(column.type):
+        numbers = column.to_numpy()
+        yield np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)  # one spelling of NaN, and of zero
+        return
+    encoded = column.cast(pa.binary()).dictionary_encode(null_encoding="encode")
+    digests = b"".join(
+        bytes(16) if value is None else hashlib.blake2b(value, digest_size=16).digest()
+        for value in encoded.dictionary.to_pylist()
+    )
+    yield from np.frombuffer(digests, "<u8").reshape(-1, 2)[encoded.indices.to_numpy()].T

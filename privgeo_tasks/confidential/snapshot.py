@@ -1,0 +1,76 @@
+"""The frozen records of one release: partitions of x, y and the declared columns, readable by their owner only."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from privgeo_tasks import files, partitions
+from privgeo_tasks.contract import Column
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.job import Job
+from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.privacy.keys import Key
+
+MANIFEST = "manifest.json"
+
+
+def stored_name(column: str) -> str:
+    """Keeps users' names apart from ours."""
+    return f"column {column}"
+
+
+def key_fingerprint(job: Job, key: Key) -> str:
+    return key.derive("fingerprints", job.dataset, job.label, "key").hex()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+    parts: int
+    fingerprints: dict[str, str] = field(repr=False)  # of the key and of the records
+
+    @classmethod
+    def open(cls, job: Job, key: Key) -> "Snapshot":
+        folder = job.snapshot / "frozen"
+        try:
+            manifest = files.read_json(folder / MANIFEST)
+        except (FileNotFoundError, ValueError):
+            raise InputError(f"The label {job.label!r} has no snapshot. Run `ingest` again.") from None
+        if manifest["fingerprints"]["key"] != key_fingerprint(job, key):
+            raise InputError(f"The snapshot of {job.label!r} was made with another key. Restore that key.")
+        if manifest["terms"] != job.terms() or manifest["files"] != _digests(folder):
+            raise InputError(f"The snapshot of {job.label!r} is damaged or out of date. Run `ingest` again.")
+        return cls(folder, len(manifest["files"]), manifest["fingerprints"])
+
+    def freeze(self, job: Job) -> None:
+        """Make this draft the job's snapshot."""
+        manifest = {"terms": job.terms(), "fingerprints": self.fingerprints, "files": _digests(self.folder)}
+        files.write_json(self.folder / MANIFEST, manifest)
+        files.remove_folder(job.snapshot / "frozen")
+        self.folder.rename(job.snapshot / "frozen")
+
+    def records(self, part: int, columns: Mapping[str, Column]) -> Records:
+        table = partitions.read_table(partitions.path_of(self.folder, part), ["x", "y", *map(stored_name, columns)])
+        values = {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
+        return Records(table["x"].to_numpy(), table["y"].to_numpy(), values)
+
+    def texts(self, part: int, column: str) -> pa.ChunkedArray:
+        """A category column whose values are not declared. It is stored as text, with nulls."""
+        return partitions.read_table(partitions.path_of(self.folder, part), [stored_name(column)])[0]
+
+
+def _digests(folder: Path) -> list[str]:
+    return [files.digest_file(path) for path in partitions.listed(folder)]
+
+
+def _in_domain(stored: pa.ChunkedArray, column: Column) -> Floats:
+    if pa.types.is_string(stored.type):
+        # A domain that was paid for ends with the value that pools all the others.
+        codes = pc.index_in(stored, pa.array(column.values)).fill_null(column.category_count - 1)
+        return np.where(stored.is_null().to_numpy(), np.nan, codes.to_numpy())
+    numbers: Floats = stored.to_numpy()
+    return np.clip(numbers, *column.bounds) if column.bounds else numbers

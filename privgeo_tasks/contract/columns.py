@@ -1,0 +1,80 @@
+"""Declared columns. Inside privgeo every value is a number: a code, a count of days or of seconds, or itself."""
+
+from collections import Counter
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NaiveDatetime, ValidationInfo, field_serializer, field_validator, model_validator
+from pydantic.type_adapter import TypeAdapter
+
+from privgeo_tasks.contract.base import Section, Timezone
+
+MAX_CATEGORIES = 20_000
+LARGEST_EXACT_INTEGER = 2**53
+LARGEST_NUMBER = 1e100
+EPOCH = datetime(1970, 1, 1)
+TIME_STEPS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
+
+
+class Column(Section):
+    """A column to release. Anything that is not listed never leaves ingestion."""
+
+    type: Literal["integer", "number", "category", "boolean", "date", "datetime"]
+    """The type of the released column."""
+    bounds: tuple[float, float] | None = None
+    """Lowest and highest value, for numbers and dates. Values beyond are clamped. Left out, they cost some budget."""
+    values: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CATEGORIES)] | None = None
+    """The categories. Left out, common ones are found with some budget and the rest become `other`."""
+    nullable: bool = False
+    """Whether missing values are released as nulls."""
+    timezone: Timezone | None = None
+    """For dates and times: the zone whose days and hours are kept. Left out, times with an offset become UTC."""
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.type not in ("category", "boolean")
+
+    @property
+    def category_count(self) -> int:
+        return 2 if self.type == "boolean" else len(self.values or ())
+
+    @property
+    def has_domain(self) -> bool:
+        return self.bounds is not None or self.category_count > 0
+
+    @field_validator("bounds", mode="before", json_schema_input_type=tuple[float | str, float | str] | None)
+    @classmethod
+    def _count_from_epoch(cls, bounds: Any, info: ValidationInfo) -> Any:
+        step = TIME_STEPS.get(info.data.get("type", ""))
+        if step is None or not isinstance(bounds, list | tuple):
+            return bounds
+        try:
+            if not all(isinstance(bound, date) or "-" in str(bound) for bound in bounds):
+                raise ValueError
+            return [(TypeAdapter(NaiveDatetime).validate_python(bound) - EPOCH) // step for bound in bounds]
+        except ValueError:
+            raise ValueError("write two dates with no offset, such as [2020-01-01, 2020-12-31]") from None
+
+    @field_serializer("bounds")
+    def _as_declared(self, bounds: tuple[float, float] | None) -> list[float | str] | None:
+        step = TIME_STEPS.get(self.type)
+        return bounds and [(EPOCH + bound * step).isoformat() if step else bound for bound in bounds]
+
+    @model_validator(mode="after")
+    def _keys_suit_type(self) -> Self:
+        suited = {"bounds": self.is_ordered, "values": self.type == "category", "timezone": self.type in TIME_STEPS}
+        for key, suits in suited.items():
+            if getattr(self, key) is not None and not suits:
+                raise ValueError(f"remove `{key}`, which a column of type {self.type} does not have")
+        if repeated := [value for value, count in Counter(self.values).items() if count > 1]:
+            raise ValueError(f"list {repeated[0]!r} only once in `values`")
+        if self.bounds:
+            low, high = self.bounds
+            limit = LARGEST_EXACT_INTEGER if self.type == "integer" else LARGEST_NUMBER
+            if low >= high:
+                raise ValueError("write `bounds` as [lowest, highest], with the lowest below the highest")
+            if max(-low, high) > limit:
+                raise ValueError(f"keep `bounds` within ±{limit:.0e}")
+            if self.type == "integer" and (low % 1 or high % 1):
+                raise ValueError("write whole numbers in `bounds`, or use type: number")
+        return self

@@ -1,0 +1,133 @@
+"""From a YAML file to a contract, or to an error that names the key, what was found and what to write."""
+
+import difflib
+import reprlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from privgeo_tasks.contract.base import Section
+from privgeo_tasks.contract.model import Contract
+from privgeo_tasks.errors import InputError
+
+Parsed = TypeVar("Parsed", bound=Section)
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 12
+MAX_ALIASES = 400
+MAX_PROBLEMS_SHOWN = 10
+
+_ADVICE = {
+    "float_parsing": "write a number, such as 0.5 or 1e-6",
+    "float_type": "write a number",
+    "int_parsing": "write a whole number",
+    "bool_parsing": "write true or false",
+    "string_type": "write text",
+    "tuple_type": "write a list, such as [a, b]",
+    "dict_type": "write keys with their values, such as {key: value}",
+    "model_type": "write keys with their values, such as {key: value}",
+}
+
+
+class _TextLoader(yaml.CBaseLoader):
+    """Every scalar stays text, and the model decides what is a number: so 1e-6 is one, and NO and 007 are not."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"`{key.value}` is written twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value != ""}
+
+
+def load_contract(path: Path) -> Contract:
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+        _refuse_oversized(text, path)
+        declared = yaml.load(text, _TextLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read the contract {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not a YAML contract. Save it as text, in UTF-8.") from None
+    return parse_contract(declared, path.absolute().parent, name=str(path))
+
+
+def parse_contract(declared: Any, folder: Path, name: str = "The contract") -> Contract:
+    """Relative paths in `declared` start from `folder`."""
+    return parse_section(Contract, declared, name, folder)
+
+
+def parse_section(section: type[Parsed], declared: Any, name: str, folder: Path = Path()) -> Parsed:
+    try:
+        return section.model_validate(declared, context={"folder": folder.absolute()})
+    except ValidationError as error:
+        problems = list(dict.fromkeys(_problems(error.errors())))[:MAX_PROBLEMS_SHOWN]
+        raise InputError("\n  ".join([f"{name} cannot be used:", *problems])) from None
+
+
+def _refuse_oversized(text: bytes, path: Path) -> None:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a contract.")
+    depth = aliases = 0
+    for event in yaml.parse(text, _TextLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+            raise InputError(f"{path} is past the limit for a contract: {MAX_DEPTH} levels and {MAX_ALIASES} aliases.")
+
+
+def _problems(errors: list[ErrorDetails]) -> Iterator[str]:
+    for error in errors:
+        location, found = list(error["loc"]), error["input"]
+        if location[:2] == ["privacy", "unit"] and len(location) > 2:
+            # pydantic reports both forms of a unit; only the one that was attempted helps.
+            if len(location) == 3:
+                if not isinstance(found, Mapping):
+                    yield f"privacy.unit: found {reprlib.repr(found)}; write record, or {{column: id, max_records: 3}}"
+                continue
+            del location[2]
+        if error["type"] == "missing" and isinstance(location[-1], int):
+            yield f"{_dotted(location[:-1])}: found {reprlib.repr(found)}; add the missing values"
+        elif error["type"] == "missing":
+            yield f"{_dotted(location)}: missing. {_section_of(location).model_fields[str(location[-1])].description}"
+        elif error["type"] == "extra_forbidden":
+            known = list(_section_of(location).model_fields)
+            close = difflib.get_close_matches(str(location[-1]).lower(), known, n=1)
+            advice = f"did you mean `{close[0]}`?" if close else f"write one of {', '.join(known)}"
+            yield f"{_dotted(location)}: unknown key; {advice}"
+        elif not location and error["type"] == "value_error":
+            yield _advice(error)
+        else:
+            yield f"{_dotted(location) or 'the file'}: found {reprlib.repr(found)}; {_advice(error)}"
+
+
+def _advice(error: ErrorDetails) -> str:
+    message = error["msg"].removeprefix("Value error, ").replace("Input should be", "it must be")
+    return _ADVICE.get(error["type"], message)
+
+
+def _dotted(location: list[int | str]) -> str:
+    return ".".join(map(str, location))
+
+
+def _section_of(location: list[int | str]) -> type[Section]:
+    """The model that holds the last key of `location`."""
+    section: type[Section] = Contract
+    keys = iter(location[:-1])
+    for key in keys:
+        annotation = section.model_fields[str(key)].annotation
+        if getattr(annotation, "__origin__", None) is dict:
+            next(keys, None)  # a name that the user chose
+        options = (annotation, *get_args(annotation))
+        section = next(kind for kind in options if isinstance(kind, type) and issubclass(kind, Section))
+    return section

@@ -1,0 +1,245 @@
+"""The contract: all that a custodian declares, and so all that a release may reveal for free."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from cronsim import CronSimError
+from pydantic import Field, field_validator, model_validator
+
+from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
+from privgeo_tasks.contract.columns import Column
+from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.contract.windows import cron_expression
+
+MAX_COLUMNS = 200
+MAX_EPSILON = 100
+
+Epsilon = Annotated[float, Field(ge=0.01, le=MAX_EPSILON)]
+Delta = Annotated[float, Field(ge=1e-20, le=1e-2)]
+
+
+class Budget(Section):
+    """The dataset's lifetime cap. The first release fixes it in the ledger."""
+
+    epsilon: Epsilon
+    """The ε that all releases together stay within."""
+    delta: Delta
+    """The δ that all releases together stay within."""
+
+
+class Person(Section):
+    """A privacy unit that may have many records."""
+
+    column: Name
+    """The column that identifies a person. It never reaches the release."""
+    max_records: Annotated[int, Field(ge=1, le=1000)]
+    """How many of a person's records are used. Noise grows in proportion."""
+
+
+class Privacy(Section):
+    """The guarantee of one release, and the cap on all of them."""
+
+    epsilon: Epsilon
+    """The ε of one release. Smaller is more private and less accurate."""
+    delta: Delta
+    """The δ of one release. Keep it well below one over the number of records."""
+    unit: Literal["record"] | Person
+    """Who is protected: `record`, or `{column, max_records}` for people with many rows."""
+    budget: Budget
+    """The dataset's lifetime cap."""
+
+    @property
+    def person(self) -> Person | None:
+        return self.unit if isinstance(self.unit, Person) else None
+
+    @property
+    def max_records(self) -> int:
+        return self.person.max_records if self.person else 1
+
+
+class Geometry(Section):
+    """How locations are protected."""
+
+    method: Literal["synthesize", "displace", "public"] = "synthesize"
+    """`synthesize` draws new points, `displace` moves each vertex, `public` keeps the geometry."""
+    radius_m: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
+    """For `displace`: the distance in metres within which a position is hidden."""
+    protect: Literal["feature", "vertex"] = "feature"
+    """For `displace`: hide a move of a whole feature, or only of one vertex."""
+    topology: Literal["independent", "disjoint", "coverage", "network"] = "independent"
+    """What repair must restore and the gate checks."""
+
+    @model_validator(mode="after")
+    def _keys_suit_method(self) -> Self:
+        if self.method == "displace" and self.radius_m is None:
+            raise ValueError("add `radius_m`, the distance in metres within which a position is hidden")
+        if self.method != "displace" and (self.radius_m is not None or self.protect != "feature"):
+            raise ValueError("remove `radius_m` and `protect`, or write method: displace")
+        if self.method == "synthesize" and self.topology != "independent":
+            raise ValueError("remove `topology`, or write method: displace or method: public")
+        return self
+
+
+class Time(Section):
+    """The column that puts each record in one window. Its value must never change for a record."""
+
+    column: Name
+    """The column of dates or times."""
+    timezone: Timezone
+    """The zone of windows, of the schedule, and of times that have no offset."""
+    settle: Annotated[timedelta, Field(ge=timedelta(0), le=timedelta(days=3660))] = timedelta(0)
+    """How long after a window's end to wait for late records, such as `3 days` or `12h`."""
+
+    @field_validator("settle", mode="before", json_schema_input_type=str)
+    @classmethod
+    def _plain_duration(cls, duration: Any) -> Any:
+        if isinstance(duration, timedelta) or str(duration).startswith("P"):
+            return duration
+        for unit in ("weeks", "days", "hours", "minutes", "seconds"):
+            if match := re.fullmatch(rf"(\d{{1,6}}) ?(?:{unit[0]}|{unit}?)", str(duration)):
+                return timedelta(**{unit: int(match[1])})
+        raise ValueError("write a duration such as 3 days, 12h or 30 minutes")
+
+
+class Area(Section):
+    """A column that is looked up from a public polygon layer, so that it always agrees with the point."""
+
+    path: LocalPath
+    """The public polygon file."""
+    field: Name
+    """Its column that names each polygon."""
+    layer: Name | None = None
+    """The layer, where the file has several."""
+
+
+class Contract(Section):
+    """One dataset: where it is, what may be released, and under which guarantee."""
+
+    dataset: str
+    """The name of the account in the ledger. All contracts over the same records must share it."""
+    source: Source
+    """Where and how the records are stored."""
+    extent: tuple[float, float, float, float] | None = None
+    """West, south, east, north in degrees, from public knowledge. West above east crosses the antimeridian."""
+    boundary: LocalPath | None = None
+    """A public polygon file that holds every released point, in place of `extent` or within it."""
+    crs: str | None = None
+    """The working CRS, in metres. Left out, one is chosen from the extent."""
+    privacy: Privacy
+    """The guarantee of one release, and the cap on all of them."""
+    geometry: Geometry = Geometry()
+    """How locations are protected."""
+    columns: dict[Name, Column] = Field(default={}, max_length=MAX_COLUMNS)
+    """The columns to release, by their name in the source."""
+    areas: dict[Name, Area] = Field(default={}, max_length=MAX_COLUMNS)
+    """Columns that are looked up from public polygons, by their name in the release."""
+    keep: tuple[tuple[Name, Name], ...] = ()
+    """Pairs of columns whose link must be measured."""
+    independent: tuple[Name, ...] = ()
+    """Columns that the release must not link to place or to any other column."""
+    time: Time | None = None
+    """Release by window, with each window drawing on a budget of its own."""
+    schedule: str | None = None
+    """When Airflow releases: a cron expression, or a preset such as `@monthly`."""
+    gate: Gate = Gate()
+    """Thresholds for promotion."""
+
+    @property
+    def timezone(self) -> str:
+        return self.time.timezone if self.time else "UTC"
+
+    @property
+    def synthesizes(self) -> bool:
+        return self.geometry.method == "synthesize"
+
+    @property
+    def windows_are_disjoint(self) -> bool:
+        """Whether a privacy unit lies in one window only, so that windows compose in parallel."""
+        return self.time is not None and self.privacy.person is None
+
+    def terms(self) -> dict[str, Any]:
+        """What a label is bound to. Public files count by their content, which ingestion adds."""
+        terms = self.model_dump(
+            mode="json",
+            exclude_defaults=True,  # a key that a later version adds must not unbind old labels
+            exclude={
+                **dict.fromkeys(("source", "boundary", "gate", "output", "schedule", "expected_rows"), True),
+                "privacy": {"budget"},
+                "time": {"settle"},
+                "areas": {"__all__": {"path", "layer"}},
+            },
+        )
+        return terms | {"columns": list(terms.get("columns", {}).items())}
+
+    def neighbours(self) -> dict[str, Any]:
+        """Which inputs the guarantee cannot tell apart. An account keeps one such relation for life."""
+        relation = {
+            "geometry.method": self.geometry.method,
+            "geometry.radius_m": self.geometry.radius_m,
+            "geometry.protect": self.geometry.protect if self.geometry.method == "displace" else None,
+            "privacy.unit": self.privacy.model_dump()["unit"],
+            "time": self.time and self.time.model_dump(exclude={"settle"}),
+        }
+        return {key: value for key, value in relation.items() if value is not None}
+
+    @field_validator("dataset")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", name):
+            raise ValueError("write up to 63 lower-case letters, digits, - and _, such as house-sales")
+        return name
+
+    @field_validator("extent")
+    @classmethod
+    def _in_degrees(cls, extent: tuple[float, float, float, float] | None) -> tuple[float, ...] | None:
+        if extent:
+            west, south, east, north = extent
+            if not (-180 <= west < 180 and -180 < east <= 180 and west != east and -90 <= south < north <= 90):
+                raise ValueError("write [west, south, east, north] in degrees, such as [-122.55, 47.1, -121.3, 47.8]")
+        return extent
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str | None) -> str | None:
+        try:
+            return schedule and cron_expression(schedule)
+        except CronSimError:
+            raise ValueError("write five cron fields, such as '0 0 1 * *', or a preset such as '@monthly'") from None
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.extent is None and self.boundary is None:
+            raise ValueError("extent: missing; write [west, south, east, north] in degrees, or name a `boundary` file")
+        if not self.synthesizes and (self.time or self.privacy.person):
+            key = "time" if self.time else "privacy.unit"
+            raise ValueError(f"{key}: method {self.geometry.method} releases every feature, so it cannot drop any")
+        self._check_released_names()
+        self._check_links()
+        return self
+
+    def _check_released_names(self) -> None:
+        person = self.privacy.person
+        taken = {
+            "geometry": "is the name of the release's geometry",
+            self.source.x or "": "is a coordinate, which is released as geometry",
+            self.source.y or "": "is a coordinate, which is released as geometry",
+            person.column if person else "": "identifies people, so it is never released",
+        }
+        taken = {name.strip().casefold(): reason for name, reason in taken.items()}
+        for section, names in (("columns", self.columns), ("areas", self.areas)):
+            for name in names:
+                if reason := taken.get(name.strip().casefold()):
+                    raise ValueError(f"{section}.{name}: remove it; this name {reason}")
+                taken[name.strip().casefold()] = "is already in the release"
+
+    def _check_links(self) -> None:
+        kept = [name for pair in self.keep for name in pair]
+        for key, names in (("keep", kept), ("independent", self.independent)):
+            if unknown := [name for name in names if name not in self.columns]:
+                raise ValueError(f"{key}: found {unknown[0]!r}; write names that are listed under `columns`")
+        if any(first == second for first, second in self.keep):
+            raise ValueError("keep: write two different columns in each pair")
+        if both := [name for name in kept if name in self.independent]:
+            raise ValueError(f"keep: {both[0]!r} is also listed under `independent`; remove it from one of them")

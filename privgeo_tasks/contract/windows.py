@@ -1,0 +1,78 @@
+"""Periods of time, and the schedules that cut time into them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from privgeo_tasks.errors import InputError
+
+PRESETS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@quarterly": "0 0 1 */3 *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def cron_expression(schedule: str) -> str:
+    expression = PRESETS.get(schedule, schedule)
+    if len(expression.split()) != 5:
+        raise CronSimError("Wrong number of fields")
+    CronSim(expression, datetime.now(UTC))
+    return expression
+
+
+@dataclass(frozen=True, order=True)
+class Window:
+    """From `start` up to, but not including, `end`. Both are in UTC."""
+
+    start: datetime
+    end: datetime
+
+    @classmethod
+    def parse(cls, start: str, end: str, timezone: str = "UTC") -> "Window":
+        """Read ISO dates or times. Those with no offset are in `timezone`."""
+        window = cls(_instant(start, timezone), _instant(end, timezone))
+        if window.start >= window.end:
+            raise InputError(f"The window from {start} to {end} is empty. Its end is excluded: write a later one.")
+        return window
+
+    def as_text(self) -> list[str]:
+        return [self.start.isoformat(), self.end.isoformat()]
+
+    def local(self, timezone: str) -> tuple[datetime, datetime]:
+        return self.start.astimezone(ZoneInfo(timezone)), self.end.astimezone(ZoneInfo(timezone))
+
+    def label(self, timezone: str) -> str:
+        """Local dates for whole days. Otherwise UTC, since a local hour repeats when the clocks go back."""
+        start, end = self.local(timezone)
+        if start.time() == end.time() == time():
+            return f"{start:%Y-%m-%d}_{end:%Y-%m-%d}"
+        return f"{self.start:%Y-%m-%dT%H%M%SZ}_{self.end:%Y-%m-%dT%H%M%SZ}"
+
+    def split(self, schedule: str, timezone: str) -> Iterator["Window"]:
+        """The schedule's intervals that lie wholly inside this window."""
+        before_start = (self.start - timedelta(seconds=1)).astimezone(ZoneInfo(timezone))
+        for start, end in pairwise(tick.astimezone(UTC) for tick in CronSim(schedule, before_start)):
+            if end > self.end:
+                return
+            yield Window(start, end)
+
+
+def overlap(first: Window | None, second: Window | None) -> bool:
+    """No window means all time."""
+    return first is None or second is None or (first.start < second.end and second.start < first.end)
+
+
+def _instant(text: str, timezone: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone), microsecond=0).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r} is not a date. Write 2024-03-01, or 2024-03-01T06:00.") from None

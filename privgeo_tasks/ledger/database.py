@@ -1,0 +1,75 @@
+"""Connecting to the ledger's database, and bringing its tables up to date."""
+
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from privgeo_tasks.errors import InputError, PrivgeoError
+
+REVISION = "1"
+VERSION_TABLE = "ledger_version"
+MIGRATION_LOCK = 0x70726976  # any number, as long as every process uses it
+SQLITE_WAIT_S = 120
+
+
+def connect(address: str) -> sa.Engine:
+    engine = _engine(address)
+    try:
+        with engine.begin() as connection:
+            _migrate(connection)
+    except sa.exc.DatabaseError as error:
+        shown = engine.url.set(query={}).render_as_string(hide_password=True)
+        raise PrivgeoError(f"Cannot open the ledger at {shown}: {str(error.orig).strip().splitlines()[0]}") from None
+    return engine
+
+
+def _engine(address: str) -> sa.Engine:
+    try:
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unreadable")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        # The row lock is enough only if each statement sees all that was committed before it.
+        return sa.create_engine(
+            url.set(drivername="postgresql+psycopg2"),
+            isolation_level="READ COMMITTED",
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    if url.get_backend_name() != "sqlite" or not url.database or not Path(url.database).is_absolute():
+        raise InputError(
+            "PRIVGEO_LEDGER_URL must be postgresql://USER:PASSWORD@HOST/DATABASE, or sqlite:/// and an absolute path."
+        )
+    Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+    engine = sa.create_engine(
+        url, connect_args={"timeout": SQLITE_WAIT_S, "isolation_level": None}, hide_parameters=True
+    )
+
+    @sa.event.listens_for(engine, "begin")
+    def lock_the_file(connection: sa.Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")  # SQLite has no row locks
+
+    return engine
+
+
+def _revision(connection: sa.Connection) -> Any:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.scalar(sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE)))
+
+
+def _migrate(connection: sa.Connection) -> None:
+    if _revision(connection) == REVISION:
+        return
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+
+    from alembic import command, config, util
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "privgeo_tasks.ledger:migrations")
+    try:
+        command.upgrade(settings, "head")
+    except util.CommandError:
+        raise InputError("The ledger was written by a newer privgeo. Upgrade this one.") from None

@@ -1,0 +1,82 @@
+"""The rows of the ledger. An account is a hash chain of entries, all of which are safe to publish."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from privgeo_tasks import files
+
+Kind = Literal["opened", "raised", "reserved", "freed", "charged", "measured", "completed", "judged", "promoted"]
+
+WHOLE_ACCOUNT = ""  # the label of entries that belong to no release
+
+_accounts = sa.table("ledger_accounts", sa.column("dataset"))
+_entries = sa.table(
+    "ledger_entries", *map(sa.column, ("dataset", "number", "recorded_at", "kind", "label", "facts", "hash"))
+)
+_fingerprints = sa.table("ledger_fingerprints", *map(sa.column, ("dataset", "label", "name", "fingerprint")))
+
+
+@dataclass(frozen=True)
+class Entry:
+    dataset: str
+    number: int
+    recorded_at: str
+    kind: Kind
+    label: str
+    facts: dict[str, Any]
+    hash: str
+
+    def hash_after(self, previous_hash: str) -> str:
+        return files.digest_json(vars(self) | {"hash": previous_hash})
+
+
+def datasets(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(_accounts.c.dataset).order_by(_accounts.c.dataset)))
+
+
+@dataclass(frozen=True)
+class Book:
+    """One account's rows, inside one transaction."""
+
+    connection: sa.Connection
+    dataset: str
+
+    def lock(self) -> None:
+        """Hold off every other writer to this account until the transaction ends."""
+        create = sa.text("INSERT INTO ledger_accounts (dataset) VALUES (:dataset) ON CONFLICT DO NOTHING")
+        self.connection.execute(create, {"dataset": self.dataset})
+        self.connection.execute(sa.select(_accounts).filter_by(dataset=self.dataset).with_for_update())
+
+    def entries(self, label: str | None = None) -> list[Entry]:
+        query = sa.select(_entries).filter_by(dataset=self.dataset).order_by(_entries.c.number)
+        if label is not None:
+            query = query.where(_entries.c.label.in_([label, WHOLE_ACCOUNT]))
+        rows = self.connection.execute(query).mappings()
+        return [Entry(**dict(row, facts=json.loads(row["facts"]))) for row in rows]
+
+    def append(self, kind: Kind, label: str, **facts: Any) -> Entry:
+        newest = sa.select(_entries.c.number, _entries.c.hash).filter_by(dataset=self.dataset)
+        number, previous_hash = self.connection.execute(newest.order_by(sa.desc("number")).limit(1)).first() or (0, "")
+        text = json.dumps(facts, allow_nan=False)
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Entry(self.dataset, number + 1, now, kind, label, json.loads(text), hash="")
+        entry = replace(entry, hash=entry.hash_after(previous_hash))
+        self.connection.execute(sa.insert(_entries), asdict(entry) | {"facts": text})
+        return entry
+
+    def fingerprints(self, label: str) -> dict[str, str]:
+        query = sa.select(_fingerprints.c.name, _fingerprints.c.fingerprint)
+        return dict(self.connection.execute(query.filter_by(dataset=self.dataset, label=label)).all())
+
+    def add_fingerprints(self, label: str, fingerprints: Mapping[str, str]) -> None:
+        rows = [
+            {"dataset": self.dataset, "label": label, "name": name, "fingerprint": fingerprint}
+            for name, fingerprint in fingerprints.items()
+        ]
+        if rows:
+            self.connection.execute(sa.insert(_fingerprints), rows)

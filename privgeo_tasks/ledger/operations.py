@@ -1,0 +1,202 @@
+"""Everything that is done to the ledger. Each method is one transaction, and safe to repeat."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from privgeo_tasks.contract.loading import parse_section
+from privgeo_tasks.contract.model import Budget
+from privgeo_tasks.errors import BudgetRefused, InputError
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import admission, database, entries
+from privgeo_tasks.ledger.accounts import Account, Booking
+from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.measurement import PORTION_SLACK, Measurement
+
+_MISMATCHES = {
+    "key": "was made with another key. Restore that key, or give a new --label, which spends budget again.",
+    "records": f"is bound to other records: the source has changed. {admission.NEW_LABEL_ADVICE}",
+}
+_OTHER_QUESTION = (
+    "has paid for other measurements than these, as happens when privgeo or a library changes during a release. "
+    + admission.NEW_LABEL_ADVICE
+)
+
+
+class Ledger:
+    def __init__(self, url: str) -> None:
+        self._engine = database.connect(url)
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._engine.dispose()
+
+    def datasets(self) -> list[str]:
+        with self._engine.begin() as connection:
+            return entries.datasets(connection)
+
+    def history(self, dataset: str, label: str | None = None) -> list[Entry]:
+        with self._engine.begin() as connection:
+            return Book(connection, dataset).entries(label)
+
+    def account(self, dataset: str) -> Account | None:
+        return Account.from_entries(self.history(dataset))
+
+    def booking(self, job: Job) -> Booking | None:
+        return _find_booking(self.history(job.dataset, job.label), job.label)
+
+    def reserve(self, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge]:
+        """Set the whole release's budget aside. A label that has done so keeps its first plan, which is returned."""
+        with self._locked(job.dataset) as book:
+            account = Account.from_entries(book.entries())
+            if account is None:
+                account = admission.new_account(job.contract, plan)
+                facts = {key: value for key, value in vars(account).items() if key not in ("dataset", "bookings")}
+                book.append("opened", WHOLE_ACCOUNT, **facts)
+            if booking := account.bookings.get(job.label):
+                admission.check_terms(booking, terms)
+                if not booking.freed:
+                    return booking.plan
+                plan = booking.plan
+            else:
+                admission.check_contract(account, job.contract)
+                admission.check_label(account, job.label)
+            admission.check_room(account, job.label, job.window, plan)
+            book.append(
+                "reserved",
+                job.label,
+                epsilon=job.contract.privacy.epsilon,
+                delta=job.contract.privacy.delta,
+                window=job.window and job.window.as_text(),
+                terms=terms,
+                plan=[asdict(charge) for charge in plan],
+            )
+            return plan
+
+    def check_fingerprints(self, job: Job, fingerprints: Mapping[str, str]) -> None:
+        with self._engine.begin() as connection:
+            _unseen(Book(connection, job.dataset), job.label, fingerprints)
+
+    def charge(self, job: Job, stage: str, fingerprints: Mapping[str, str]) -> list[Charge]:
+        """Spend the stage's part of the reservation, and bind the label to its key and records."""
+        with self._locked(job.dataset) as book:
+            booking = _booking(book, job.label)
+            charges = [charge for charge in booking.plan if charge.stage == stage]
+            book.add_fingerprints(job.label, _unseen(book, job.label, fingerprints))
+            if unpaid := [charge for charge in charges if charge not in booking.charges]:
+                if booking.freed:
+                    raise BudgetRefused(f"The reservation of {job.label!r} was freed. Run `allocate` again.")
+                book.append("charged", job.label, charges=[asdict(charge) for charge in unpaid])
+            return charges
+
+    def admit(self, job: Job, fingerprints: Mapping[Measurement, str]) -> None:
+        """Record measurements against charges already made. A repeat is free; a changed input is refused."""
+        with self._locked(job.dataset) as book:
+            booking = _booking(book, job.label)
+            unseen = _unseen(book, job.label, {f"measurement {m.name}": value for m, value in fingerprints.items()})
+            new = [asdict(measurement) for measurement in fingerprints if f"measurement {measurement.name}" in unseen]
+            if overdrawn := overdrawn_charges(booking.charges, booking.measurements + new):
+                raise BudgetRefused(f"Measurements would use more than was charged for {', '.join(overdrawn)}.")
+            if new:
+                book.add_fingerprints(job.label, unseen)
+                book.append("measured", job.label, measurements=new)
+
+    def complete(self, job: Job, stage: str, digest: str) -> None:
+        with self._locked(job.dataset) as book:
+            if _booking(book, job.label).outputs.get(stage) != digest:
+                book.append("completed", job.label, stage=stage, digest=digest)
+
+    def judge(self, job: Job, judgement: dict[str, Any]) -> Booking:
+        with self._locked(job.dataset) as book:
+            earlier = _booking(book, job.label).judgements
+            if not earlier or earlier[-1].facts != judgement:
+                book.append("judged", job.label, **judgement)
+            return _booking(book, job.label)
+
+    def promote(self, job: Job, digests: Mapping[str, str], publish_index: Callable[[Account], None]) -> None:
+        """The index is written under the account's lock, so that releases that finish together are all in it."""
+        with self._locked(job.dataset) as book:
+            earlier = _booking(book, job.label).promotion
+            if earlier is None or earlier.facts["files"] != digests:
+                book.append("promoted", job.label, files=digests)
+            publish_index(_account(book))
+
+    def raise_cap(self, dataset: str, epsilon: float, delta: float | None, reason: str) -> Budget:
+        """The account keeps its order and its split of δ, so its filter simply has more room."""
+        with self._locked(dataset) as book:
+            account = _account(book)
+            declared = {"epsilon": epsilon, "delta": account.delta if delta is None else delta}
+            cap = parse_section(Budget, declared, name="The new cap")
+            if cap.epsilon < account.epsilon or cap.delta < account.delta:
+                raise InputError(f"The cap is ε={account.epsilon:g}, δ={account.delta:g}, and can only be raised.")
+            if (cap.epsilon, cap.delta) != (account.epsilon, account.delta):
+                book.append("raised", WHOLE_ACCOUNT, epsilon=cap.epsilon, delta=cap.delta, reason=_stated(reason))
+            return cap
+
+    def free(self, dataset: str, label: str, reason: str) -> None:
+        """Give back what a release has reserved and not spent."""
+        with self._locked(dataset) as book:
+            booking = _booking(book, label)
+            if set(booking.plan) == set(booking.charges):
+                raise InputError(f"{label!r} has spent all that it reserved, and charges are never refunded.")
+            if not booking.freed:
+                book.append("freed", label, reason=_stated(reason))
+
+    @contextmanager
+    def _locked(self, dataset: str) -> Iterator[Book]:
+        with self._engine.begin() as connection:
+            book = Book(connection, dataset)
+            book.lock()
+            yield book
+
+
+def overdrawn_charges(charges: Sequence[Charge], measurements: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The names of charges that are missing, or that their measurements exceed."""
+    deltas = {charge.name: charge.delta for charge in charges}
+
+    def used(name: str, key: str) -> float:
+        return math.fsum(measurement[key] for measurement in measurements if measurement["charge"] == name)
+
+    return [
+        name
+        for name in sorted({measurement["charge"] for measurement in measurements})
+        if name not in deltas or used(name, "portion") > PORTION_SLACK or used(name, "delta") > deltas[name]
+    ]
+
+
+def _account(book: Book) -> Account:
+    account = Account.from_entries(book.entries())
+    if account is None:
+        raise InputError(f"The ledger has no account {book.dataset!r}. `privgeo ledger` lists them.")
+    return account
+
+
+def _find_booking(history: Sequence[Entry], label: str) -> Booking | None:
+    account = Account.from_entries(history)
+    return account.bookings.get(label) if account else None
+
+
+def _booking(book: Book, label: str) -> Booking:
+    booking = _find_booking(book.entries(label), label)
+    if booking is None:
+        raise InputError(f"The ledger has no reservation {label!r} for {book.dataset!r}.")
+    return booking
+
+
+def _unseen(book: Book, label: str, fingerprints: Mapping[str, str]) -> dict[str, str]:
+    known = book.fingerprints(label)
+    for name, fingerprint in fingerprints.items():
+        if known.get(name, fingerprint) != fingerprint:
+            raise InputError(f"The label {label!r} {_MISMATCHES.get(name, _OTHER_QUESTION)}")
+    return {name: fingerprint for name, fingerprint in fingerprints.items() if name not in known}
+
+
+def _stated(reason: str) -> str:
+    if not reason.strip():
+        raise InputError("Give a --reason. It is kept in the ledger.")
+    return reason.strip()

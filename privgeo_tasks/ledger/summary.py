@@ -1,0 +1,59 @@
+"""Accounts and entries as the command and the ledger page show them. Amounts are shares of the cap."""
+
+from dataclasses import asdict
+from typing import Any
+
+from privgeo_tasks.ledger.accounts import Account
+from privgeo_tasks.ledger.entries import Entry
+
+
+def summarise(account: Account) -> dict[str, Any]:
+    usage, bookings = account.usage(), list(account.bookings.values())
+    current = {booking.label for booking in account.current_releases()}
+    return {
+        "dataset": account.dataset,
+        "cap": {"epsilon": account.epsilon, "delta": account.delta},
+        "neighbours": account.neighbours,
+        "parallel_windows": account.parallel_windows,
+        "spent": usage.spent,
+        "reserved": usage.reserved,
+        "left": usage.left,
+        "room_for": account.room_for(bookings[-1].plan),
+        "releases": [
+            {
+                "label": booking.label,
+                "status": "superseded" if booking.promotion and booking.label not in current else booking.status,
+                "reserved_at": booking.reserved_at,
+                "window": booking.window and booking.window.as_text(),
+                "epsilon": booking.epsilon,
+                "delta": booking.delta,
+                "spent": account.share_of(booking.charges),
+                "reserved": account.share_of(booking.held) - account.share_of(booking.charges),
+                "charges": [asdict(charge) for charge in booking.charges],
+                "verdicts": booking.judgements[-1].facts["verdicts"] if booking.judgements else [],
+            }
+            for booking in bookings
+        ],
+    }
+
+
+def describe_entry(entry: Entry) -> str:
+    facts = entry.facts
+    match entry.kind:
+        case "opened" | "reserved":
+            return f"ε={facts['epsilon']:g}, δ={facts['delta']:g}"
+        case "raised":
+            return f"to ε={facts['epsilon']:g}, δ={facts['delta']:g}: {facts['reason']!r}"
+        case "freed":
+            return repr(facts["reason"])
+        case "charged":
+            symbols = {"laplace": "ε", "gaussian": "ρ"}
+            return ", ".join(f"{c['name']} {symbols[c['mechanism']]}={c['amount']:.3g}" for c in facts["charges"])
+        case "measured":
+            return ", ".join(measurement["name"] for measurement in facts["measurements"])
+        case "completed":
+            return str(facts["stage"])
+        case "judged":
+            return "passed" if facts["passed"] else "blocked on {check}: {reason}".format(**facts["verdicts"][-1])
+        case "promoted":
+            return ", ".join(facts["files"])

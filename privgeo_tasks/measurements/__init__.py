@@ -1,0 +1,1 @@
+"""What may be asked of the records, and the noisy answers."""

@@ -1,0 +1,64 @@
+"""Checkpoints: numbered Parquet files of numeric columns, each whole or absent."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from privgeo_tasks import files, parallel
+
+PARTITION_ROWS = 1 << 19
+
+Columns = Mapping[str, NDArray[Any]]
+
+
+def path_of(folder: Path, index: int) -> Path:
+    return folder / f"part-{index:06}.parquet"
+
+
+def listed(folder: Path) -> list[Path]:
+    return sorted(folder.glob("part-*.parquet"))
+
+
+def write(path: Path, columns: Mapping[str, Any]) -> None:
+    with files.atomic(path) as draft:
+        pq.write_table(
+            pa.table(dict(columns)),
+            draft,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+
+
+def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        return file.read(names, use_threads=False)
+
+
+def read(path: Path, names: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    table = read_table(path, names)
+    return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
+    """Write `make(index)` for every partition that a killed run has not already left whole."""
+    missing = [index for index in range(count) if not _is_whole(path_of(folder, index))]
+    list(parallel.each(partial(_make_and_write, folder, make), missing))
+
+
+def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) -> None:
+    write(path_of(folder, index), make(index))
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        read_table(path)
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return True

@@ -1,0 +1,70 @@
+"""Running stages. The command, the Python API and the containers all come through here."""
+
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+
+from filelock import FileLock
+
+from privgeo_tasks import files, progress
+from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Ledger, admission
+from privgeo_tasks.stages import STAGES
+
+
+def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None) -> None:
+    """Every stage that is not yet done, and then the gate."""
+    with Ledger(job.home.ledger_url) as ledger, _lock(job):
+        try:
+            for stage in STAGES:
+                on_stage(stage)
+                _run_noting_failure(job, ledger, stage)
+        except BudgetRefused:
+            job.discard_snapshot()
+            raise
+
+
+def run_stage(job: Job, stage: str) -> None:
+    with Ledger(job.home.ledger_url) as ledger, _lock(job):
+        _run_noting_failure(job, ledger, stage)
+
+
+def _lock(job: Job) -> FileLock:
+    """A second try waits for the first, and then finds its work done. The ledger does not rely on this."""
+    job.work.mkdir(parents=True, exist_ok=True)
+    return FileLock(job.work / ".lock")
+
+
+def _run_noting_failure(job: Job, ledger: Ledger, stage: str) -> None:
+    note = files.private_folder(job.diagnostics / stage) / "error.txt"
+    note.unlink(missing_ok=True)
+    try:
+        _run_once(job, ledger, stage)
+    except Exception as error:
+        detail = error.detail if isinstance(error, PrivgeoError) else ""
+        files.write_text(note, traceback.format_exc() + detail)
+        raise
+
+
+def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
+    booking = ledger.booking(job)
+    if booking:
+        admission.check_terms(booking, job.terms())
+    if stage not in progress.RECORDED:
+        _work(job, ledger, stage)
+        return
+    if undone := progress.first_undone(job, booking, before=stage):
+        raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files have changed. Run it first.")
+    # Allocation is cheap, and takes up a reservation that was freed.
+    if stage == "allocate" or not progress.is_done(job, booking, stage):
+        if booking and stage in booking.outputs:
+            files.remove_folder(job.work / stage)
+        _work(job, ledger, stage)
+        ledger.complete(job, stage, progress.digest_through(job, stage))
+    if stage == "score":
+        job.discard_snapshot()
+
+
+def _work(job: Job, ledger: Ledger, stage: str) -> None:
+    import_module(f"privgeo_tasks.stages.{stage}").run(job, ledger)

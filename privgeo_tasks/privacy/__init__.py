@@ -1,0 +1,1 @@
+"""Keys, noise, accounting and the budget plan."""

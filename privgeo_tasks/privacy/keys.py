@@ -1,0 +1,58 @@
+"""The secret key, and the independent subkeys that come from it."""
+
+import contextlib
+import hmac
+import os
+import re
+import secrets
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.home import Home
+
+Purpose = Literal["noise", "fingerprints", "row selection", "sampling"]
+
+
+@dataclass(frozen=True)
+class Key:
+    secret: bytes = field(repr=False)
+
+    @classmethod
+    def load(cls, home: Home) -> "Key":
+        """The home's own key is made on first use. One that PRIVGEO_KEY_FILE names elsewhere must exist."""
+        path = home.key_file
+        try:
+            if path.parent == home.root and not path.exists():
+                _create(path)
+            digits = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            raise InputError(f"Cannot read the key file {path}: {error.strerror}.") from None
+        if not re.fullmatch(r"[0-9a-fA-F]{64}", digits):
+            raise InputError(f"The key file {path} must hold 64 hex digits. Restore it from your backup.")
+        return cls(bytes.fromhex(digits))
+
+    def derive(self, purpose: Purpose, *context: str | bytes) -> bytes:
+        """HMAC-SHA-256 under the purpose's subkey. Each part carries its length, so no two contexts collide."""
+        mac = hmac.new(hmac.digest(self.secret, purpose.encode(), "sha256"), digestmod="sha256")
+        for part in context:
+            data = part.encode() if isinstance(part, str) else part
+            mac.update(len(data).to_bytes(8, "big"))
+            mac.update(data)
+        return mac.digest()
+
+
+def _create(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".key")  # mode 0600
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(secrets.token_hex(32) + "\n")
+            file.flush()
+            os.fsync(descriptor)
+        with contextlib.suppress(FileExistsError):  # of racing processes, the first wins
+            os.link(draft, path)
+    finally:
+        Path(draft).unlink()

@@ -1,0 +1,21 @@
+"""Which stages are done. A stage counts only while its files, and all before them, are those that the ledger saw."""
+
+from privgeo_tasks import files
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Booking
+from privgeo_tasks.stages import STAGES
+
+RECORDED = STAGES[1:-1]  # ingestion comes before the booking, and the gate records a verdict instead
+
+
+def digest_through(job: Job, stage: str) -> str:
+    return files.digest_json([files.digest_folder(job.work / name) for name in STAGES[: STAGES.index(stage) + 1]])
+
+
+def is_done(job: Job, booking: Booking | None, stage: str) -> bool:
+    return booking is not None and stage in booking.outputs and booking.outputs[stage] == digest_through(job, stage)
+
+
+def first_undone(job: Job, booking: Booking | None, before: str) -> str | None:
+    earlier = [stage for stage in STAGES[: STAGES.index(before)] if stage in RECORDED]
+    return next((stage for stage in earlier if not is_done(job, booking, stage)), None)

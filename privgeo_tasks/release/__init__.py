@@ -1,0 +1,1 @@
+"""The gate, the certificate, the report and promotion."""

@@ -1,0 +1,63 @@
+"""certificate.json. All of it comes from the contract, the ledger's entries and noisy scores."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from privgeo_tasks import __version__
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Account, Booking
+from privgeo_tasks.measurements.scores import Scores
+from privgeo_tasks.privacy import accounting
+from privgeo_tasks.privacy.measurement import Measurement
+from privgeo_tasks.release.promise import Promise
+from privgeo_tasks.release.reading import Written
+
+FORMAT = 1
+LIBRARIES = ("numpy", "scipy", "pyarrow", "pyproj", "shapely")
+
+
+def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
+    contract, release, scores = job.contract, Written.of(job), Scores.load(job.work / "score")
+    judgement, charges = booking.judgements[-1], {charge.name: charge for charge in booking.charges}
+    max_ks = judgement.facts["thresholds"]["max_ks"]
+    return {
+        "format": FORMAT,
+        "dataset": job.dataset,
+        "label": job.label,
+        "window": job.window and job.window.as_text(),
+        "issued_at": judgement.recorded_at,
+        "guarantee": {
+            **asdict(Promise.of(contract)),
+            "epsilon": booking.epsilon,
+            "delta": booking.delta,
+            "composed_epsilon": accounting.composed_epsilon(booking.charges, booking.delta),
+            "neighbours": account.neighbours,
+            "lifetime_cap": {"epsilon": account.epsilon, "delta": account.delta},
+        },
+        "rows": release.rows,
+        "crs": release.frame.source_crs,
+        "working_crs": release.frame.working_crs,
+        "extent": release.frame.extent,
+        "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
+        "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
+        "charges": [asdict(charge) for charge in booking.charges],
+        "measurements": [
+            measurement | {"scale": Measurement(**measurement).scale(charges[measurement["charge"]])}
+            for measurement in booking.measurements
+        ],
+        "scores": [
+            asdict(score) | {"band": scores.band(score, max_ks) if score.is_gated else None}
+            for score in scores.distances
+        ],
+        "verdicts": judgement.facts["verdicts"],
+        "thresholds_tried": [
+            entry.facts["thresholds"] | {"passed": entry.facts["passed"]} for entry in booking.judgements
+        ],
+        "ledger_entry": {"number": judgement.number, "hash": judgement.hash},
+        "versions": {"privgeo": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
+        "sha256": dict(digests),
+    }

@@ -1,0 +1,73 @@
+"""Publishing a release in one rename, and keeping the index that downstream jobs read."""
+
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from privgeo_tasks import files
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.job import INDEX_NAME, Job
+from privgeo_tasks.ledger import Account, Booking, Ledger
+from privgeo_tasks.measurements.checkpoints import DATA_NAME
+from privgeo_tasks.release.certificate import make_certificate
+from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.report import render_report
+
+CERTIFICATE_NAME = "certificate.json"
+REPORT_NAME = "report.html"
+INDEX_FORMAT = 1
+
+
+def is_whole(job: Job, booking: Booking) -> bool:
+    return booking.promotion is not None and booking.promotion.facts["files"] == files.digest_folder(job.release)
+
+
+def publish(job: Job, account: Account, booking: Booking) -> None:
+    release = Written.of(job)
+    _refuse_to_replace_another(job, booking, files.digest_file(release.path))
+    job.release.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{job.label}~"
+    for abandoned in job.release.parent.glob(f"{prefix}*"):
+        files.remove_folder(abandoned)
+    with tempfile.TemporaryDirectory(dir=job.release.parent, prefix=prefix) as scratch:
+        draft = Path(scratch, "draft")
+        with files.atomic(draft / DATA_NAME) as copy:
+            shutil.copyfile(release.path, copy)
+        certificate = make_certificate(job, account, booking, files.digest_folder(draft))
+        files.write_text(draft / REPORT_NAME, render_report(job, certificate))
+        files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": files.digest_folder(draft)})
+        if job.release.exists():
+            job.release.rename(Path(scratch, "replaced"))
+        draft.rename(job.release)
+
+
+def record(job: Job, ledger: Ledger) -> None:
+    ledger.promote(job, files.digest_folder(job.release), partial(_write_index, job.release.parent))
+
+
+def _refuse_to_replace_another(job: Job, booking: Booking, data_digest: str) -> None:
+    """A folder that this label has not yet promoted is ours only if a crash left it, and then its data is the same."""
+    existing = job.release / DATA_NAME
+    if not booking.promotion and existing.exists() and files.digest_file(existing) != data_digest:
+        raise InputError(f"{job.release} holds a release that this ledger did not make. Move it away, and run again.")
+
+
+def _write_index(folder: Path, account: Account) -> None:
+    current = sorted(account.current_releases(), key=lambda booking: booking.window.as_text() if booking.window else [])
+    labels = {booking.label for booking in current}
+    releases = [
+        {
+            "label": booking.label,
+            "start": booking.window and booking.window.start.isoformat(),
+            "end": booking.window and booking.window.end.isoformat(),
+            "epsilon": booking.epsilon,
+            "delta": booking.delta,
+            "data": f"{booking.label}/{DATA_NAME}",
+            "sha256": booking.promotion and booking.promotion.facts["files"][DATA_NAME],
+        }
+        for booking in current
+    ]
+    superseded = [label for label, booking in account.bookings.items() if booking.promotion and label not in labels]
+    index = {"format": INDEX_FORMAT, "dataset": account.dataset, "releases": releases, "superseded": superseded}
+    files.write_json(folder / INDEX_NAME, index)

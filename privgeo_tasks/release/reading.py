@@ -1,0 +1,53 @@
+"""A written release, read back as `Records`, so that what is scored and drawn is what is published."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from privgeo_tasks import parallel, wkb
+from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.job import Job
+from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.release import geoparquet
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    frame: Frame
+    columns: Mapping[str, Column]
+
+    @classmethod
+    def of(cls, job: Job) -> "Written":
+        columns = checkpoints.load_columns(job.work / "synthesize")
+        return cls(job.work / "repair" / checkpoints.DATA_NAME, Frame.load(job.work / "ingest"), columns)
+
+    @property
+    def rows(self) -> int:
+        return int(pq.read_metadata(self.path).num_rows)
+
+    def scan(self, look: Callable[[Records], Result], stride: int = 1) -> Iterator[Result]:
+        """`look` at every `stride`th row of each row group. Only points have positions; other shapes have NaN."""
+        return parallel.each(partial(self._look_at, look, stride), range(pq.read_metadata(self.path).num_row_groups))
+
+    def sample(self, at_most: int) -> Records:
+        parts = list(self.scan(lambda records: records, stride=max(1, -(-self.rows // at_most))))
+        x_m, y_m = np.concatenate([[part.x_m, part.y_m] for part in parts], axis=1)
+        return Records(x_m, y_m, {name: np.concatenate([part.values[name] for part in parts]) for name in self.columns})
+
+    def _look_at(self, look: Callable[[Records], Result], stride: int, group: int) -> Result:
+        table = geoparquet.read_row_group(self.path, group)
+        if stride > 1:
+            table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
+        x, y, _ = wkb.to_points(table[geoparquet.GEOMETRY])
+        values = {name: geoparquet.as_numbers(table[name], column) for name, column in self.columns.items()}
+        return look(Records(*self.frame.to_metres(x, y), values))

@@ -1,0 +1,1 @@
+"""Repair and geometric checks. They see noisy vertices and the shared-vertex structure, never a record."""
