@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 
 from filelock import FileLock
 
@@ -67,4 +68,7 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
 
 
 def _work(job: Job, ledger: Ledger, stage: str) -> None:
-    import_module(f"privgeo_tasks.stages.{stage}").run(job, ledger)
+    module = f"privgeo_tasks.stages.{stage}"
+    if not job.contract.synthesizes and find_spec(f"{module}_features"):
+        module += "_features"  # one feature out for each feature in
+    import_module(module).run(job, ledger)

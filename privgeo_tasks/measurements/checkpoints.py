@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from privgeo_tasks import files
 from privgeo_tasks.contract import Column
@@ -33,3 +34,12 @@ def save_expected(folder: Path, distances: Mapping[str, float]) -> None:
 def load_expected(folder: Path) -> dict[str, float]:
     distances: dict[str, float] = files.read_json(folder / "expected.json")
     return distances
+
+
+def save_facts(folder: Path, facts: Mapping[str, Any]) -> None:
+    """What a stage has to say about the released geometry. The certificate publishes it."""
+    files.write_json(folder / "facts.json", facts)
+
+
+def load_facts(work: Path) -> dict[str, Any]:
+    return {key: fact for path in sorted(work.glob("[!.]*/facts.json")) for key, fact in files.read_json(path).items()}

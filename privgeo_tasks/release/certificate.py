@@ -9,6 +9,7 @@ from typing import Any
 from privgeo_tasks import __version__
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account, Booking
+from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.scores import Scores
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.measurement import Measurement
@@ -41,6 +42,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "crs": release.frame.source_crs,
         "working_crs": release.frame.working_crs,
         "extent": release.frame.extent,
+        "geometry": job.contract.geometry.model_dump(exclude_none=True) | checkpoints.load_facts(job.work),
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "charges": [asdict(charge) for charge in booking.charges],
