@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
@@ -72,6 +73,10 @@ class Frame:
 
     def to_lonlat(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
         return _transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
+
+    def outline_m(self) -> shapely.Geometry:
+        """Lines that include the whole edge of where points may fall."""
+        return shapely.linestrings(*_transformer(self.lonlat_to_metres).transform(*projection.edge(self.extent)))
 
     def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
         return self._contains_lonlat(*self.to_lonlat(x_m, y_m))

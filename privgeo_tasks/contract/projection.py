@@ -21,6 +21,7 @@ LONLAT = "EPSG:4326"
 MAX_SCALE_ERROR = 0.01
 AZIMUTHAL_REACH_M = 10_100_000  # a hemisphere
 GRID_SIDE = 33
+EDGE_STEPS = 256
 
 
 def parse_crs(declared: Any, key: str) -> CRS:
@@ -46,6 +47,13 @@ def grid(extent: Extent) -> tuple[Floats, Floats]:
         extent[0] + np.linspace(0, width_degrees(extent), GRID_SIDE), np.linspace(extent[1], extent[3], GRID_SIDE)
     )
     return lon.ravel(), lat.ravel()
+
+
+def edge(extent: Extent) -> tuple[Floats, Floats]:
+    """A closed ring, a hair inside the extent so that none of it falls on the far side of a world map."""
+    along, corners = np.linspace(0, 4, 4 * EDGE_STEPS + 1), np.array([0, 0, 1, 1, 0, 0]).clip(1e-9, 1 - 1e-9)
+    east, north = (np.interp(along, range(5), shares) for shares in (corners[1:], corners[:-1]))
+    return extent[0] + east * width_degrees(extent), extent[1] + north * (extent[3] - extent[1])
 
 
 def pipeline(source: CRS | str, target: CRS | str, extent: Extent) -> str:

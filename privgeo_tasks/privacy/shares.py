@@ -18,9 +18,8 @@ class Share:
 def split(contract: Contract) -> list[Share]:
     shares = []
     if contract.synthesizes:
-        location = 0.45 if contract.columns else 0.8
-        shares += [Share("tree", "perturb", "laplace", location / 4)]
-        shares += [Share("cells", "perturb", "laplace", location * 3 / 4)]
+        shares += [Share("size", "perturb", "laplace", 0.01), Share("tree", "perturb", "laplace", 0.02)]
+        shares += [Share("cells", "perturb", "laplace", 0.32 if contract.columns else 0.8)]
     if contract.geometry.method == "displace":
         shares += [Share("displacement", "perturb", "gaussian", 1.0)]
     if contract.columns:

@@ -1,26 +1,39 @@
 """Stage 3: locations."""
 
+import math
+from functools import partial
+
 import numpy as np
 
 from privgeo_tasks import partitions
+from privgeo_tasks.confidential import tree
 from privgeo_tasks.confidential.curator import Curator
-from privgeo_tasks.confidential.tree import measure_grid
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.curve import Curve
 from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS
-
-SIDE = 24
+from privgeo_tasks.partitions import PARTITION_ROWS
+from privgeo_tasks.synthesis.points import Land, PointModel
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    curator, frame, folder = Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"), job.work / "perturb"
-    noisy_counts = measure_grid(curator, frame.bounds_m, SIDE).clip(0)
-    rng = np.random.default_rng(curator.seed("points"))
-    cells = np.repeat(np.indices((SIDE, SIDE)).reshape(2, -1).T, noisy_counts.ravel(), axis=0)
-    low, high = np.reshape(frame.bounds_m, (2, 2))
-    x_m, y_m = (low + (cells + rng.random(cells.shape)) / SIDE * (high - low)).T
-    inside = frame.contains_m(x_m, y_m)
-    partitions.write_all(folder, 1, lambda index: {"x_m": x_m[inside], "y_m": y_m[inside]})
-    checkpoints.save_expected(folder, {X_AXIS: 0.05, Y_AXIS: 0.05})
+    frame, folder = Frame.load(job.work / "ingest"), job.work / "perturb"
+    curve = Curve.over(frame.bounds_m)
+    land = Land.survey(curve, frame.outline_m(), frame.contains_m)
+
+    curator = Curator(job, ledger, "perturb")
+    size = tree.measure_size(curator)
+    cells = tree.measure_cells(curator, curve, size, tree.measure_regions(curator, curve, size))
+
+    model = PointModel.fit(cells, size, land)
+    draw = partial(_draw_partition, model, curator.seed("points"))
+    partitions.write_all(folder, math.ceil(model.size / PARTITION_ROWS), draw)
+    checkpoints.save_expected(folder, dict.fromkeys((X_AXIS, Y_AXIS), model.expected_ks))
+
+
+def _draw_partition(model: PointModel, seed: int, index: int) -> partitions.Columns:
+    rows = range(model.size)[index * PARTITION_ROWS : (index + 1) * PARTITION_ROWS]
+    x_m, y_m = model.draw(rows, np.random.default_rng([seed, index]))
+    return {"x_m": x_m, "y_m": y_m}

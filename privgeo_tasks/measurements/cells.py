@@ -1,0 +1,68 @@
+"""Noisy counts in cells of the curve, and the rule for how fine the cells get. Nothing here sees an exact count."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privgeo_tasks.measurements.curve import Floats, Integers
+
+# Limits that keep memory and fitting time from growing with the data.
+MAX_BUSY_REGIONS = 1 << 12
+MAX_BUSY_CELLS = 1 << 18
+MAX_DRAWS = 1 << 23
+POOL_HALVINGS = 11  # the most times that a region is halved into cells
+
+SPLIT_SCALES = 10  # a cell is worth halving above this many noise scales: finer, and noise outweighs detail
+VISIBLE_DEVIATIONS = 2.75  # ... and only when its count stands this far out of its present noise
+DENSITY_EXPONENT = 0.1  # a query in a dense place sums the noise of many cells, so cells there hold a little more
+LEAST_SPLIT_COUNT = 2
+
+
+@dataclass(frozen=True)
+class NoisySize:
+    count: int
+    scale: float  # of its Laplace noise
+
+
+@dataclass(frozen=True)
+class NoisyCells:
+    edges: Integers  # keys of the curve; cell i runs from edges[i] up to edges[i + 1]
+    noisy_counts: Integers
+    scale: float  # of the Laplace noise in each
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    scale: float
+    least_count: float
+    typical_density: float  # records to a key, around a typical record
+
+    @classmethod
+    def fit(cls, noisy_counts: Integers, widths: Integers, scale: float, noisy_size: int) -> "SplitRule":
+        """From the regions' noisy counts."""
+        counts = np.maximum(noisy_counts, 1)
+        typical_density = math.exp(np.average(np.log(counts / widths), weights=counts))
+        return cls(scale, max(LEAST_SPLIT_COUNT, noisy_size / MAX_BUSY_CELLS), typical_density)
+
+    def splits(self, noisy_counts: Integers, widths: Integers, draws: int) -> NDArray[np.bool_]:
+        """Which cells to halve, where each count carries the sum of so many draws."""
+        worthwhile = SPLIT_SCALES * self.scale
+        by_density: Floats = worthwhile * (worthwhile / widths / self.typical_density) ** DENSITY_EXPONENT
+        visible = VISIBLE_DEVIATIONS * math.sqrt(draws * laplace_variance(self.scale))
+        return noisy_counts > np.maximum(by_density, max(visible, self.least_count))
+
+
+def region_threshold(noisy_size: int) -> int:
+    """The count that a region needs, beyond PrivTree's own bias, to be halved."""
+    return max(noisy_size, 0) // MAX_BUSY_REGIONS
+
+
+def pool_halvings(region_count: int) -> int:
+    return min(POOL_HALVINGS, max((MAX_DRAWS // region_count).bit_length() - 1, 0))
+
+
+def laplace_variance(scale: float) -> float:
+    """Of the discrete Laplace distribution."""
+    return 2 * math.exp(-1 / scale) / math.expm1(-1 / scale) ** 2

@@ -1,0 +1,58 @@
+"""A density along the curve, and the points drawn from it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, laplace_variance
+from privgeo_tasks.measurements.curve import PIXELS, Floats
+from privgeo_tasks.synthesis.points.counts import estimate_counts
+from privgeo_tasks.synthesis.points.land import Land
+from privgeo_tasks.synthesis.points.smoothing import spread
+
+JITTER = 0.6  # of a point's own stretch: enough to break up lattices, and little enough to add no clumps
+SPARSE_RATIO = 6  # of a point's land to the median point's
+FEATHER = 0.7  # of the spacing between sparse points
+
+
+@dataclass(frozen=True)
+class PointModel:
+    land: Land
+    area_before: Floats  # the land, and the expected points, before each tile's edge
+    count_before: Floats
+    feather_m: Floats  # how far each tile's points are scattered
+    expected_ks: float  # along either axis: from the noise, and from not knowing where in a cell its records lie
+
+    @classmethod
+    def fit(cls, cells: NoisyCells, size: NoisySize, land: Land) -> "PointModel":
+        counts = estimate_counts(cells, size, np.diff(land.area_up_to(cells.edges)))
+        area_before, tile_counts = spread(cells.edges, counts, land)
+        return cls(
+            land,
+            area_before,
+            np.cumulative_sum(tile_counts, include_initial=True),
+            _feather(np.diff(area_before), tile_counts) * (land.curve.side_m / PIXELS),
+            float((math.sqrt(len(counts) * laplace_variance(cells.scale)) + counts.max()) / counts.sum()),
+        )
+
+    @property
+    def size(self) -> int:
+        return round(float(self.count_before[-1]))
+
+    def draw(self, rows: range, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Those rows of the layer, in curve order. Row i falls in the i-th stretch of equal expected count."""
+        ranks = np.arange(rows.start, rows.stop) + 0.5 + JITTER * (rng.random(len(rows)) - 0.5)
+        ranks *= self.count_before[-1] / self.size
+        points_m = np.array(self.land.positions(np.interp(ranks, self.count_before, self.area_before)))
+        feather_m = self.feather_m[np.searchsorted(self.count_before, ranks) - 1]
+        sparse = np.flatnonzero(feather_m)
+        points_m[:, sparse] += rng.normal(0, feather_m[sparse], (2, len(sparse)))
+        return self.land.bring_ashore(points_m[0], points_m[1], rng)
+
+
+def _feather(areas: Floats, counts: Floats) -> Floats:
+    """In pixels. Where points are sparse the eye finds a cell's straight edge, so they are scattered across it."""
+    room = np.divide(areas, counts, out=np.zeros_like(areas), where=counts > 0)
+    is_sparse = room > SPARSE_RATIO * np.quantile(room, 0.5, weights=counts, method="inverted_cdf")
+    return np.where(is_sparse, FEATHER * np.sqrt(np.minimum(room, areas)), 0)

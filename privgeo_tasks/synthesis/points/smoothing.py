@@ -1,0 +1,57 @@
+"""Lean each cell's count toward its denser neighbours, so that no cell's edge shows (Tobler 1979)."""
+
+import numpy as np
+
+from privgeo_tasks.measurements import curve
+from privgeo_tasks.measurements.curve import Floats, Integers
+from privgeo_tasks.synthesis.points.land import Land
+
+HALVINGS = 2  # of a cell into tiles, and one more where that makes them square
+WIDE_HALVINGS = 4  # for the widest cells, which are the ones that show on a map
+WIDE_CELLS = 1 << 11
+ROUNDS = 6
+OWN_WEIGHT = 1.0  # beside 1 for each of four neighbours
+SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
+
+
+def spread(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats]:
+    """Cut cells into tiles; return the land before each tile's edge, and the tiles' counts. Cells keep their sums."""
+    bits = curve.spare_bits(edges)
+    halvings = np.full_like(bits, HALVINGS)
+    halvings[np.argsort(-bits, kind="stable")[:WIDE_CELLS]] = WIDE_HALVINGS
+    halvings += (bits - halvings) % 2
+    tiles, cell = curve.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
+    area_before = land.area_up_to(tiles)
+    areas = np.diff(area_before)
+    first, last = _neighbours(tiles)
+    neighbour_areas = area_before[last] - area_before[first]
+    weights = OWN_WEIGHT + np.count_nonzero(neighbour_areas, axis=0)  # the sea has no say
+
+    def share_out(claims: Floats) -> Floats:
+        return np.multiply(claims, _ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
+
+    tile_counts = share_out(areas)
+    for _ in range(ROUNDS):
+        count_before = np.cumulative_sum(tile_counts, include_initial=True)
+        around = _ratio(count_before[last] - count_before[first], neighbour_areas)
+        # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
+        roots = (OWN_WEIGHT * np.sqrt(_ratio(tile_counts, areas)) + np.sqrt(around).sum(axis=0)) / weights
+        tile_counts = share_out(roots**2 * areas)
+    return area_before, tile_counts
+
+
+def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
+    """For each side and tile, the run of tiles that covers the equal square next door."""
+    bits = curve.spare_bits(tiles)
+    side, widths = 1 << bits // 2, 1 << bits
+    column, row = curve.decode(tiles[:-1])
+    first, last = np.empty((2, len(SIDES), len(bits)), np.int64)
+    for index, (east, north) in enumerate(SIDES):
+        beside = (np.clip(place + step * side, 0, curve.PIXELS - 1) for place, step in ((column, east), (row, north)))
+        start = curve.encode(*beside) & -widths
+        first[index], last[index] = np.searchsorted(tiles, start, "right") - 1, np.searchsorted(tiles, start + widths)
+    return first, last
+
+
+def _ratio(counts: Floats, sizes: Floats) -> Floats:
+    return np.divide(counts, sizes, out=np.zeros_like(counts), where=sizes > 0)
