@@ -1,0 +1,35 @@
+"""A few evenly spaced rows of a release. Scoring sets them aside, so that the report never reads the whole."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from privgeo_tasks import partitions
+from privgeo_tasks.measurements.records import Records
+
+NAME = "preview.parquet"
+MAX_ROWS = 50_000
+MAX_VALUES = 800_000  # each takes a byte of the report's map
+
+
+def row_limit(columns: int) -> int:
+    return min(MAX_ROWS, MAX_VALUES // max(columns, 1))
+
+
+def thinned(records: Records, stride: int) -> Records:
+    values = {name: column[::stride].copy() for name, column in records.values.items()}
+    return Records(records.x_m[::stride].copy(), records.y_m[::stride].copy(), values)
+
+
+def stride_for(rows: int, columns: int) -> int:
+    return max(1, -(-rows // row_limit(columns)))
+
+
+def save(folder: Path, sample: Records) -> None:
+    kept = thinned(sample, stride_for(len(sample), len(sample.values)))
+    arrays = [kept.x_m, kept.y_m, *kept.values.values()]
+    partitions.write(folder / NAME, {str(position): array for position, array in enumerate(arrays)})
+
+
+def load(folder: Path, columns: Iterable[str]) -> Records:
+    x_m, y_m, *values = partitions.read(folder / NAME).values()
+    return Records(x_m, y_m, dict(zip(columns, values, strict=True)))
