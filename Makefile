@@ -28,8 +28,10 @@ lint: setup
 bench: setup  ## Time each feature beside a baseline; BENCH names a subset
 	$(BIN)/python -m benchmarks $(BENCH)
 
+# CUDA's packages are left out, so that a CPU build of torch, where pip can find one, brings none of them.
 lock:  ## Pin what pyproject.toml allows; needs uv
 	uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o requirements.lock
+	grep -vE '^(nvidia-|cuda-|triton)' requirements.lock > requirements.new && mv requirements.new requirements.lock
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,7 @@
 """One release to be made: a contract, a label and a window, with the folders that belong to it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,12 @@ class Job:
                 "This contract has `time`, so give a window with --from and --to. "
                 "To release everything at once, which spends from every window's budget, give --all-time."
             )
-        return cls(home, contract if epsilon is None else _with_epsilon(contract, epsilon), label, window)
+        job = cls(home, contract, label, window)
+        if epsilon is None:
+            return job
+        if not epsilon <= contract.privacy.epsilon:
+            raise InputError(f"ε is {epsilon:g}, but may be at most the contract's {contract.privacy.epsilon:g}.")
+        return job.amended("privacy", epsilon=epsilon)
 
     @classmethod
     def load_pinned(cls, home: Home, dataset: str, label: str) -> "Job":
@@ -61,8 +66,13 @@ class Job:
         return cls(home, parse_contract(saved["contract"], path.parent, name=str(path)), label, window)
 
     def pin(self) -> None:
-        contract = self.contract.model_dump(mode="json", exclude_defaults=True)
-        files.write_json(self.pinned_file, {"contract": contract, "window": self.window and self.window.as_text()})
+        saved = {"contract": self.contract.declared(), "window": self.window and self.window.as_text()}
+        files.write_json(self.pinned_file, saved)
+
+    def amended(self, section: str, **changes: Any) -> "Job":
+        declared = self.contract.declared()
+        declared[section] = declared.get(section, {}) | changes
+        return replace(self, contract=parse_contract(declared, Path.cwd()))
 
     def check_settled(self) -> None:
         """A window that is released early would be bound, and charged, without its late records."""
@@ -104,6 +114,10 @@ class Job:
         return self._folder("diagnostics")
 
     @property
+    def tally_file(self) -> Path:
+        return self.diagnostics / "ingest" / "tally.txt"
+
+    @property
     def release(self) -> Path:
         return self.home.releases / self.dataset / self.label
 
@@ -119,11 +133,3 @@ def checked_label(label: str) -> str:
 
 def _pinned_file(home: Home, dataset: str, label: str) -> Path:
     return home.root / "work" / dataset / label / "contract.json"
-
-
-def _with_epsilon(contract: Contract, epsilon: float) -> Contract:
-    if not epsilon <= contract.privacy.epsilon:
-        raise InputError(f"ε is {epsilon:g}, but may be at most the contract's {contract.privacy.epsilon:g}.")
-    declared = contract.model_dump(mode="json", exclude_defaults=True)
-    declared["privacy"]["epsilon"] = epsilon
-    return parse_contract(declared, Path.cwd())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from privgeo_tasks.commands.options import AsJson
+from privgeo_tasks.commands.options import AsJson, Dataset
 from privgeo_tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(rich_markup_mode=None)
 
-Dataset = Annotated[str, Argument(help="The contract's `dataset`.")]
 Reason = Annotated[str, Option(help="Why. It is kept in the ledger.")]
 
 

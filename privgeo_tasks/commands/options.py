@@ -16,6 +16,8 @@ Start = Annotated[str | None, Option("--from", metavar="DATE", help="The window'
 End = Annotated[str | None, Option("--to", metavar="DATE", help="The window's end, which is excluded.")]
 AllTime = Annotated[bool, Option("--all-time", help="Release every record at once, from every window's budget.")]
 Epsilon = Annotated[float | None, Option(help="A smaller ε than the contract's.")]
+Dataset = Annotated[str, Argument(help="The contract's `dataset`.")]
+DryRun = Annotated[bool, Option("--dry-run", help="List each window's extract and budget. Read and spend nothing.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 

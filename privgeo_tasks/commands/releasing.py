@@ -1,23 +1,31 @@
 """The commands that make releases."""
 
-import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from privgeo_tasks import files
-from privgeo_tasks.commands.options import AllTime, AsJson, ContractFile, End, Epsilon, Label, Start, requested_job
+from privgeo_tasks.commands.options import (
+    AllTime,
+    AsJson,
+    ContractFile,
+    Dataset,
+    DryRun,
+    End,
+    Epsilon,
+    Label,
+    Start,
+    requested_job,
+)
+from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_release
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.stages import STAGES
-
-if TYPE_CHECKING:
-    from privgeo_tasks.job import Job
 
 
 def demo(as_json: AsJson = False) -> None:
@@ -32,10 +40,14 @@ def run(
     end: End = None,
     all_time: AllTime = False,
     epsilon: Epsilon = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a release. The same label again resumes it, and spends nothing more."""
     job = requested_job(contract, label, start, end, all_time, epsilon)
+    if dry_run:
+        show_dry_run([job], as_json)
+        return
     release_with_progress(job)
     show_release(job, as_json)
 
@@ -68,27 +80,20 @@ def stage(
     print(f"`{name}` is done for {job.dataset}/{job.label}.")
 
 
-def release_with_progress(job: "Job") -> None:
+def judge(
+    dataset: Dataset,
+    label: Annotated[str, Argument(help="The blocked release.")],
+    max_ks: Annotated[float, Option(help="The new threshold. The certificate lists every one that was tried.")],
+    as_json: AsJson = False,
+) -> None:
+    """Judge a blocked release again. Its scores are already noisy, so this is free."""
     from privgeo_tasks import pipeline
+    from privgeo_tasks.home import Home
+    from privgeo_tasks.job import Job
 
-    def show_stage(name: str) -> None:
-        if name == "allocate":
-            for line in (job.diagnostics / "ingest" / "tally.txt").read_text(encoding="utf-8").splitlines():
-                print(f"      {line} (confidential)", file=sys.stderr)
-        print(f"[{STAGES.index(name) + 1}/{len(STAGES)}] {name}", file=sys.stderr)
-
-    pipeline.run(job, show_stage)
-
-
-def show_release(job: "Job", as_json: bool) -> None:
-    certificate: dict[str, Any] = files.read_json(job.release / "certificate.json")
-    paths = {path.name: str(path) for path in sorted(job.release.iterdir())}
-    if as_json:
-        summary = {key: certificate[key] for key in ("dataset", "label", "rows", "guarantee", "verdicts")}
-        print(json.dumps({"status": "promoted", **summary, "files": paths}, indent=2))
-        return
-    print(f"Promoted {job.dataset}/{job.label}: {certificate['rows']:,} features.")
-    print(certificate["guarantee"]["statement"], *paths.values(), sep="\n  ")
+    job = Job.load_pinned(Home.locate(), dataset, label).amended("gate", max_ks=max_ks)
+    pipeline.run_stage(job, "gate")
+    show_release(job, as_json)
 
 
 @contextmanager

@@ -143,6 +143,8 @@ class Contract(Section):
     """Release by window, with each window drawing on a budget of its own."""
     schedule: str | None = None
     """When Airflow releases: a cron expression, or a preset such as `@monthly`."""
+    expected_rows: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """About how many records a release has, from public knowledge. A likely block is then refused before spending."""
     gate: Gate = Gate()
     """Thresholds for promotion."""
 
@@ -158,6 +160,10 @@ class Contract(Section):
     def windows_are_disjoint(self) -> bool:
         """Whether a privacy unit lies in one window only, so that windows compose in parallel."""
         return self.time is not None and self.privacy.person is None
+
+    def declared(self) -> dict[str, Any]:
+        """As it could be written, with absolute paths."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def terms(self) -> dict[str, Any]:
         """What a label is bound to. Public files count by their content, which ingestion adds."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.errors import BudgetRefused, InputError
+from privgeo_tasks.job import Job
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge
@@ -19,6 +20,20 @@ def new_account(contract: Contract, first_plan: Sequence[Charge]) -> Account:
     return Account(
         contract.dataset, cap.epsilon, cap.delta, order, contract.neighbours(), contract.windows_are_disjoint
     )
+
+
+def plan_to_reserve(account: Account, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge] | None:
+    """None if the label holds its reservation already. One that was freed takes up its first plan again."""
+    if booking := account.bookings.get(job.label):
+        check_terms(booking, terms)
+        if not booking.freed:
+            return None
+        plan = booking.plan
+    else:
+        check_contract(account, job.contract)
+        check_label(account, job.label)
+    check_room(account, job.label, job.window, plan)
+    return plan
 
 
 def check_contract(account: Account, contract: Contract) -> None:

@@ -58,15 +58,9 @@ class Ledger:
                 account = admission.new_account(job.contract, plan)
                 facts = {key: value for key, value in vars(account).items() if key not in ("dataset", "bookings")}
                 book.append("opened", WHOLE_ACCOUNT, **facts)
-            if booking := account.bookings.get(job.label):
-                admission.check_terms(booking, terms)
-                if not booking.freed:
-                    return booking.plan
-                plan = booking.plan
-            else:
-                admission.check_contract(account, job.contract)
-                admission.check_label(account, job.label)
-            admission.check_room(account, job.label, job.window, plan)
+            admitted = admission.plan_to_reserve(account, job, terms, plan)
+            if admitted is None:
+                return account.bookings[job.label].plan
             book.append(
                 "reserved",
                 job.label,
@@ -74,9 +68,9 @@ class Ledger:
                 delta=job.contract.privacy.delta,
                 window=job.window and job.window.as_text(),
                 terms=terms,
-                plan=[asdict(charge) for charge in plan],
+                plan=[asdict(charge) for charge in admitted],
             )
-            return plan
+            return admitted
 
     def check_fingerprints(self, job: Job, fingerprints: Mapping[str, str]) -> None:
         with self._engine.begin() as connection:

@@ -58,7 +58,7 @@ def declared(changes=None):
         section = contract
         for parent in parents:
             section = section.setdefault(parent, {})
-        section[key] = value
+        section[key] = copy.deepcopy(value)
         if value is None:
             del section[key]
     return contract
