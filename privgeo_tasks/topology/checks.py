@@ -1,0 +1,68 @@
+"""Whether geometry, as it is written, keeps the promises of its declared topology."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+import shapely
+
+from privgeo_tasks.measurements.shapes import POLYGONS, NoisyShapes
+from privgeo_tasks.topology.borders import Borders
+from privgeo_tasks.topology.geometries import Geometries, inner_radii
+from privgeo_tasks.topology.graph import most_holes
+from privgeo_tasks.topology.holes import sliver_radius_m
+from privgeo_tasks.topology.overlay import find_misfits
+from privgeo_tasks.topology.repair import Topology
+from privgeo_tasks.topology.scores import Connections
+from privgeo_tasks.topology.territory import Territory
+
+
+def topology_fault(
+    geometries: Geometries, shapes: NoisyShapes, topology: Topology, territory: Territory, executor: Executor
+) -> str | None:
+    """The first broken promise, in words."""
+    if len(geometries) != shapes.structure.feature_count:
+        return f"the release has {len(geometries):,} features in place of {shapes.structure.feature_count:,}."
+    if fault := _feature_fault(geometries, shapes.structure.dimension, territory):
+        return fault
+    if topology == "network":
+        return _network_fault(Connections.compare(shapes.structure, geometries))
+    if topology == "independent":
+        return None
+    misfits = find_misfits(geometries, np.arange(len(geometries)), topology == "coverage", executor)
+    if len(misfits):
+        edges = ", or meet one along an edge that they do not share" if topology == "coverage" else ""
+        return f"{len(misfits):,} features overlap another{edges}."
+    return _gap_fault(geometries, shapes, territory) if topology == "coverage" else None
+
+
+def _feature_fault(geometries: Geometries, dimension: int, territory: Territory) -> str | None:
+    is_collection = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
+    if count := np.sum((shapely.get_dimensions(geometries) != dimension) | is_collection | shapely.is_empty(geometries)):
+        return f"{count:,} features are empty, or of another dimension."
+    if count := np.sum(~shapely.is_valid(geometries)):
+        return f"{count:,} features are not valid."
+    if dimension == POLYGONS:
+        if count := np.sum(~shapely.equals_identical(geometries, shapely.orient_polygons(geometries))):
+            return f"{count:,} features have a ring that runs the wrong way."
+        count = np.sum(~territory.covers(geometries))
+    else:
+        xy, feature_of = shapely.get_coordinates(geometries, return_index=True)
+        count = len(np.unique(feature_of[~territory.holds(xy)]))
+    return f"{count:,} features are not inside the extent." if count else None
+
+
+def _network_fault(connections: Connections) -> str | None:
+    if parted := connections.neighbouring_pairs - connections.pairs_kept:
+        return f"{parted:,} pairs of lines that met no longer do."
+    if connections.components != connections.components_before:
+        return f"the network has {connections.components:,} components in place of {connections.components_before:,}."
+    return None
+
+
+def _gap_fault(polygons: Geometries, shapes: NoisyShapes, territory: Territory) -> str | None:
+    gaps = Borders(polygons).gaps()
+    radii = inner_radii(gaps[territory.covers(gaps)])
+    narrow_count = np.sum(radii < sliver_radius_m(shapes) * territory.units_per_m)
+    if narrow_count and (extra := narrow_count - most_holes(shapes.structure)) > 0:
+        return f"the coverage has {extra:,} new gaps."
+    return None

@@ -1,0 +1,62 @@
+"""Between a `Structure` with coordinates and arrays of Shapely geometries."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from privgeo_tasks.measurements.ragged import Floats, Indices, run_of_each, scramble
+from privgeo_tasks.measurements.shapes import LINES, POINTS, Structure
+
+Geometries = NDArray[Any]
+
+
+def build(structure: Structure, xy: Floats) -> Geometries:
+    """Multi-part only where a feature has several parts."""
+    coordinates, path_of = xy[structure.vertex_ids], run_of_each(structure.path_offsets)
+    if structure.dimension == POINTS:
+        parts = shapely.points(coordinates)
+    elif structure.dimension == LINES:
+        parts = shapely.linestrings(coordinates, indices=path_of)
+    else:
+        rings = shapely.linearrings(coordinates, indices=path_of)
+        parts = shapely.polygons(rings, indices=run_of_each(structure.part_offsets))
+    return collect(parts, run_of_each(structure.feature_offsets), structure.feature_count)
+
+
+def collect(parts: Geometries, feature_of: Indices, feature_count: int) -> Geometries:
+    """One geometry for each feature, from parts sorted by feature. A feature with no part is an empty polygon."""
+    features = np.full(feature_count, shapely.Polygon(), dtype=object)
+    alone = np.bincount(feature_of, minlength=feature_count)[feature_of] == 1
+    features[feature_of[alone]] = parts[alone]
+    if not alone.all():
+        multi = (shapely.multipoints, shapely.multilinestrings, shapely.multipolygons)[shapely.get_dimensions(parts[0])]
+        multi(parts[~alone], indices=feature_of[~alone], out=features)
+    return features
+
+
+def only_polygons(geometries: Geometries) -> Geometries:
+    """Without the stray points and lines that an overlay can leave."""
+    parts, source = shapely.get_parts(geometries, return_index=True)
+    solid = shapely.area(parts) > 0
+    return collect(parts[solid], source[solid], len(geometries))
+
+
+def made_valid(polygons: Geometries) -> Geometries:
+    """All that each shell encloses, less its holes. A polygon that encloses nothing comes back empty."""
+    valid = polygons.copy()
+    invalid = ~shapely.is_valid(polygons)
+    valid[invalid] = only_polygons(shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False))
+    return valid
+
+
+def inner_radii(polygons: Geometries) -> Floats:
+    """The radius of the largest circle that fits in each polygon."""
+    return np.asarray(shapely.length(shapely.maximum_inscribed_circle(polygons)))
+
+
+def vertex_keys(xy: Floats) -> Indices:
+    """A 64-bit hash of each position, by which equal vertices find each other."""
+    x_bits, y_bits = (xy + 0.0).view(np.int64).T  # adding zero turns -0.0 into 0.0
+    return scramble(scramble(x_bits).view(np.int64) ^ y_bits).view(np.int64)

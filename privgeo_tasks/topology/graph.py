@@ -1,0 +1,89 @@
+"""What the shared-vertex structure says: edges, neighbours, components and shores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.measurements.ragged import Indices, distinct_pairs, offsets_of, place_in_run, run_of_each
+from privgeo_tasks.measurements.shapes import Structure
+
+MOST_PARTNERS = 32  # at one vertex; a stack of a thousand flats would otherwise make half a million pairs
+
+
+@dataclass(frozen=True)
+class Edges:
+    ends: Indices
+    """The two vertices of each distinct edge, the lesser first."""
+    of_step: Indices
+    """The edge that each step of each path runs along."""
+    path_of_step: Indices
+
+    @property
+    def uses(self) -> Indices:
+        return np.bincount(self.of_step, minlength=len(self.ends))
+
+
+def edges_of(structure: Structure) -> Edges:
+    starts, ends = structure.steps()
+    first, second = structure.vertex_ids[starts], structure.vertex_ids[ends]
+    base = int(structure.vertex_ids.max()) + 1
+    keys, of_step = np.unique(np.minimum(first, second) * base + np.maximum(first, second), return_inverse=True)
+    return Edges(np.column_stack(np.divmod(keys, base)), of_step, run_of_each(structure.path_offsets)[starts])
+
+
+def sharing_pairs(things: Indices, owners: Indices) -> tuple[Indices, Indices]:
+    """Each pair of owners that have a thing in common, once, the lesser first."""
+    things, owners = distinct_pairs(things, owners)
+    earlier = np.minimum(place_in_run(offsets_of(np.bincount(things))), MOST_PARTNERS)
+    later = np.repeat(np.arange(len(things)), earlier)
+    return distinct_pairs(owners[later - 1 - place_in_run(offsets_of(earlier))], owners[later])
+
+
+def component_labels(node_count: int, first: Indices, second: Indices) -> Indices:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(node_count, node_count))
+    return np.asarray(connected_components(links, directed=False)[1], dtype=np.int64)
+
+
+def land_masses(structure: Structure) -> Indices:
+    """A label for each vertex, the same throughout polygons that touch."""
+    vertex_offsets = structure.path_offsets[structure.part_offsets]
+    first_of_part = structure.vertex_ids[vertex_offsets[run_of_each(vertex_offsets)]]
+    return component_labels(int(structure.vertex_ids.max()) + 1, structure.vertex_ids, first_of_part)
+
+
+def most_holes(structure: Structure) -> int:
+    """The independent cycles among the shore's edges, less a coast for each land mass."""
+    edges = edges_of(structure)
+    vertices, shore = np.unique(edges.ends[edges.uses % 2 == 1], return_inverse=True)
+    cycles = len(shore) - len(vertices) + len(np.unique(component_labels(len(vertices), *shore.reshape(-1, 2).T)))
+    return cycles - len(np.unique(land_masses(structure)[vertices]))
+
+
+def shores(edges: Edges) -> tuple[Indices, Indices]:
+    """The edges with a polygon on one side only, as simple cycles: their vertex ids, and offsets.
+
+    A walk sheds a cycle whenever it meets itself, so a hole that touches another at a vertex is still its own cycle.
+    """
+    unwalked: dict[int, list[int]] = {}
+    for first, second in edges.ends[edges.uses % 2 == 1].tolist():
+        unwalked.setdefault(first, []).append(second)
+        unwalked.setdefault(second, []).append(first)
+    vertex_ids: list[int] = []
+    offsets = [0]
+    for start in unwalked:
+        walk, place = [start], {start: 0}
+        while unwalked[walk[-1]]:
+            vertex = unwalked[walk[-1]].pop()
+            unwalked[vertex].remove(walk[-1])
+            if vertex in place:
+                vertex_ids += walk[place[vertex] :]
+                offsets.append(len(vertex_ids))
+                while walk[-1] != vertex:
+                    del place[walk.pop()]
+            else:
+                place[vertex] = len(walk)
+                walk.append(vertex)
+    return np.array(vertex_ids, dtype=np.int64), np.array(offsets, dtype=np.int64)

@@ -1,0 +1,56 @@
+"""The holes of a coverage's shared-vertex structure: which are lakes, and which are slivers of a careless source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, next_in_cycle, run_of_each, take_runs
+from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.topology.graph import Edges, land_masses, shores
+
+HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact geometry
+WIDE_SIGMAS = 2.5  # noise alone seldom opens a gap of this half-width
+SURE_AREA_SIGMAS = 3.0
+LONG_SHORE_SIGMAS = 20.0
+
+
+@dataclass(frozen=True)
+class Holes:
+    lake_vertex_ids: Indices
+    lake_offsets: Indices
+    on_sliver: Mask
+    """For each vertex."""
+
+
+def sliver_radius_m(shapes: NoisyShapes) -> float:
+    """No gap narrower than this may be left, unless the structure has a hole to account for it."""
+    return HAIRLINE_M + float(shapes.sigma_m.min())
+
+
+def find_holes(shapes: NoisyShapes, edges: Edges) -> Holes:
+    """Where neighbours draw one border with different vertices, the structure has a hole that has no true area."""
+    ids, offsets = shores(edges)
+    shore_of, following, vertex_counts = run_of_each(offsets), next_in_cycle(offsets), np.diff(offsets)
+    points = (shapes.xy_m[ids] - shapes.xy_m[ids[offsets[shore_of]]]).view(np.complex128).ravel()
+    area = np.abs(np.bincount(shore_of, (points.conj() * points[following]).imag)) / 2
+    length = np.bincount(shore_of, np.abs(points[following] - points))
+    sigma_m = shapes.sigma_m[ids[greatest_of_each(shore_of, shapes.sigma_m[ids])]]
+    leverage = np.abs(points[following[following]] - points) / 2
+    area_sigma = np.sqrt(np.bincount(shore_of, (leverage * shapes.sigma_m[ids[following]]) ** 2))
+
+    is_hole = np.ones(len(area), dtype=bool)
+    is_hole[greatest_of_each(land_masses(shapes.structure)[ids[offsets[:-1]]], area)] = False  # coasts
+    is_between_polygons = np.bincount(shore_of, np.bincount(shapes.structure.vertex_ids)[ids] > 1) > 1
+    open_area = area - HAIRLINE_M * length / 2
+    doubtful = is_hole & (open_area < SURE_AREA_SIGMAS * area_sigma)
+    if 2 * (doubtful & is_between_polygons).sum() > is_hole.sum():
+        # The layer is full of slivers, so a lake has to be plainly one.
+        is_sliver = doubtful | (is_hole & (open_area < WIDE_SIGMAS * sigma_m * length / 2))
+    else:
+        # It may be a pond, unless it is long, or is one polygon's corner on another's edge.
+        is_sliver = doubtful & is_between_polygons & ((length > LONG_SHORE_SIGMAS * sigma_m) | (vertex_counts == 3))
+
+    on_sliver = np.zeros(len(shapes.xy_m), dtype=bool)
+    on_sliver[ids[is_sliver[shore_of]]] = True
+    items, lake_offsets = take_runs(offsets, np.flatnonzero(is_hole & ~is_sliver))
+    return Holes(ids[items], lake_offsets, on_sliver)

@@ -1,0 +1,112 @@
+"""Find the polygons that overlap or do not match, and share out the ground between them, tile by tile."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+import shapely
+
+from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, offsets_of
+from privgeo_tasks.topology.geometries import Geometries, made_valid
+from privgeo_tasks.topology.territory import Territory
+from privgeo_tasks.topology.tiles import cut_tiles
+
+POLYGONS_PER_TILE = 20_000
+TILED_ROUNDS = 6
+PINHOLE_M = 0.01
+INTERIORS_MEET = "T********"
+
+
+def find_misfits(polygons: Geometries, among: Indices, must_match: bool, executor: Executor) -> Indices:
+    """Those `among` that are invalid, overlap another or, if edges `must_match`, meet one along an unshared edge."""
+    tiles = cut_tiles(shapely.bounds(polygons), among, POLYGONS_PER_TILE)
+    jobs = [executor.submit(_misfits, polygons[tile.items], must_match) for tile in tiles]
+    found = [tile.items[job.result() & tile.is_own] for tile, job in zip(tiles, jobs, strict=True)]
+    return np.sort(np.concatenate([among[:0], *found]))
+
+
+def _misfits(polygons: Geometries, must_match: bool) -> Mask:
+    is_invalid = ~shapely.is_valid(polygons)
+    valid = np.flatnonzero(~is_invalid)
+    suspects = valid[~shapely.is_empty(shapely.coverage_invalid_edges(polygons[valid]))] if len(valid) else valid
+    if not must_match and len(suspects):
+        one, other = shapely.STRtree(polygons[valid]).query(polygons[suspects])
+        one, other = suspects[one], valid[other]
+        suspects = one[(one != other) & shapely.relate_pattern(polygons[one], polygons[other], INTERIORS_MEET)]
+    is_invalid[suspects] = True
+    return np.asarray(is_invalid)
+
+
+def settle(
+    polygons: Geometries, among: Indices, must_match: bool, territory: Territory, executor: Executor
+) -> tuple[Geometries, bool]:
+    """Polygons that fit together inside the territory, of which some may be empty, and whether any had to be cut.
+
+    Only faults that involve those `among` are looked for. Each round cuts the misfits and whatever is near them, then looks again around what it changed. That also finds
+    any seam on which two tiles disagreed. Should that not end, the whole layer is cut in one piece.
+    """
+    polygons = polygons.copy()
+    among = among[~shapely.is_empty(polygons[among])]
+    misfits = np.union1d(find_misfits(polygons, among, must_match, executor), among[~territory.covers(polygons[among])])
+    for attempt in range(TILED_ROUNDS):
+        if not len(misfits):
+            return polygons, attempt > 0
+        before = polygons.copy()
+        tree = shapely.STRtree(before)
+        changing = np.unique(tree.query(before[misfits])[1])
+        watched = np.unique(tree.query(before[changing])[1])
+        pinholes = _pinholes(before[changing], before[misfits], territory) if attempt else shapely.Polygon()
+        jobs = []
+        for tile in cut_tiles(shapely.bounds(before[watched]), np.searchsorted(watched, changing), POLYGONS_PER_TILE):
+            seen = before[watched[tile.items]]
+            limit = None if pinholes.is_empty and territory.covers(seen).all() else territory.inner - pinholes
+            jobs.append((watched[tile.own], executor.submit(share_out, seen, tile.is_own, limit)))
+        for own, job in jobs:
+            polygons[own] = job.result()
+        misfits = find_misfits(polygons, watched[~shapely.is_empty(polygons[watched])], must_match, executor)
+    if len(misfits):
+        polygons = share_out(polygons, np.ones(len(polygons), dtype=bool), territory.inner)
+    return polygons, True
+
+
+def _pinholes(polygons: Geometries, misfits: Geometries, territory: Territory) -> shapely.Geometry:
+    """Specks to cut out wherever a hole touches its own shell beside a misfit.
+
+    GEOS takes a free edge that ends at such a point for an overlap, however exact the coverage.
+    """
+    rings, part_of = shapely.get_rings(shapely.get_parts(polygons), return_index=True)
+    xy, ring_of = shapely.get_coordinates(rings, return_index=True)
+    is_open = np.diff(ring_of, append=-1) == 0
+    places, counts = np.unique(np.column_stack([xy, part_of[ring_of]])[is_open], axis=0, return_counts=True)
+    touches = shapely.points(places[counts > 1, :2])
+    touches = touches[np.unique(shapely.STRtree(misfits).query(touches, predicate="intersects")[0])]
+    return shapely.union_all(shapely.buffer(touches, PINHOLE_M * territory.units_per_m, quad_segs=1))
+
+
+def share_out(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None) -> Geometries:
+    """Cut the plane along every edge and give each face within `limit` to the smallest part that claims it.
+
+    The faces come from one arrangement, so what is built of them matches exactly. Returns the `wanted` polygons.
+    """
+    lines = shapely.boundary(polygons)
+    if limit is not None:
+        lines = np.append(lines, limit.boundary)
+    noded = shapely.union_all(lines)
+    faces = shapely.get_parts(shapely.polygonize([noded]))
+    spots = shapely.point_on_surface(faces)
+    claims, claimed_by = shapely.get_parts(made_valid(polygons), return_index=True)
+    claimant, face = shapely.STRtree(spots).query(claims, predicate="intersects")
+    winning = greatest_of_each(face, -shapely.area(claims)[claimant])
+    face, owner = face[winning], claimed_by[claimant[winning]]
+    if limit is not None:
+        inside = shapely.contains_xy(limit, shapely.get_coordinates(spots[face]))
+        face, owner = face[inside], owner[inside]
+
+    faces = faces[face[np.argsort(owner, kind="stable")]]
+    offsets = offsets_of(np.bincount(owner, minlength=len(polygons)))
+    return np.array([_joined(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
+
+
+def _joined(faces: Geometries) -> shapely.Geometry:
+    if len(faces) < 2:
+        return faces[0] if len(faces) else shapely.Polygon()
+    return shapely.union_all(faces)

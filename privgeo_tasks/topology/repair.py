@@ -1,0 +1,106 @@
+"""From noisy vertices to geometry that keeps the promises of its declared topology, in the CRS it is written in."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from privgeo_tasks.measurements.ragged import Floats
+from privgeo_tasks.measurements.shapes import POINTS, POLYGONS, NoisyShapes
+from privgeo_tasks.topology.geometries import Geometries, build
+from privgeo_tasks.topology.graph import edges_of
+from privgeo_tasks.topology.gaps import close_gaps
+from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes, sliver_radius_m
+from privgeo_tasks.topology.overlay import settle
+from privgeo_tasks.topology.rescue import drop_crumbs, house_the_lost, stand_alone
+from privgeo_tasks.topology.territory import Territory, nudged
+from privgeo_tasks.topology.thinning import thin
+from privgeo_tasks.topology.untangling import calm, untangle
+
+Topology = Literal["independent", "disjoint", "coverage", "network"]
+
+NUDGE_M = 1e-4  # parts vertices that the noise put on one point of its lattice
+TIDYING_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Repaired:
+    geometries: Geometries
+    slivers_removed: int = 0
+    rehoused: int = 0
+    """Features that had no ground left, and were given a plot inside a neighbour."""
+
+
+def place_vertices(shapes: NoisyShapes, territory: Territory) -> Floats:
+    """Each vertex in the output CRS, inside the territory."""
+    if shapes.public_xy is None:
+        return territory.to_output(territory.confine(shapes.xy_m))
+    xy = shapes.public_xy.copy()
+    outside = ~territory.holds(xy)
+    xy[outside] = territory.to_output(territory.confine(shapes.xy_m[outside]))
+    return xy
+
+
+def repair(noisy: NoisyShapes, topology: Topology, territory: Territory, executor: Executor) -> Repaired:
+    """One geometry for each feature, in the same order."""
+    shapes = noisy
+    if noisy.public_xy is None and noisy.structure.dimension != POINTS:
+        shapes = thin(noisy)
+        shapes = replace(shapes, xy_m=nudged(shapes.xy_m, NUDGE_M))
+    if shapes.structure.dimension != POLYGONS:
+        return Repaired(build(shapes.structure, place_vertices(shapes, territory)))
+    if topology == "independent":
+        xy = place_vertices(shapes, territory) if shapes.public_xy is None else shapes.public_xy
+        polygons = build(shapes.structure, xy)
+        return Repaired(stand_alone(polygons, _spots(shapes, territory), _doubts(shapes, territory), territory))
+    return _fit_together(shapes, topology == "coverage", sliver_radius_m(noisy), territory, executor)
+
+
+def _fit_together(
+    shapes: NoisyShapes, is_coverage: bool, sliver_radius_m: float, territory: Territory, executor: Executor
+) -> Repaired:
+    edges = edges_of(shapes.structure)
+    holes = find_holes(shapes, edges) if is_coverage else None
+    on_sliver = holes.on_sliver if holes else np.zeros(len(shapes.xy_m), dtype=bool)
+    xy = shapes.public_xy
+    if xy is None:
+        xy_m, sigma_m = calm(shapes.xy_m, shapes.sigma_m, edges.ends)
+        # The two sides of a sliver cross all along it, and are better cut than straightened.
+        loose = (edges.uses == 1) & on_sliver[edges.ends].all(axis=1)
+        xy_m = untangle(territory.confine(xy_m), sigma_m, edges.ends[~loose], executor)
+        shapes = replace(shapes, xy_m=xy_m, sigma_m=sigma_m)
+        xy = place_vertices(shapes, territory)
+
+    polygons = build(shapes.structure, xy)
+    polygons, is_untidy = settle(polygons, np.arange(len(polygons)), is_coverage, territory, executor)
+    is_untidy |= shapes.public_xy is None and bool(on_sliver.any())
+    sigma, sliver_radius = shapes.sigma_m * territory.units_per_m, sliver_radius_m * territory.units_per_m
+    slivers_removed = 0
+    for _ in range(TIDYING_ROUNDS):
+        if not is_untidy:
+            break
+        tidied, crumbs = drop_crumbs(polygons, np.diff(shapes.structure.feature_offsets), _doubts(shapes, territory))
+        filled_count, has_channels = 0, False
+        if holes:
+            tidied, filled_count, has_channels = close_gaps(tidied, crumbs, holes, xy, sigma, sliver_radius, territory)
+        slivers_removed += len(crumbs) + filled_count
+        changed = tidied[~shapely.equals_identical(tidied, polygons)]
+        nearby = np.unique(shapely.STRtree(changed).query(tidied)[0])
+        polygons, is_untidy = settle(tidied, nearby, is_coverage, territory, executor)
+        is_untidy |= has_channels
+
+    lost_count = int(shapely.is_empty(polygons).sum())
+    if lost_count:
+        polygons = house_the_lost(polygons, _spots(shapes, territory), territory)
+    return Repaired(shapely.orient_polygons(polygons), slivers_removed, lost_count)
+
+
+def _doubts(shapes: NoisyShapes, territory: Territory) -> Floats:
+    """For each feature, the width in the output CRS below which its shape means nothing."""
+    return np.maximum(shapes.structure.feature_means(shapes.sigma_m), HAIRLINE_M) * territory.units_per_m
+
+
+def _spots(shapes: NoisyShapes, territory: Territory) -> Floats:
+    return territory.to_output(territory.confine(shapes.centres_m()))

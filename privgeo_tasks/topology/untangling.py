@@ -1,0 +1,120 @@
+"""Move vertices until edges no longer cross, which keeps every neighbour and hole that cutting polygons would not.
+
+The ends of crossing edges step toward the middle of the vertices that they are joined to. That turns a flipped border
+the right way round and pulls a loop or a spike back in.
+"""
+
+from concurrent.futures import Executor
+
+import numpy as np
+import shapely
+
+from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, scramble
+from privgeo_tasks.topology.tiles import cut_tiles
+
+EDGES_PER_TILE = 60_000
+ROUNDS = 40
+STEP_SIGMAS = 0.3
+REACH_SIGMAS = 4.0
+OVERLAP_EDGES = 3
+
+NOISE_EDGE_SIGMAS = 6.0  # noise alone makes almost no edge longer
+MOST_BOXES_OVER_AN_EDGE = 30
+SAMPLED_EDGES = 2000
+MOST_DOUBLINGS = 10
+
+
+def calm(xy_m: Floats, sigma_m: Floats, ends: Indices) -> tuple[Floats, Floats]:
+    """Smooth a layer whose noise dwarfs its features; return its vertices and roughly the noise that is left.
+
+    There each edge crosses thousands of others, and merely listing the crossings would take quadratic time. Any other
+    layer is returned as it is.
+    """
+    first, second = ends.T
+    ends = ends[np.hypot(*(xy_m[first] - xy_m[second]).T) < NOISE_EDGE_SIGMAS * sigma_m[ends].max(axis=1, initial=0)]
+    if not _is_crowded(xy_m, ends):
+        return xy_m, sigma_m
+    from scipy.sparse import coo_array
+
+    links = coo_array((np.ones(ends.size), (ends.ravel(), ends[:, ::-1].ravel())), shape=(len(xy_m),) * 2).tocsr()
+    degree = links.sum(axis=1)
+    for doubling in range(MOST_DOUBLINGS):
+        for _ in range(2**doubling):
+            xy_m = (xy_m + links @ xy_m) / (1 + degree[:, None])
+        if not _is_crowded(xy_m, ends):
+            break
+    return xy_m, np.where(degree > 0, sigma_m / np.sqrt(2 ** (doubling + 2)), sigma_m)
+
+
+def _is_crowded(xy_m: Floats, ends: Indices) -> bool:
+    sample = shapely.linestrings(xy_m[ends[np.argsort(scramble(np.arange(len(ends))))[:SAMPLED_EDGES]]])
+    pairs = shapely.STRtree(sample).query(sample).shape[1] - len(sample)
+    return bool(pairs * len(ends) > MOST_BOXES_OVER_AN_EDGE * len(sample) ** 2)
+
+
+def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, executor: Executor) -> Floats:
+    """Crossings that a move within the noise cannot undo are left, as are any that two tiles disagree about."""
+    if not len(ends):
+        return xy_m
+    first, second = xy_m[ends[:, 0]], xy_m[ends[:, 1]]
+    bounds = np.hstack([np.minimum(first, second), np.maximum(first, second)])
+    overlap_m = OVERLAP_EDGES * np.median(np.hypot(*(first - second).T)) + REACH_SIGMAS * np.median(sigma_m)
+    jobs = []
+    for tile in cut_tiles(bounds, np.arange(len(ends)), EDGES_PER_TILE, float(overlap_m)):
+        vertices, local_ends = np.unique(ends[tile.items], return_inverse=True)
+        job = executor.submit(_untangle_tile, xy_m[vertices], sigma_m[vertices], local_ends)
+        jobs.append((vertices, local_ends[tile.is_own].ravel(), job))
+    untangled = xy_m.copy()
+    for vertices, own, job in jobs:
+        untangled[vertices[own]] = job.result()[own]
+    return untangled
+
+
+def _untangle_tile(start_m: Floats, sigma_m: Floats, ends: Indices) -> Floats:
+    xy_m = start_m.copy()
+    degree = np.bincount(ends.ravel())
+    segments = shapely.linestrings(xy_m[ends])
+    at_start = shapely.STRtree(segments)
+    one, other = at_start.query(segments)
+    one, other = one[one < other], other[one < other]
+    has_moved = np.zeros(len(ends), dtype=bool)
+    for _ in range(ROUNDS):
+        crossing = _cross(xy_m, ends[one], ends[other])
+        is_moving = np.zeros(len(xy_m), dtype=bool)
+        is_moving[ends[one[crossing]]] = is_moving[ends[other[crossing]]] = True
+        moving = np.flatnonzero(is_moving)
+        if not len(moving):
+            break
+        pulling = np.flatnonzero(is_moving[ends[:, 0]] | is_moving[ends[:, 1]])
+        near, far = ends[pulling].ravel(), ends[pulling, ::-1].ravel()
+        middle = np.column_stack([np.bincount(near, axis)[moving] for axis in xy_m[far].T]) / degree[moving, None]
+        step = _at_most((middle - xy_m[moving]) / 2, STEP_SIGMAS * sigma_m[moving])
+        drift = _at_most(xy_m[moving] + step - start_m[moving], REACH_SIGMAS * sigma_m[moving])
+        xy_m[moving] = start_m[moving] + drift
+
+        # Only an edge that just moved can be in a crossing now. The first tree still holds those that never have.
+        has_moved[pulling] = True
+        moved = np.flatnonzero(has_moved)
+        segments[pulling] = shapely.linestrings(xy_m[ends[pulling]])
+        with_still = at_start.query(segments[pulling])
+        with_moved = shapely.STRtree(segments[moved]).query(segments[pulling])
+        one = pulling[np.concatenate([with_still[0], with_moved[0]])]
+        other = np.concatenate([with_still[1], moved[with_moved[1]]])
+    return xy_m
+
+
+def _at_most(vectors: Floats, length: Floats) -> Floats:
+    return np.asarray(vectors * (length / np.maximum(np.hypot(*vectors.T), length))[:, None])
+
+
+def _cross(xy: Floats, one: Indices, other: Indices) -> Mask:
+    """Whether each pair of edges cross. Edges that only share an end do not."""
+    (p, q), (r, s) = one.T, other.T
+    crossing = (p != r) & (p != s) & (q != r) & (q != s)
+    points = xy.view(np.complex128).ravel()
+    a, b, c, d = (points[vertex[crossing]] for vertex in (p, q, r, s))
+    along_one, along_other = (b - a).conj(), (d - c).conj()
+    crossing[crossing] = ((along_one * (c - a)).imag * (along_one * (d - a)).imag < 0) & (
+        (along_other * (a - c)).imag * (along_other * (b - c)).imag < 0
+    )
+    return np.asarray(crossing)
