@@ -15,15 +15,22 @@ def from_points(x: Floats, y: Floats) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(x), [None, pa.py_buffer(offsets), pa.py_buffer(points.view("u1"))])
 
 
-def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
-    """x and y, which are NaN for all but points; and how many geometries were of another kind."""
+def plain_points(wkb: pa.Array) -> tuple[Floats, Floats] | None:
+    """x and y, if every geometry is a little-endian point in two dimensions."""
     wkb = wkb.cast(pa.binary())
     if len(wkb) and not wkb.null_count:
         offsets = np.frombuffer(wkb.buffers()[1], np.int32, len(wkb) + 1, 4 * wkb.offset)
         if (np.diff(offsets) == POINT.itemsize).all():
             points = np.frombuffer(wkb.buffers()[2], POINT, len(wkb), offsets[0])
             if (points["little_endian"] == 1).all() and (points["kind"] == 1).all():
-                return points["x"].copy(), points["y"].copy(), 0
+                return points["x"].copy(), points["y"].copy()
+    return None
+
+
+def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
+    """x and y, which are NaN for all but points; and how many geometries were of another kind."""
+    if points := plain_points(wkb):
+        return *points, 0
 
     import shapely
 

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from privgeo_tasks import files, parallel, partitions, wkb
-from privgeo_tasks.confidential import people, tally, values
+from privgeo_tasks.confidential import features, people, tally, values
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
 from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y
 from privgeo_tasks.confidential.tally import Tally
+from privgeo_tasks.confidential.stored_features import to_columns
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.measurements.records import Floats
@@ -32,8 +35,11 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     wanted |= {people.PERSON: person.column} if person else {}
     files.remove_folder(folder)
     total = Tally()
-    for part in parallel.each(partial(_ingest_batch, job, frame, folder), enumerate(source.batches(wanted))):
+    ingest_batch = _ingest_batch if contract.synthesizes else _ingest_features
+    for part in parallel.each(partial(ingest_batch, job, frame, folder), enumerate(source.batches(wanted))):
         total.add(part)
+    if not contract.synthesizes:
+        features.refuse_if_unusable(total.rows, contract, frame)
     total.refuse_if_misread(contract)
 
     paths = partitions.listed(folder)
@@ -79,12 +85,33 @@ def _ingest_batch(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Bat
 
     for axis, metres in zip((X, Y), frame.to_metres(x[kept], y[kept]), strict=True):
         stored[axis] = np.rint(metres * STEPS_PER_METRE) / STEPS_PER_METRE
+    partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
+    return counts
+
+
+def _ingest_features(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:
+    index, batch = numbered
+    counts = Tally()
+    rows = counts.rows["read"] = len(batch[WKB if WKB in batch else X])
+    if WKB in batch:
+        structure, xy = features.from_wkb(batch[WKB], counts.rows)
+    else:
+        structure, xy = features.from_points(*_coordinates(job, batch, counts), counts.rows)
+    features.count_strays(structure, xy, job.contract, frame, counts.rows)
+    if structure.feature_count == rows and not counts.rows[features.COLLAPSED]:  # or else the file is refused
+        stored = dict.fromkeys((X, Y), np.full(rows, np.nan)) | to_columns(structure, xy)
+        attributes = _typed_columns(job.contract, batch, np.ones(rows, bool), counts)
+        partitions.write(partitions.path_of(folder, index), stored | attributes)
+    return counts
+
+
+def _typed_columns(contract: Contract, batch: Batch, kept: NDArray[np.bool_], counts: Tally) -> dict[str, Any]:
+    typed = {}
     for name, column in contract.columns.items():
         array = batch[stored_name(name)]
         array = array if kept.all() else array.filter(kept)
-        stored[stored_name(name)], counts.columns[name] = values.typed(array, column, contract.source)
-    partitions.write(partitions.path_of(folder, index), stored)
-    return counts
+        typed[stored_name(name)], counts.columns[name] = values.typed(array, column, contract.source)
+    return typed
 
 
 def _coordinates(job: Job, batch: Batch, counts: Tally) -> tuple[Floats, Floats]:

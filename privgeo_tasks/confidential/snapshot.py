@@ -53,10 +53,18 @@ class Snapshot:
         files.remove_folder(job.snapshot / "frozen")
         self.folder.rename(job.snapshot / "frozen")
 
+    @property
+    def paths(self) -> list[Path]:
+        return partitions.listed(self.folder)
+
     def records(self, part: int, columns: Mapping[str, Column]) -> Records:
-        table = partitions.read_table(partitions.path_of(self.folder, part), ["x", "y", *map(stored_name, columns)])
-        values = {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
-        return Records(table["x"].to_numpy(), table["y"].to_numpy(), values)
+        """Under `displace` and `public` the positions are NaN: no table may be keyed by true geometry."""
+        position = partitions.read(partitions.path_of(self.folder, part), ["x", "y"])
+        return Records(position["x"], position["y"], self.values(part, columns))
+
+    def values(self, part: int, columns: Mapping[str, Column]) -> dict[str, Floats]:
+        table = partitions.read_table(partitions.path_of(self.folder, part), [*map(stored_name, columns)])
+        return {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
 
     def texts(self, part: int, column: str) -> pa.ChunkedArray:
         """A category column whose values are not declared. It is stored as text, with nulls."""

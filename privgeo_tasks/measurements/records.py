@@ -20,6 +20,7 @@ class Records:
     x_m: Floats
     y_m: Floats
     values: Mapping[str, Floats]
+    size: Floats | None = None  # of lines and polygons: the released length or area
 
     def __len__(self) -> int:
         return len(self.x_m)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privgeo_tasks.measurements.ragged import (
     Floats,
@@ -17,7 +18,6 @@ from privgeo_tasks.measurements.ragged import (
 )
 
 POINTS, LINES, POLYGONS = 0, 1, 2
-SIZE = "geometry size"  # a line's length or a polygon's area, where it travels beside the columns
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Structure:
     @property
     def feature_count(self) -> int:
         return len(self.feature_offsets) - 1
+
+    @property
+    def is_points(self) -> bool:
+        """Whether every feature is one point."""
+        return len(self.vertex_ids) == self.feature_count
 
     @property
     def vertex_offsets(self) -> Indices:
@@ -60,10 +65,15 @@ class Structure:
 
     def renumbered(self, new_ids: Indices) -> Self:
         """With vertex v called `new_ids[v]`. A vertex that then follows itself is listed once."""
-        ids = new_ids[self.vertex_ids]
+        return replace(self, vertex_ids=new_ids[self.vertex_ids]).without_repeats()
+
+    def without_repeats(self, positions: NDArray[np.complex128] | None = None) -> Self:
+        """Without each vertex that has the id, or else the position, of the next one."""
+        ids = self.vertex_ids
+        marks = ids if positions is None else positions[ids]
         starts, ends = self.steps()
         kept = np.ones(len(ids), dtype=bool)
-        kept[starts] = ids[starts] != ids[ends]
+        kept[starts] = marks[starts] != marks[ends]
         kept[self.path_offsets[:-1]] |= np.diff(keep_items(self.path_offsets, kept)) == 0
         return replace(self, vertex_ids=ids[kept], path_offsets=keep_items(self.path_offsets, kept))
 
@@ -86,6 +96,11 @@ class NoisyShapes:
     """The standard deviation of each vertex's noise along each axis: zero where geometry is public."""
     public_xy: Floats | None = None
     """Where geometry is public, the vertices as the source has them, so that no round trip moves them."""
+
+    def places(self) -> dict[str, Floats]:
+        """What the attribute model knows of each feature's geometry, named as in `Records`."""
+        x_m, y_m = self.centres_m().T
+        return {"x_m": x_m, "y_m": y_m} | ({} if self.structure.dimension == POINTS else {"size": self.sizes()})
 
     def centres_m(self) -> Floats:
         """The mean of each feature's vertices."""

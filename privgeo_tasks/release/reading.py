@@ -48,6 +48,7 @@ class Written:
         table = geoparquet.read_row_group(self.path, group)
         if stride > 1:
             table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
-        x, y, _ = wkb.to_points(table[geoparquet.GEOMETRY])
+        geometry = table[geoparquet.GEOMETRY]
+        x, y = wkb.plain_points(geometry) or np.full((2, len(geometry)), np.nan)
         values = {name: geoparquet.as_numbers(table[name], column) for name, column in self.columns.items()}
         return look(Records(*self.frame.to_metres(x, y), values))

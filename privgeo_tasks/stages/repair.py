@@ -1,6 +1,6 @@
 """Stage 5: valid geometry in the source's CRS, joined to its attributes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,16 +16,27 @@ from privgeo_tasks.release import geoparquet
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    frame = Frame.load(job.work / "ingest")
+    write_release(job, ["Point"], parallel.each(partial(_points, frame), partitions.listed(job.work / "perturb")))
+
+
+def write_release(job: Job, geometry_types: Sequence[str], geometries: Iterable[pa.Array]) -> None:
+    """`geometries` has the WKB of each partition in turn."""
     frame, columns = Frame.load(job.work / "ingest"), checkpoints.load_columns(job.work / "synthesize")
     parts = range(len(partitions.listed(job.work / "perturb")))
+    attributes = parallel.each(partial(_attributes, job.work / "synthesize", columns), parts)
     geoparquet.write(
         job.work / "repair" / checkpoints.DATA_NAME,
-        geoparquet.schema(columns, frame.source_crs, ["Point"]),
-        parallel.each(partial(_join, job.work, frame, columns), parts),
+        geoparquet.schema(columns, frame.source_crs, geometry_types),
+        (values | {geoparquet.GEOMETRY: geometry} for values, geometry in zip(attributes, geometries, strict=True)),
     )
 
 
-def _join(work: Path, frame: Frame, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
-    points, values = (partitions.read(partitions.path_of(work / stage, index)) for stage in ("perturb", "synthesize"))
-    attributes = {name: geoparquet.declared(values[name], column) for name, column in columns.items()}
-    return attributes | {geoparquet.GEOMETRY: wkb.from_points(*frame.to_source(points["x_m"], points["y_m"]))}
+def _points(frame: Frame, path: Path) -> pa.Array:
+    points = partitions.read(path)
+    return wkb.from_points(*frame.to_source(points["x_m"], points["y_m"]))
+
+
+def _attributes(folder: Path, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
+    values = partitions.read(partitions.path_of(folder, index)) if columns else {}
+    return {name: geoparquet.declared(values[name], column) for name, column in columns.items()}

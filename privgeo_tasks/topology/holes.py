@@ -12,6 +12,7 @@ HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact
 WIDE_SIGMAS = 2.5  # noise alone seldom opens a gap of this half-width
 SURE_AREA_SIGMAS = 3.0
 LONG_SHORE_SIGMAS = 20.0
+FEW_HOLES = 8
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def find_holes(shapes: NoisyShapes, edges: Edges) -> Holes:
     is_between_polygons = np.bincount(shore_of, np.bincount(shapes.structure.vertex_ids)[ids] > 1) > 1
     open_area = area - HAIRLINE_M * length / 2
     doubtful = is_hole & (open_area < SURE_AREA_SIGMAS * area_sigma)
-    if 2 * (doubtful & is_between_polygons).sum() > is_hole.sum():
+    if (doubtful & is_between_polygons).sum() > max(is_hole.sum() / 2, FEW_HOLES):
         # The layer is full of slivers, so a lake has to be plainly one.
         is_sliver = doubtful | (is_hole & (open_area < WIDE_SIGMAS * sigma_m * length / 2))
     else:

@@ -46,7 +46,9 @@ def place_vertices(shapes: NoisyShapes, territory: Territory) -> Floats:
 def repair(noisy: NoisyShapes, topology: Topology, territory: Territory, executor: Executor) -> Repaired:
     """One geometry for each feature, in the same order."""
     shapes = noisy
-    if noisy.public_xy is None and noisy.structure.dimension != POINTS:
+    if noisy.public_xy is not None:
+        shapes = replace(noisy, public_xy=territory.unwrapped(noisy.public_xy))
+    elif noisy.structure.dimension != POINTS:
         shapes = thin(noisy)
         shapes = replace(shapes, xy_m=nudged(shapes.xy_m, NUDGE_M))
     if shapes.structure.dimension != POLYGONS:

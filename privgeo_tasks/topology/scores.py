@@ -20,6 +20,10 @@ class Connections:
     components_before: int
     components: int
 
+    @property
+    def share_kept(self) -> float:
+        return self.pairs_kept / self.neighbouring_pairs if self.neighbouring_pairs else 1.0
+
     @classmethod
     def compare(cls, structure: Structure, geometries: Geometries) -> "Connections":
         count = structure.feature_count

@@ -1,0 +1,104 @@
+"""The geometry of `displace` and `public`. `measurements.lattice` states the neighbours and the sensitivity."""
+
+from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from privgeo_tasks import partitions
+from privgeo_tasks.confidential.curator import Curator, Question
+from privgeo_tasks.confidential.row_hashes import hash_rows
+from privgeo_tasks.confidential.snapshot import Snapshot
+from privgeo_tasks.confidential.stored_features import from_columns
+from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements import lattice
+from privgeo_tasks.measurements.curve import Curve
+from privgeo_tasks.measurements.ordering import in_standard_order
+from privgeo_tasks.measurements.ragged import Floats, Indices, offsets_of, take_runs
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.measurements.shapes import POINTS, NoisyShapes, Structure
+
+
+def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
+    """All of it is public: every id and order follows from the released positions and the shared-vertex structure."""
+    return _release(curator, frame)[0]
+
+
+def key_by_release(curator: Curator, ledger: Ledger) -> None:
+    """From here on, each record that the curator counts has the position and size of its released feature.
+
+    Which feature came from which record is a secret, so it is never stored: the paid-for noise is drawn again.
+    """
+    job, snapshot = curator.job, curator.snapshot
+    shapes, source_rows = _release(Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"))
+    released_rows = _ranks(source_rows)
+    places = {name: values[released_rows] for name, values in shapes.places().items()}
+    offsets = offsets_of(np.array([pq.read_metadata(path).num_rows for path in snapshot.paths]))
+    curator.snapshot = _KeyedSnapshot(snapshot.folder, snapshot.parts, snapshot.fingerprints, places, offsets)
+
+
+@dataclass(frozen=True)
+class _KeyedSnapshot(Snapshot):
+    places: Mapping[str, Floats] = field(repr=False)
+    offsets: Indices
+
+    def records(self, part: int, columns: Mapping[str, Column]) -> Records:
+        rows = slice(self.offsets[part], self.offsets[part + 1])
+        return Records(values=self.values(part, columns), **{name: place[rows] for name, place in self.places.items()})
+
+
+def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
+    """The released shapes, and the snapshot's row for each."""
+    structure, xy = _true_shapes(curator)
+    xy_m = np.column_stack(frame.to_metres(*xy.T))
+    is_public = curator.contract.geometry.method == "public"
+    if is_public:
+        sigma_m = np.zeros(len(xy))
+        tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
+        xy_m = np.nan_to_num(xy_m, posinf=frame.bounds_m[2], neginf=frame.bounds_m[0])
+    else:
+        xy_m, sigma_m = _displace(curator, frame, structure, xy_m)
+        # Vertices that land together must not keep the order of their true positions.
+        tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
+    order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
+    structure, source_rows = in_standard_order(replace(structure, vertex_ids=_ranks(order)[structure.vertex_ids]))
+    return NoisyShapes(structure, xy_m[order], sigma_m[order], xy[order] if is_public else None), source_rows
+
+
+def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
+    """Vertices are numbered in a way that the order of the rows cannot change, since noise goes by that number."""
+    table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
+    structure, xy = from_columns(table)
+    if structure.dimension == POINTS:  # which never share, so that two at one address part
+        hashes = hash_rows(curator.seed("point order").to_bytes(32), table)[:, 0]
+        order, _ = take_runs(structure.vertex_offsets, np.argsort(hashes))
+        return replace(structure, vertex_ids=_ranks(order)), xy[order]
+    distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
+    return replace(structure, vertex_ids=vertex_ids), distinct.view(np.float64).reshape(-1, 2)
+
+
+def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats) -> tuple[Floats, Floats]:
+    contract, step_m = curator.contract, lattice.step_m(curator.contract)
+    steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
+    vertex, owner = structure.owners()
+    most_vertices = np.zeros(len(xy_m), dtype=np.int64)
+    np.maximum.at(most_vertices, vertex, np.bincount(owner)[owner])
+    stretches = lattice.stretches(contract, most_vertices)
+
+    measurement = lattice.measurement(contract, frame)
+    (noise,) = curator.noise([Question(measurement, steps)])
+    by_stretch = np.argsort(stretches, kind="stable")
+    for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):
+        addresses = (2 * vertices[:, None] + [0, 1]).ravel()
+        steps[vertices] += noise.at(addresses, float(stretches[vertices[0]])).reshape(-1, 2)
+    return steps * step_m, curator.scale(measurement) * step_m * stretches
+
+
+def _ranks(order: Indices) -> Indices:
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks

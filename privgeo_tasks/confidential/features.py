@@ -1,0 +1,156 @@
+"""Reading whole features, for `displace` and `public`. Nothing is repaired on the way.
+
+These methods release every feature, so one that cannot be used refuses the file, before any charge.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyproj import CRS, Transformer
+
+from privgeo_tasks import wkb
+from privgeo_tasks.confidential.tally import MAX_BAD_SHARE
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.contract.projection import LONLAT
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.measurements.lattice import REACH_M
+from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, offsets_of, run_of_each, take_runs
+from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
+
+MAX_VERTICES = 2_000_000
+MAX_WKB_BYTES = 64 * MAX_VERTICES
+FEW_STRAYS = 10
+
+EMPTY = "have no geometry, or an empty or unreadable one"
+COLLECTION = "are geometry collections"
+TOO_BIG = f"have over {MAX_VERTICES:,} vertices"
+NOT_FINITE = "have a coordinate that is not a finite number"
+COLLAPSED = "have too few distinct vertices to be a line or a polygon"
+FAR = f"reach over {REACH_M // 1000} km beyond the extent"
+UNUSABLE = (EMPTY, COLLECTION, TOO_BIG, NOT_FINITE, COLLAPSED, FAR)
+OUTSIDE, SWAPPED = "lie wholly outside the extent", "inside if swapped"
+KINDS = ("points", "lines", "polygons")
+NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}
+
+
+
+class UnusableGeometry(InputError):
+    """It names every cause."""
+
+
+def from_points(x: Floats, y: Floats, counts: Counter[str]) -> tuple[Structure, Floats]:
+    present = ~(np.isnan(x) | np.isnan(y))
+    counts[EMPTY] += int(np.sum(~present))
+    counts[KINDS[POINTS]] += int(np.sum(present))
+    each = np.arange(present.sum() + 1)
+    return Structure(POINTS, each[:-1], each, each, each), np.column_stack([x, y])[present]
+
+
+def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats]:
+    """The usable features, with nothing shared yet, and their vertices. The others are counted by cause."""
+    if points := wkb.plain_points(encoded):
+        return from_points(*points, counts)
+    is_huge = pc.binary_length(encoded.cast(pa.large_binary())).fill_null(0).to_numpy() > MAX_WKB_BYTES
+    try:
+        shapes = shapely.from_wkb(encoded.filter(~is_huge).to_numpy(zero_copy_only=False), on_invalid="fix")
+    except NotImplementedError:
+        raise UnusableGeometry("The source has curved geometry. Convert it to straight segments.") from None
+    vertex_counts = shapely.get_num_coordinates(shapes)
+    is_collection = (shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION) & (vertex_counts > 0)
+    counts[EMPTY] += int(np.sum(vertex_counts == 0))
+    counts[COLLECTION] += int(is_collection.sum())
+    counts[TOO_BIG] += int(is_huge.sum() + np.sum(vertex_counts > MAX_VERTICES))
+    shapes = shapes[(vertex_counts > 0) & (vertex_counts <= MAX_VERTICES) & ~is_collection]
+    dimensions = shapely.get_dimensions(shapes)
+    kind_counts = np.bincount(dimensions, minlength=len(KINDS))
+    counts.update(dict(zip(KINDS, kind_counts.tolist(), strict=True)))
+    dimension = int(kind_counts.argmax())
+
+    # Formats differ in how they turn rings and list parts, and must still give the same records.
+    with np.errstate(invalid="ignore"):
+        structure, xy = _taken_apart(shapely.normalize(shapes[dimensions == dimension]), dimension)
+    structure = structure.without_repeats(xy.view(np.complex128).ravel())
+    structure = structure.with_paths(np.diff(structure.path_offsets) > dimension)
+    counts[COLLAPSED] += int(np.sum(np.diff(structure.feature_offsets) == 0))
+    return structure, xy[structure.vertex_ids]
+
+
+def _taken_apart(shapes: np.ndarray, dimension: int) -> tuple[Structure, Floats]:
+    parts, feature_of = shapely.get_parts(shapes, return_index=True)
+    is_present = ~shapely.is_empty(parts)
+    parts, feature_of = parts[is_present], feature_of[is_present]
+    path_counts = 1 + shapely.get_num_interior_rings(parts).astype(np.int64)
+    part_offsets = offsets_of(path_counts)
+    lengths = np.repeat(shapely.get_num_coordinates(parts).astype(np.int64), path_counts)
+    has_holes = path_counts > 1
+    lengths[np.repeat(has_holes, path_counts)] = shapely.get_num_coordinates(shapely.get_rings(parts[has_holes]))
+    if not lengths.all():  # empty holes
+        part_offsets, lengths = offsets_of((lengths > 0).astype(np.int64))[part_offsets], lengths[lengths > 0]
+    xy = shapely.get_coordinates(parts) + 0.0  # one spelling of zero
+    feature_offsets = offsets_of(np.bincount(feature_of, minlength=len(shapes)))
+    return Structure(dimension, np.arange(len(xy)), offsets_of(lengths), part_offsets, feature_offsets), xy
+
+
+def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Frame, counts: Counter[str]) -> None:
+    offsets = structure.vertex_offsets
+    offsets = offsets[np.diff(offsets, append=offsets[-1] + 1) > 0]
+    feature_of = run_of_each(offsets)
+
+    def features_with(vertices: Mask) -> int:
+        return len(np.unique(feature_of[vertices]))
+
+    is_finite = np.isfinite(xy).all(axis=1)
+    counts[NOT_FINITE] += features_with(~is_finite)
+    if contract.geometry.method == "displace":
+        x_m, y_m = frame.to_metres(*xy.T)
+        west, south, east, north = frame.bounds_m
+        beyond_m = np.maximum(np.maximum(west - x_m, x_m - east), np.maximum(south - y_m, y_m - north))
+        counts[FAR] += features_with(is_finite & ~(beyond_m <= REACH_M))
+    firsts = xy[offsets[:-1]]
+    doubtful = np.flatnonzero(~frame.contains(*firsts.T) & is_finite[offsets[:-1]])
+    vertices, taken = take_runs(offsets, doubtful)
+    counts[OUTSIDE] += len(doubtful) - len(np.unique(run_of_each(taken)[frame.contains(*xy[vertices].T)]))
+    counts[SWAPPED] += int(frame.contains(*firsts[doubtful, ::-1].T).sum())
+
+
+def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
+    """Why the features that were counted cannot all be released. The words give no count away."""
+    causes = [f"Some features {cause}." for cause in UNUSABLE if counts[cause]]
+    kinds = [kind for kind in KINDS if counts[kind]]
+    topology, outside, read = contract.geometry.topology, counts[OUTSIDE], counts["read"]
+    if len(kinds) > 1:
+        causes.append(f"The layer mixes {' and '.join(kinds)}.")
+    elif kinds and topology in NEEDS and kinds != [KINDS[NEEDS[topology]]]:
+        causes.append(f"geometry.topology: `{topology}` is for {KINDS[NEEDS[topology]]}, but these are {kinds[0]}.")
+    if counts[SWAPPED] > read - outside:
+        causes.append("x and y look swapped: more features lie in the extent with them exchanged. x is the longitude.")
+    elif outside and outside == read:
+        causes.append("No feature lies in the extent. Check `extent` (west, south, east, north) and source.crs.")
+    elif outside > (0 if contract.geometry.method == "public" else max(FEW_STRAYS, MAX_BAD_SHARE * read)):
+        causes.append(f"Some features {OUTSIDE}.")
+    return causes
+
+
+def refuse_if_unusable(counts: Mapping[str, int], contract: Contract, frame: Frame) -> None:
+    causes = causes_in(counts, contract)
+    if (counts["lines"] or counts["polygons"]) and _is_torn(frame):
+        causes.append("The extent crosses the edge of the source's map. Project the layer to a CRS that holds it whole.")
+    if causes:
+        advice = f"`{contract.geometry.method}` releases every feature, so mend the layer or the contract first."
+        details = [f"{counts[cause]:,} features {cause}" for cause in (*UNUSABLE, OUTSIDE) if counts[cause]]
+        raise UnusableGeometry(" ".join([*causes, advice]), "\n".join(details))
+
+
+def _is_torn(frame: Frame) -> bool:
+    """As Web Mercator is along the antimeridian. Longitudes can simply run on past 180°."""
+    west, south, east, north = frame.extent
+    if west < east or CRS(frame.source_crs).is_geographic:
+        return False
+    to_source = Transformer.from_crs(LONLAT, frame.source_crs, always_xy=True).transform
+    x, y = to_source([179.999999, -179.999999], [(south + north) / 2] * 2)
+    return bool(np.hypot(np.ptp(x), np.ptp(y)) > 100)

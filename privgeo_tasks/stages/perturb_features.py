@@ -1,0 +1,32 @@
+"""Stage 3 of `displace` and `public`: each feature's vertices, with noise or as they are."""
+
+import math
+
+import numpy as np
+
+from privgeo_tasks import partitions
+from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.displacement import release_shapes
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.shape_files import save_shapes
+
+MEDIAN_DISTANCE_SIGMAS = math.sqrt(2 * math.log(2))  # of the Rayleigh distribution
+
+
+def run(job: Job, ledger: Ledger) -> None:
+    folder, geometry, rows = job.work / "perturb", job.contract.geometry, partitions.PARTITION_ROWS
+    shapes = release_shapes(Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"))
+    save_shapes(folder, shapes)
+    places = shapes.places()
+    for index, start in enumerate(range(0, shapes.structure.feature_count, rows)):
+        part = {name: values[start : start + rows] for name, values in places.items()}
+        partitions.write(partitions.path_of(folder, index), part)
+    checkpoints.save_expected(folder, {})
+    if geometry.method == "displace":
+        least, median, greatest = np.quantile(shapes.sigma_m, [0, 0.5, 1]).tolist()
+        facts = {"sigma_m": median, "least_sigma_m": least, "greatest_sigma_m": greatest}
+        facts["typical_displacement_m"] = MEDIAN_DISTANCE_SIGMAS * median
+        checkpoints.save_facts(folder, {"radius_m": geometry.radius_m, "protect": geometry.protect} | facts)
