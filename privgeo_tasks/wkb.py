@@ -39,3 +39,13 @@ def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
     x, y = np.full((2, len(shapes)), np.nan)
     x[is_point], y[is_point] = shapely.get_coordinates(shapes[is_point]).T
     return x, y, int(np.count_nonzero(~is_point & (shapely.get_num_coordinates(shapes) > 0)))
+
+
+def centroids(wkb: pa.Array) -> tuple[Floats, Floats]:
+    if points := plain_points(wkb):
+        return points
+
+    import shapely
+
+    middles = shapely.centroid(shapely.from_wkb(wkb.to_numpy(zero_copy_only=False)))
+    return shapely.get_x(middles), shapely.get_y(middles)

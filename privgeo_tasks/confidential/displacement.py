@@ -1,7 +1,7 @@
 """The geometry of `displace` and `public`. `measurements.lattice` states the neighbours and the sensitivity."""
 
-from dataclasses import dataclass, field, replace
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -65,7 +65,8 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
     order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
-    structure, source_rows = in_standard_order(replace(structure, vertex_ids=_ranks(order)[structure.vertex_ids]))
+    structure = replace(structure, vertex_ids=_ranks(order)[structure.vertex_ids])
+    structure, source_rows = in_standard_order(structure, keep_direction=is_public)
     return NoisyShapes(structure, xy_m[order], sigma_m[order], xy[order] if is_public else None), source_rows
 
 
@@ -93,9 +94,9 @@ def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats
     (noise,) = curator.noise([Question(measurement, steps)])
     by_stretch = np.argsort(stretches, kind="stable")
     for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):
-        addresses = (2 * vertices[:, None] + [0, 1]).ravel()
+        addresses = np.column_stack([2 * vertices, 2 * vertices + 1]).ravel()
         steps[vertices] += noise.at(addresses, float(stretches[vertices[0]])).reshape(-1, 2)
-    return steps * step_m, curator.scale(measurement) * step_m * stretches
+    return steps.astype(np.float64) * step_m, curator.scale(measurement) * step_m * stretches
 
 
 def _ranks(order: Indices) -> Indices:

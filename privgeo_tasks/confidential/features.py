@@ -19,7 +19,7 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.contract.projection import LONLAT
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.lattice import REACH_M
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, offsets_of, run_of_each, take_runs
+from privgeo_tasks.measurements.ragged import Floats, Mask, offsets_of, run_of_each, take_runs
 from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
 
 MAX_VERTICES = 2_000_000
@@ -36,7 +36,6 @@ UNUSABLE = (EMPTY, COLLECTION, TOO_BIG, NOT_FINITE, COLLAPSED, FAR)
 OUTSIDE, SWAPPED = "lie wholly outside the extent", "inside if swapped"
 KINDS = ("points", "lines", "polygons")
 NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}
-
 
 
 class UnusableGeometry(InputError):
@@ -71,9 +70,11 @@ def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats
     counts.update(dict(zip(KINDS, kind_counts.tolist(), strict=True)))
     dimension = int(kind_counts.argmax())
 
-    # Formats differ in how they turn rings and list parts, and must still give the same records.
-    with np.errstate(invalid="ignore"):
-        structure, xy = _taken_apart(shapely.normalize(shapes[dimensions == dimension]), dimension)
+    shapes = shapes[dimensions == dimension]
+    if dimension == POLYGONS:  # formats differ in how they turn and list rings, and must still give the same records
+        with np.errstate(invalid="ignore"):
+            shapes = shapely.normalize(shapes)
+    structure, xy = _taken_apart(shapes, dimension)
     structure = structure.without_repeats(xy.view(np.complex128).ravel())
     structure = structure.with_paths(np.diff(structure.path_offsets) > dimension)
     counts[COLLAPSED] += int(np.sum(np.diff(structure.feature_offsets) == 0))
@@ -104,7 +105,7 @@ def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Fr
     def features_with(vertices: Mask) -> int:
         return len(np.unique(feature_of[vertices]))
 
-    is_finite = np.isfinite(xy).all(axis=1)
+    is_finite = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1])
     counts[NOT_FINITE] += features_with(~is_finite)
     if contract.geometry.method == "displace":
         x_m, y_m = frame.to_metres(*xy.T)
@@ -139,7 +140,7 @@ def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
 def refuse_if_unusable(counts: Mapping[str, int], contract: Contract, frame: Frame) -> None:
     causes = causes_in(counts, contract)
     if (counts["lines"] or counts["polygons"]) and _is_torn(frame):
-        causes.append("The extent crosses the edge of the source's map. Project the layer to a CRS that holds it whole.")
+        causes.append("The extent crosses the edge of the source's map. Project the layer to a CRS that holds it.")
     if causes:
         advice = f"`{contract.geometry.method}` releases every feature, so mend the layer or the contract first."
         details = [f"{counts[cause]:,} features {cause}" for cause in (*UNUSABLE, OUTSIDE) if counts[cause]]

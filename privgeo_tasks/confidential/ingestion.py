@@ -14,8 +14,8 @@ from privgeo_tasks.confidential import features, people, tally, values
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
 from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y
-from privgeo_tasks.confidential.tally import Tally
 from privgeo_tasks.confidential.stored_features import to_columns
+from privgeo_tasks.confidential.tally import Tally
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job

@@ -39,7 +39,7 @@ def stretches(contract: Contract, vertex_counts: Indices) -> Floats:
     if contract.geometry.protect == "vertex":
         return np.ones(len(vertex_counts))
     spare_bits = np.maximum(np.frexp(vertex_counts)[1] - COUNT_BITS, 0)
-    return np.sqrt(-(-vertex_counts >> spare_bits) << spare_bits)
+    return np.asarray(np.sqrt(-(-vertex_counts >> spare_bits) << spare_bits))
 
 
 def vertex_sigma_m(contract: Contract, charge: Charge, frame: Frame, vertex_count: int = 1) -> float:

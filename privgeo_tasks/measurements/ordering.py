@@ -10,10 +10,10 @@ from privgeo_tasks.measurements.ragged import Indices, offsets_of, place_in_run,
 from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
 
 
-def in_standard_order(structure: Structure) -> tuple[Structure, Indices]:
+def in_standard_order(structure: Structure, keep_direction: bool = False) -> tuple[Structure, Indices]:
     """Also returns which feature now stands in each place. Features that tie are identical."""
     ids, path_offsets = structure.vertex_ids, structure.path_offsets
-    if structure.dimension != POINTS:
+    if structure.dimension == POLYGONS or (structure.dimension == LINES and not keep_direction):
         ids = _turned(structure)
 
     # Each level is ordered by its least vertex, then by a hash of all that it holds.
@@ -58,22 +58,20 @@ def _turned(structure: Structure) -> Indices:
         start = np.where(behind < ahead, lengths - 1, 0)
         undecided = ahead == behind
     step = np.where(behind < ahead, -1, 1)
-    turned = ids[firsts[path_of] + (start[path_of] + step[path_of] * place_in_run(offsets)) % lengths[path_of]]
+    turned: Indices = ids[firsts[path_of] + (start[path_of] + step[path_of] * place_in_run(offsets)) % lengths[path_of]]
 
     uses = np.bincount(ids)
     for path in np.flatnonzero(undecided):
         items = slice(offsets[path], offsets[path + 1])
         listed = ids[items].tolist()
         if structure.dimension != LINES:
-            turned[items] = _least_rotation(listed)
-        elif uses[listed[0]] > 2:  # a loop that hangs from a junction keeps its ends there
-            turned[items] = min(listed, listed[::-1])
-        else:
-            loop = _least_rotation(listed[:-1])
+            turned[items] = _least_rotation(listed, min(listed))
+        else:  # a loop, which ends at a junction if it has one
+            junctions = [vertex for vertex in listed if uses[vertex] > 1 + (vertex == listed[0])]
+            loop = _least_rotation(listed[:-1], min(junctions or listed))
             turned[items] = [*loop, loop[0]]
     return turned
 
 
-def _least_rotation(ring: list[int]) -> list[int]:
-    least = min(ring)
-    return min(way[at:] + way[:at] for way in (ring, ring[::-1]) for at, vertex in enumerate(way) if vertex == least)
+def _least_rotation(ring: list[int], start: int) -> list[int]:
+    return min(way[at:] + way[:at] for way in (ring, ring[::-1]) for at, vertex in enumerate(way) if vertex == start)

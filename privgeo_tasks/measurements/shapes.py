@@ -118,5 +118,5 @@ class NoisyShapes:
             of_path = -np.abs(np.bincount(path_of, (from_first.conj() * along).imag)) / 2
             of_path[structure.part_offsets[:-1]] *= -1  # shells add, and holes take away
         else:
-            of_path = np.bincount(path_of, np.abs(along))
+            of_path = np.bincount(path_of, np.abs(along)).astype(np.float64)
         return np.maximum(np.add.reduceat(of_path, structure.part_offsets[structure.feature_offsets[:-1]]), 0)

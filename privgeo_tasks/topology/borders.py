@@ -53,7 +53,7 @@ class Borders:
         shared = across != NOBODY
         pairs, pair_of = np.unique(np.column_stack([piece_of, across])[shared], axis=0, return_inverse=True)
         lengths = np.bincount(pair_of, np.hypot(*(segments[shared, 0] - segments[shared, 1]).T))
-        bordered, longest = pairs[greatest_of_each(pairs[:, 0], lengths)].T
+        bordered, longest = pairs[greatest_of_each(pairs[:, 0], lengths.astype(np.float64))].T
         hosts = np.full(len(pieces), NOBODY)
         hosts[bordered] = longest
         return hosts

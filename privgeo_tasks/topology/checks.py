@@ -37,7 +37,9 @@ def topology_fault(
 
 def _feature_fault(geometries: Geometries, dimension: int, territory: Territory) -> str | None:
     is_collection = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
-    if count := np.sum((shapely.get_dimensions(geometries) != dimension) | is_collection | shapely.is_empty(geometries)):
+    if count := np.sum(
+        (shapely.get_dimensions(geometries) != dimension) | is_collection | shapely.is_empty(geometries)
+    ):
         return f"{count:,} features are empty, or of another dimension."
     if count := np.sum(~shapely.is_valid(geometries)):
         return f"{count:,} features are not valid."

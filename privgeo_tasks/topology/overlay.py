@@ -41,8 +41,9 @@ def settle(
 ) -> tuple[Geometries, bool]:
     """Polygons that fit together inside the territory, of which some may be empty, and whether any had to be cut.
 
-    Only faults that involve those `among` are looked for. Each round cuts the misfits and whatever is near them, then looks again around what it changed. That also finds
-    any seam on which two tiles disagreed. Should that not end, the whole layer is cut in one piece.
+    Only faults that involve those `among` are looked for. Each round cuts the misfits and whatever is near them,
+    then looks again around what it changed. That also finds any seam on which two tiles disagreed. Should that not
+    end, the whole layer is cut in one piece.
     """
     polygons = polygons.copy()
     among = among[~shapely.is_empty(polygons[among])]

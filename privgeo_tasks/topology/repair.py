@@ -9,9 +9,9 @@ import shapely
 
 from privgeo_tasks.measurements.ragged import Floats
 from privgeo_tasks.measurements.shapes import POINTS, POLYGONS, NoisyShapes
+from privgeo_tasks.topology.gaps import close_gaps
 from privgeo_tasks.topology.geometries import Geometries, build
 from privgeo_tasks.topology.graph import edges_of
-from privgeo_tasks.topology.gaps import close_gaps
 from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes, sliver_radius_m
 from privgeo_tasks.topology.overlay import settle
 from privgeo_tasks.topology.rescue import drop_crumbs, house_the_lost, stand_alone
