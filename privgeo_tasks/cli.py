@@ -44,3 +44,5 @@ def main() -> None:
     except PrivgeoError as error:
         print(*filter(None, [error.message, error.detail]), sep="\n", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:  # a full disk, or a folder that cannot be written
+        sys.exit(f"{error}\nMend that, and run the command again. Nothing is spent twice.")

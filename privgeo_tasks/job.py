@@ -10,6 +10,7 @@ from privgeo_tasks import files
 from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.home import Home
+from privgeo_tasks.privacy.recomputing import require_opacus
 
 DEFAULT_LABEL = "all"
 INDEX_NAME = "index.json"
@@ -21,6 +22,7 @@ class Job:
     contract: Contract
     label: str
     window: Window | None
+    opacus: bool = False  # whether the gate has Opacus recompute the guarantee
 
     @classmethod
     def request(
@@ -33,10 +35,13 @@ class Job:
         all_time: bool = False,
         epsilon: float | None = None,
         pinned: bool = False,
+        opacus: bool = False,
     ) -> "Job":
         """With `pinned`, a label that has begun goes on under its own copy of the contract."""
         if window and all_time:
             raise InputError("Give a window or --all-time, not both.")
+        if opacus:
+            require_opacus()
         if label is None:
             label = window.label(contract.timezone) if window else DEFAULT_LABEL
         job = cls(home, contract, checked_label(label), window)
@@ -49,7 +54,7 @@ class Job:
                 "This contract has `time`, so give a window with --from and --to. "
                 "To release everything at once, which spends from every window's budget, give --all-time."
             )
-        job = cls(home, contract, label, window)
+        job = cls(home, contract, label, window, opacus)
         if epsilon is None:
             return job
         if not epsilon <= contract.privacy.epsilon:

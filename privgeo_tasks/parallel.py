@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from typing import TypeVar
 
 from privgeo_tasks.errors import InputError
@@ -13,26 +14,46 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_DEFAULT_WORKERS = 8  # each holds a partition in memory
-
-
-def worker_count() -> int:
-    setting = os.environ.get("PRIVGEO_WORKERS") or str(min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
-    if not setting.isdecimal() or int(setting) < 1:
-        raise InputError(f"PRIVGEO_WORKERS is {setting!r}. Set it to a whole number, 1 or more.")
-    return int(setting)
+WORKER_WAIT_S = 120
 
 
 @cache
+def _pool(scheduler: str | None, threads: str | None) -> tuple[Executor, int]:
+    if scheduler:
+        return _dask_pool(scheduler)
+    threads = threads or str(min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
+    if not threads.isdecimal() or int(threads) < 1:
+        raise InputError(f"PRIVGEO_WORKERS is {threads!r}. Set it to a whole number, 1 or more.")
+    return ThreadPoolExecutor(int(threads), thread_name_prefix="privgeo"), int(threads)
+
+
+def _dask_pool(scheduler: str) -> tuple[Executor, int]:
+    """Workers share the storage and see records, so they are trusted. They never touch the ledger."""
+    if find_spec("distributed") is None:
+        raise InputError("PRIVGEO_DASK_SCHEDULER is set, but Dask is not installed. Install privgeo[dask].")
+    from distributed import Client
+
+    client = Client(scheduler, set_as_default=False)
+    client.wait_for_workers(1, timeout=WORKER_WAIT_S)
+    return client.get_executor(pure=False), sum(client.nthreads().values())
+
+
+def _configured_pool() -> tuple[Executor, int]:
+    return _pool(os.environ.get("PRIVGEO_DASK_SCHEDULER"), os.environ.get("PRIVGEO_WORKERS"))
+
+
 def executor() -> Executor:
-    return ThreadPoolExecutor(worker_count(), thread_name_prefix="privgeo")
+    """Threads, or a Dask cluster. So work must be picklable, and must not submit work of its own."""
+    return _configured_pool()[0]
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Results in order. Unlike `Executor.map`, it reads only a little ahead, which bounds memory."""
+    pool, workers = _configured_pool()
     pending: deque[Future[Result]] = deque()
     for item in items:
-        pending.append(executor().submit(work, item))
-        if len(pending) > worker_count():
+        pending.append(pool.submit(work, item))
+        if len(pending) > workers:
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()

@@ -53,7 +53,7 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
     if booking:
         admission.check_terms(booking, job.terms())
     if stage not in progress.RECORDED:
-        _work(job, ledger, stage)
+        do_work(job, ledger, stage)
         return
     if undone := progress.first_undone(job, booking, before=stage):
         raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files have changed. Run it first.")
@@ -61,13 +61,14 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
     if stage == "allocate" or not progress.is_done(job, booking, stage):
         if booking and stage in booking.outputs:
             files.remove_folder(job.work / stage)
-        _work(job, ledger, stage)
+        do_work(job, ledger, stage)
         ledger.complete(job, stage, progress.digest_through(job, stage))
     if stage == "score":
         job.discard_snapshot()
 
 
-def _work(job: Job, ledger: Ledger, stage: str) -> None:
+def do_work(job: Job, ledger: Ledger, stage: str) -> None:
+    """The stage itself, with no look at what is done and no record that it is."""
     module = f"privgeo_tasks.stages.{stage}"
     if not job.contract.synthesizes and find_spec(f"{module}_features"):
         module += "_features"  # one feature out for each feature in

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from privgeo_tasks.commands.options import AsJson, Dataset
+from privgeo_tasks.commands.showing import show_faults
 from privgeo_tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,6 +78,17 @@ def free(dataset: Dataset, label: Annotated[str, Argument(help="The abandoned re
     print(f"Freed what {dataset}/{label} had not spent. Its charges stay.")
     with suppress(InputError):  # the release was begun from another home
         Job.load_pinned(Home.locate(), dataset, label).discard_snapshot()
+
+
+@app.command()
+def verify(as_json: AsJson = False) -> None:
+    """Find an edited or missing entry, or a ledger that is older than a release on disk."""
+    from privgeo_tasks.home import Home
+    from privgeo_tasks.ledger.integrity import faults
+
+    with open_ledger() as ledger:
+        found = list(faults(ledger, Home.locate()))
+    show_faults(found, "Every chain is whole, and every release on disk is in the ledger.", as_json)
 
 
 @app.command()

@@ -18,6 +18,7 @@ AllTime = Annotated[bool, Option("--all-time", help="Release every record at onc
 Epsilon = Annotated[float | None, Option(help="A smaller ε than the contract's.")]
 Dataset = Annotated[str, Argument(help="The contract's `dataset`.")]
 DryRun = Annotated[bool, Option("--dry-run", help="List each window's extract and budget. Read and spend nothing.")]
+Opacus = Annotated[bool, Option("--opacus", envvar="PRIVGEO_OPACUS", help="Have Opacus recompute the guarantee too.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -29,6 +30,7 @@ def requested_job(
     all_time: bool = False,
     epsilon: float | None = None,
     pinned: bool = False,
+    opacus: bool = False,
 ) -> "Job":
     from privgeo_tasks.contract import Window, load_contract
     from privgeo_tasks.home import Home
@@ -39,5 +41,12 @@ def requested_job(
         raise InputError("Give both --from and --to.")
     window = None if start is None or end is None else Window.parse(start, end, contract.timezone)
     return Job.request(
-        Home.locate(), contract, label=label, window=window, all_time=all_time, epsilon=epsilon, pinned=pinned
+        Home.locate(),
+        contract,
+        label=label,
+        window=window,
+        all_time=all_time,
+        epsilon=epsilon,
+        pinned=pinned,
+        opacus=opacus,
     )

@@ -20,6 +20,7 @@ from privgeo_tasks.commands.options import (
     End,
     Epsilon,
     Label,
+    Opacus,
     Start,
     requested_job,
 )
@@ -40,11 +41,12 @@ def run(
     end: End = None,
     all_time: AllTime = False,
     epsilon: Epsilon = None,
+    opacus: Opacus = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a release. The same label again resumes it, and spends nothing more."""
-    job = requested_job(contract, label, start, end, all_time, epsilon)
+    job = requested_job(contract, label, start, end, all_time, epsilon, opacus=opacus)
     if dry_run:
         show_dry_run([job], as_json)
         return
@@ -61,13 +63,14 @@ def stage(
     all_time: AllTime = False,
     epsilon: Epsilon = None,
     pinned: Annotated[bool, Option("--pinned", help="If the label has begun, use its copy of the contract.")] = False,
+    opacus: Opacus = False,
 ) -> None:
     """Run one stage, as Airflow does. It prints nothing confidential."""
     from privgeo_tasks import pipeline
 
     if name not in STAGES:
         raise InputError(f"There is no stage {name!r}. Write one of {', '.join(STAGES)}.")
-    job = requested_job(contract, label, start, end, all_time, epsilon, pinned)
+    job = requested_job(contract, label, start, end, all_time, epsilon, pinned, opacus)
     diagnostics = files.private_folder(job.diagnostics / name)
     try:
         with _output_diverted(diagnostics / "output.txt"):
@@ -84,6 +87,7 @@ def judge(
     dataset: Dataset,
     label: Annotated[str, Argument(help="The blocked release.")],
     max_ks: Annotated[float, Option(help="The new threshold. The certificate lists every one that was tried.")],
+    opacus: Opacus = False,
     as_json: AsJson = False,
 ) -> None:
     """Judge a blocked release again. Its scores are already noisy, so this is free."""
@@ -91,7 +95,10 @@ def judge(
     from privgeo_tasks.home import Home
     from privgeo_tasks.job import Job
 
-    job = Job.load_pinned(Home.locate(), dataset, label).amended("gate", max_ks=max_ks)
+    pinned = Job.load_pinned(Home.locate(), dataset, label).amended("gate", max_ks=max_ks)
+    job = Job.request(
+        pinned.home, pinned.contract, label=label, window=pinned.window, all_time=not pinned.window, opacus=opacus
+    )
     pipeline.run_stage(job, "gate")
     show_release(job, as_json)
 

@@ -71,3 +71,10 @@ def show_dry_run(jobs: Sequence["Job"], as_json: bool) -> None:
         problem = [f"Would fail: {outlook.problem}"] if outlook.problem else []
         print(f"{outlook.label} ({outlook.status}): {budget}", *outlook.extracts, *problem, sep="\n  ")
     print("Nothing was read or spent.")
+
+
+def show_faults(faults: Sequence[str], all_well: str, as_json: bool) -> None:
+    """Exits with 1 if there are any."""
+    text = "\n".join(f"FAILED {fault}" for fault in faults) or f"Verified. {all_well}"
+    print(json.dumps({"verified": not faults, "faults": faults}, indent=2) if as_json else text)
+    raise typer.Exit(1 if faults else 0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon
+from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run
 from privgeo_tasks.errors import InputError, PrivgeoError
 
@@ -21,11 +21,12 @@ def backfill(
     start: Annotated[str, Option("--from", metavar="DATE", help="The first window's start.")],
     end: Annotated[str, Option("--to", metavar="DATE", help="The last window's end, which is excluded.")],
     epsilon: Epsilon = None,
+    opacus: Opacus = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Release each interval of the schedule between two dates."""
-    jobs = _scheduled_jobs(contract, start, end, epsilon)
+    jobs = _scheduled_jobs(contract, start, end, epsilon, opacus)
     if dry_run:
         show_dry_run(jobs, as_json)
         return
@@ -47,7 +48,9 @@ def backfill(
         raise type(failures[0])(f"{len(failures)} of {len(jobs)} windows were not promoted.")
 
 
-def _scheduled_jobs(contract_file: ContractFile, start: str, end: str, epsilon: float | None) -> list["Job"]:
+def _scheduled_jobs(
+    contract_file: ContractFile, start: str, end: str, epsilon: float | None, opacus: bool
+) -> list["Job"]:
     from itertools import islice
 
     from privgeo_tasks.contract import Window, load_contract
@@ -67,4 +70,7 @@ def _scheduled_jobs(contract_file: ContractFile, start: str, end: str, epsilon: 
     for left_out in (Window(period.start, windows[0].start), Window(windows[-1].end, period.end)):
         if left_out.start < left_out.end:
             print(f"Left out, as only part of an interval: {left_out.label(contract.timezone)}", file=sys.stderr)
-    return [Job.request(Home.locate(), contract, window=window, epsilon=epsilon, pinned=True) for window in windows]
+    return [
+        Job.request(Home.locate(), contract, window=window, epsilon=epsilon, pinned=True, opacus=opacus)
+        for window in windows
+    ]

@@ -8,7 +8,7 @@ from typing import Any
 from privgeo_tasks.contract.windows import Window, overlap
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.privacy import accounting
-from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 
 
 @dataclass
@@ -37,6 +37,8 @@ class Booking:
     def status(self) -> str:
         if self.promotion:
             return "promoted"
+        if any(isinstance(charge, TrainingCharge) for charge in self.plan):
+            return "training"
         if self.judgements and not self.judgements[-1].facts["passed"]:
             return "blocked"
         return "abandoned" if self.freed else "in progress"
@@ -46,7 +48,7 @@ class Booking:
             case "reserved" | "freed":
                 self.freed = entry.kind == "freed"
             case "charged":
-                self.charges += [Charge(**charge) for charge in entry.facts["charges"]]
+                self.charges += map(accounting.load_charge, entry.facts["charges"])
             case "measured":
                 self.measurements += entry.facts["measurements"]
             case "completed":
@@ -98,7 +100,7 @@ class Account:
                     delta=facts["delta"],
                     window=facts["window"] and Window.parse(*facts["window"]),
                     terms=facts["terms"],
-                    plan=[Charge(**charge) for charge in facts["plan"]],
+                    plan=list(map(accounting.load_charge, facts["plan"])),
                 )
         return account
 

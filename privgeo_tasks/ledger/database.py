@@ -1,5 +1,7 @@
 """Connecting to the ledger's database, and bringing its tables up to date."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,20 @@ SQLITE_WAIT_S = 120
 
 def connect(address: str) -> sa.Engine:
     engine = _engine(address)
+    with transaction(engine) as connection:
+        _migrate(connection)
+    return engine
+
+
+@contextmanager
+def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
     try:
         with engine.begin() as connection:
-            _migrate(connection)
-    except sa.exc.DatabaseError as error:
+            yield connection
+    except sa.exc.DBAPIError as error:
         shown = engine.url.set(query={}).render_as_string(hide_password=True)
-        raise PrivgeoError(f"Cannot open the ledger at {shown}: {str(error.orig).strip().splitlines()[0]}") from None
-    return engine
+        cause = str(error.orig).strip().partition("\n")[0]  # later lines may quote a fingerprint
+        raise PrivgeoError(f"Cannot use the ledger at {shown}: {cause}") from None
 
 
 def _engine(address: str) -> sa.Engine:

@@ -1,7 +1,7 @@
 """The rows of the ledger. An account is a hash chain of entries, all of which are safe to publish."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from privgeo_tasks import files
+from privgeo_tasks.errors import InputError
 
 Kind = Literal["opened", "raised", "reserved", "freed", "charged", "measured", "completed", "judged", "promoted"]
 
@@ -45,6 +46,7 @@ class Book:
 
     connection: sa.Connection
     dataset: str
+    read_only: bool = False
 
     def lock(self) -> None:
         """Hold off every other writer to this account until the transaction ends."""
@@ -66,7 +68,7 @@ class Book:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         entry = Entry(self.dataset, number + 1, now, kind, label, json.loads(text), hash="")
         entry = replace(entry, hash=entry.hash_after(previous_hash))
-        self.connection.execute(sa.insert(_entries), asdict(entry) | {"facts": text})
+        self._insert(_entries, [asdict(entry) | {"facts": text}])
         return entry
 
     def fingerprints(self, label: str) -> dict[str, str]:
@@ -79,4 +81,9 @@ class Book:
             for name, fingerprint in fingerprints.items()
         ]
         if rows:
-            self.connection.execute(sa.insert(_fingerprints), rows)
+            self._insert(_fingerprints, rows)
+
+    def _insert(self, table: sa.TableClause, rows: Sequence[Mapping[str, Any]]) -> None:
+        if self.read_only:
+            raise InputError("The replay asked for a measurement that the release did not make.")
+        self.connection.execute(sa.insert(table), rows)

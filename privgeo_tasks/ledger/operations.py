@@ -27,8 +27,8 @@ _OTHER_QUESTION = (
 
 
 class Ledger:
-    def __init__(self, url: str) -> None:
-        self._engine = database.connect(url)
+    def __init__(self, url: str, read_only: bool = False) -> None:
+        self._engine, self._read_only = database.connect(url), read_only
 
     def __enter__(self) -> "Ledger":
         return self
@@ -37,11 +37,11 @@ class Ledger:
         self._engine.dispose()
 
     def datasets(self) -> list[str]:
-        with self._engine.begin() as connection:
+        with database.transaction(self._engine) as connection:
             return entries.datasets(connection)
 
     def history(self, dataset: str, label: str | None = None) -> list[Entry]:
-        with self._engine.begin() as connection:
+        with database.transaction(self._engine) as connection:
             return Book(connection, dataset).entries(label)
 
     def account(self, dataset: str) -> Account | None:
@@ -53,27 +53,18 @@ class Ledger:
     def reserve(self, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge]:
         """Set the whole release's budget aside. A label that has done so keeps its first plan, which is returned."""
         with self._locked(job.dataset) as book:
-            account = Account.from_entries(book.entries())
-            if account is None:
-                account = admission.new_account(job.contract, plan)
-                facts = {key: value for key, value in vars(account).items() if key not in ("dataset", "bookings")}
-                book.append("opened", WHOLE_ACCOUNT, **facts)
-            admitted = admission.plan_to_reserve(account, job, terms, plan)
-            if admitted is None:
-                return account.bookings[job.label].plan
-            book.append(
-                "reserved",
-                job.label,
-                epsilon=job.contract.privacy.epsilon,
-                delta=job.contract.privacy.delta,
-                window=job.window and job.window.as_text(),
-                terms=terms,
-                plan=[asdict(charge) for charge in admitted],
-            )
-            return admitted
+            return _reserve(book, job, terms, plan, job.contract.privacy.epsilon)
+
+    def spend_at_once(self, job: Job, charge: Charge, epsilon: float) -> None:
+        """For noise that cannot be replayed. This alone is not safe to repeat, so it refuses a label in use."""
+        with self._locked(job.dataset) as book:
+            if _find_booking(book.entries(job.label), job.label):
+                raise InputError(f"The label {job.label!r} is taken. Each training run spends again: give a new one.")
+            _reserve(book, job, {"training": charge.name}, [charge], epsilon)
+            book.append("charged", job.label, charges=[asdict(charge)])
 
     def check_fingerprints(self, job: Job, fingerprints: Mapping[str, str]) -> None:
-        with self._engine.begin() as connection:
+        with database.transaction(self._engine) as connection:
             _unseen(Book(connection, job.dataset), job.label, fingerprints)
 
     def charge(self, job: Job, stage: str, fingerprints: Mapping[str, str]) -> list[Charge]:
@@ -94,7 +85,7 @@ class Ledger:
             booking = _booking(book, job.label)
             unseen = _unseen(book, job.label, {f"measurement {m.name}": value for m, value in fingerprints.items()})
             new = [asdict(measurement) for measurement in fingerprints if f"measurement {measurement.name}" in unseen]
-            if overdrawn := overdrawn_charges(booking.charges, booking.measurements + new):
+            if overdrawn := _overdrawn(booking.charges, booking.measurements + new):
                 raise BudgetRefused(f"Measurements would use more than was charged for {', '.join(overdrawn)}.")
             if new:
                 book.add_fingerprints(job.label, unseen)
@@ -143,13 +134,34 @@ class Ledger:
 
     @contextmanager
     def _locked(self, dataset: str) -> Iterator[Book]:
-        with self._engine.begin() as connection:
-            book = Book(connection, dataset)
+        with database.transaction(self._engine) as connection:
+            book = Book(connection, dataset, self._read_only)
             book.lock()
             yield book
 
 
-def overdrawn_charges(charges: Sequence[Charge], measurements: Sequence[Mapping[str, Any]]) -> list[str]:
+def _reserve(book: Book, job: Job, terms: Mapping[str, str], plan: list[Charge], epsilon: float) -> list[Charge]:
+    account = Account.from_entries(book.entries())
+    if account is None:
+        account = admission.new_account(job.contract, plan)
+        facts = {key: value for key, value in vars(account).items() if key not in ("dataset", "bookings")}
+        book.append("opened", WHOLE_ACCOUNT, **facts)
+    admitted = admission.plan_to_reserve(account, job, terms, plan)
+    if admitted is None:
+        return account.bookings[job.label].plan
+    book.append(
+        "reserved",
+        job.label,
+        epsilon=epsilon,
+        delta=job.contract.privacy.delta,
+        window=job.window and job.window.as_text(),
+        terms=terms,
+        plan=[asdict(charge) for charge in admitted],
+    )
+    return admitted
+
+
+def _overdrawn(charges: Sequence[Charge], measurements: Sequence[Mapping[str, Any]]) -> list[str]:
     """The names of charges that are missing, or that their measurements exceed."""
     deltas = {charge.name: charge.delta for charge in charges}
 

@@ -1,9 +1,9 @@
 """Rényi accounting: what charges cost, what a cap holds, and the (ε, δ) that they compose to."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Mechanism = Literal["laplace", "gaussian"]
 
@@ -36,6 +36,24 @@ class Charge:
             return math.log1p(excess) / (order - 1) * ROUND_UP
         tails = math.log1p(math.exp((1 - 2 * order) * epsilon)) - math.log1p(math.exp(-epsilon))
         return (epsilon + tails / (order - 1)) * ROUND_UP
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingCharge(Charge):
+    """A DP-SGD run. `amount` is its ρ without sampling, and `curve` its lower cost at the first of ORDERS."""
+
+    sample_rate: float
+    steps: int
+    noise_multiplier: float
+    curve: tuple[float, ...]
+
+    def cost(self, order: float) -> float:
+        sampled = dict(zip(ORDERS, self.curve, strict=False)).get(order, math.inf)
+        return min(super().cost(order), max(sampled, 0) * (1 + 1e-9))
+
+
+def load_charge(saved: Mapping[str, Any]) -> Charge:
+    return TrainingCharge(**{**saved, "curve": tuple(saved["curve"])}) if "curve" in saved else Charge(**saved)
 
 
 def total_cost(charges: Iterable[Charge], order: float) -> float:

@@ -11,18 +11,22 @@ from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.scores import Scores
-from privgeo_tasks.privacy import accounting
-from privgeo_tasks.privacy.measurement import Measurement
+from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import Written
 
+NAME = "certificate.json"
 FORMAT = 1
 LIBRARIES = ("numpy", "scipy", "pyarrow", "pyproj", "shapely")
 
 
+def versions() -> dict[str, str]:
+    return {"privgeo": __version__, "python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+
+
 def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
     contract, release, scores = job.contract, Written.of(job), Scores.load(job.work / "score")
-    judgement, charges = booking.judgements[-1], {charge.name: charge for charge in booking.charges}
+    judgement = booking.judgements[-1]
     max_ks = judgement.facts["thresholds"]["max_ks"]
     return {
         "format": FORMAT,
@@ -36,7 +40,8 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
             "delta": booking.delta,
             "composed_epsilon": accounting.composed_epsilon(booking.charges, booking.delta),
             "neighbours": account.neighbours,
-            "lifetime_cap": {"epsilon": account.epsilon, "delta": account.delta},
+            "lifetime_cap": judgement.facts["cap"],
+            "recomputed_by_opacus": judgement.facts["opacus"],
         },
         "rows": release.rows,
         "crs": release.frame.source_crs,
@@ -46,10 +51,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "charges": [asdict(charge) for charge in booking.charges],
-        "measurements": [
-            measurement | {"scale": Measurement(**measurement).scale(charges[measurement["charge"]])}
-            for measurement in booking.measurements
-        ],
+        "measurements": recomputing.with_scales(booking.charges, booking.measurements),
         "scores": [
             asdict(score) | {"band": scores.band(score, max_ks) if score.is_gated else None}
             for score in scores.distances
@@ -59,7 +61,6 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
             entry.facts["thresholds"] | {"passed": entry.facts["passed"]} for entry in booking.judgements
         ],
         "ledger_entry": {"number": judgement.number, "hash": judgement.hash},
-        "versions": {"privgeo": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in LIBRARIES},
+        "versions": judgement.facts["versions"],
         "sha256": dict(digests),
     }

@@ -10,9 +10,8 @@ from privgeo_tasks import progress
 from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account
-from privgeo_tasks.ledger.operations import overdrawn_charges
 from privgeo_tasks.measurements.scores import Scores
-from privgeo_tasks.privacy import accounting
+from privgeo_tasks.release.budget_check import budget_fault
 from privgeo_tasks.release.geometry_check import geometry_fault
 
 TOO_FEW = "there are too few records for this ε"
@@ -29,7 +28,7 @@ def judge(job: Job, account: Account, thresholds: Mapping[str, Any]) -> list[Ver
     """Verdicts up to the first failure, so that broken geometry never passes for a statistical problem."""
     checks: list[tuple[str, Callable[[], str | None], str]] = [
         ("geometry", lambda: _geometry_fault(job, account), "Every feature is valid and inside the extent."),
-        ("budget", lambda: _budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
+        ("budget", lambda: budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
         ("KS", lambda: _utility_fault(job, account, Gate(**thresholds)), "Every score is within its band."),
     ]
     verdicts = []
@@ -47,19 +46,6 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
     except (OSError, ValueError, KeyError, pa.ArrowException):
         fault = "the release's files cannot be read."
     return fault or _altered(job, account, "repair")
-
-
-def _budget_fault(job: Job, account: Account) -> str | None:
-    booking, privacy = account.bookings[job.label], job.contract.privacy
-    if unpaid := [charge.name for charge in booking.plan if charge not in booking.charges]:
-        return f"the ledger has no charge for {', '.join(unpaid)}."
-    if overdrawn := overdrawn_charges(booking.charges, booking.measurements):
-        return f"measurements used more than was charged for {', '.join(overdrawn)}."
-    epsilon = accounting.composed_epsilon(booking.charges, privacy.delta)
-    if not epsilon <= privacy.epsilon:
-        return f"the charges compose to ε={epsilon:.4g}, over the contract's {privacy.epsilon:g}."
-    held = account.held_with([], booking.window)
-    return None if held <= 1 else f"the account holds {held:.1%} of its cap."
 
 
 def _utility_fault(job: Job, account: Account, gate: Gate) -> str | None:

@@ -10,11 +10,11 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import INDEX_NAME, Job
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.measurements.checkpoints import DATA_NAME
+from privgeo_tasks.release.certificate import NAME as CERTIFICATE_NAME
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.release.report import render_report
 
-CERTIFICATE_NAME = "certificate.json"
 REPORT_NAME = "report.html"
 INDEX_FORMAT = 1
 

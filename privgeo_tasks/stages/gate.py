@@ -6,7 +6,7 @@ from privgeo_tasks import progress
 from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.release import checks, promotion
+from privgeo_tasks.release import certificate, checks, promotion
 
 
 def run(job: Job, ledger: Ledger) -> None:
@@ -23,7 +23,14 @@ def run(job: Job, ledger: Ledger) -> None:
         verdicts = checks.judge(job, account, thresholds)
         passed = verdicts[-1].passed
         if passed or not booking.promotion:
-            judgement = {"passed": passed, "thresholds": thresholds, "verdicts": list(map(asdict, verdicts))}
+            judgement = {
+                "passed": passed,
+                "thresholds": thresholds,
+                "verdicts": list(map(asdict, verdicts)),
+                "cap": {"epsilon": account.epsilon, "delta": account.delta},
+                "opacus": job.opacus,
+                "versions": certificate.versions(),
+            }
             booking = ledger.judge(job, judgement)
         if not passed:
             raise GateBlocked(f"Blocked on {verdicts[-1].check}: {verdicts[-1].reason} Nothing was promoted.")

@@ -157,7 +157,7 @@ def test_a_ledger_from_a_later_version_is_refused(ledger, either_database):
 
 
 def test_an_unreachable_ledger_is_named_without_its_password(postgres):
-    with pytest.raises(PrivgeoError, match="Cannot open the ledger") as refusal:
+    with pytest.raises(PrivgeoError, match="Cannot use the ledger") as refusal:
         Ledger(postgres.url("absent"))
 
     assert postgres.password not in refusal.value.message
