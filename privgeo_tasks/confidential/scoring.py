@@ -8,18 +8,16 @@ most 1 a record. They are worked out in integers and floored once, which keeps t
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from privgeo_tasks.confidential.curator import Counts, Curator, Question
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.scores import Ruler, Statistic, count_on
-from privgeo_tasks.privacy.measurement import Measurement
+from privgeo_tasks.measurements.scores import GATED, WASSERSTEIN, Ruler, Statistic, count_on, declare, gaps
+from privgeo_tasks.measurements.spatial import Survey
 
-CHARGE = "scores"
-GATED_PORTION = 0.85  # the rest goes to Wasserstein, which is only reported
 WIDTH_STEPS = 1 << 40
 
 Key = tuple[str, Statistic]
@@ -36,31 +34,45 @@ def measure_distances(
         for statistic, value in exact_distances(ruler, real[subject], released[subject]).items()
     }
     groups = {
-        "gated scores": [key for key in exact if key[1] != "wasserstein"],
-        "wasserstein scores": [key for key in exact if key[1] == "wasserstein"],
+        GATED: [key for key in exact if key[1] != "wasserstein"],
+        WASSERSTEIN: [key for key in exact if key[1] == "wasserstein"],
     }
-    gated_portion = GATED_PORTION if groups["wasserstein scores"] else 1
     asked = b"".join(released[subject].tobytes() for subject in rulers)
-    noisy: dict[Key, tuple[int, float]] = {}
-    for (name, keys), portion in zip(groups.items(), (gated_portion, 1 - gated_portion), strict=True):
-        if keys:
-            measurement = Measurement(
-                name, CHARGE, portion, curator.contract.privacy.max_records * math.sqrt(len(keys))
-            )
-            (answers,) = curator.answer([Question(measurement, np.array([exact[key] for key in keys]), asked)])
-            noisy |= {key: (int(answer), curator.scale(measurement)) for key, answer in zip(keys, answers, strict=True)}
-    return noisy
+    questions = [
+        Question(declare(curator.contract, name, math.sqrt(len(keys))), np.array([exact[key] for key in keys]), asked)
+        for name, keys in groups.items()
+        if keys
+    ]
+    return {
+        key: (int(answer), curator.scale(question.measurement))
+        for question, answers in zip(questions, curator.answer(questions), strict=True)
+        for key, answer in zip(groups[question.measurement.name], answers, strict=True)
+    }
+
+
+def measure_spatial(
+    curator: Curator, columns: Mapping[str, Column], survey: Survey, released: Sequence[Counts]
+) -> list[tuple[Counts, float]]:
+    """For each layout: its statistic with noise, and that noise's σ. Each layout derives its own sensitivity."""
+    questions = [
+        Question(
+            declare(curator.contract, layout.name, layout.sensitivity(ours)),
+            layout.statistic(real, ours),
+            ours.tobytes(),
+        )
+        for layout, real, ours in zip(survey.layouts, curator.total(survey.count, columns), released, strict=True)
+    ]
+    sigmas = [curator.scale(question.measurement) for question in questions]
+    return list(zip(curator.answer(questions), sigmas, strict=True))
 
 
 def exact_distances(ruler: Ruler, real: Counts, released: Counts) -> dict[Statistic, int]:
     if not released.any():
         released = np.ones_like(released)
     size = int(released.sum())
-    # Python's integers, since these products outgrow 64 bits.
-    gaps = real.astype(object) * size - released.astype(object) * int(real.sum())
     if ruler.edges is None:
-        return {"total_variation": np.abs(gaps).sum() // (2 * size)}
-    cumulative = np.abs(np.cumsum(gaps))
+        return {"total_variation": np.abs(gaps(real, released)).sum() // (2 * size)}
+    cumulative = np.abs(np.cumsum(gaps(real, released)))
     marks = np.rint((ruler.edges - ruler.edges[0]) / np.ptp(ruler.edges) * WIDTH_STEPS).astype(np.int64)
     area = (cumulative[1:-1] * np.diff(marks).astype(object)).sum()
     return {"ks": cumulative.max() // size, "wasserstein": area // (size * WIDTH_STEPS)}

@@ -1,21 +1,21 @@
-"""The public geography of a release: its extent, and the ways between degrees, metres and the source's CRS."""
+"""The public geography of a release: its extent and polygons, and the ways between degrees, metres and the source."""
 
-from dataclasses import asdict, dataclass
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS, Transformer
+from pyproj import CRS
 
 from privgeo_tasks import files
 from privgeo_tasks.contract import projection
 from privgeo_tasks.contract.model import Contract
-from privgeo_tasks.contract.projection import LONLAT, Extent, Floats
+from privgeo_tasks.contract.polygons import PolygonLayer, Polygons
+from privgeo_tasks.contract.projection import LONLAT, Extent, Floats, transformer
 from privgeo_tasks.errors import InputError
-
-_transformer = cache(Transformer.from_pipeline)
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,18 @@ class Frame:
     lonlat_to_metres: str
     scales: tuple[float, float]  # least and greatest, over the extent
     bounds_m: Extent  # a box around the projected extent
+    boundary: Polygons | None = None
+    areas: Mapping[str, Polygons] = field(default_factory=dict)
 
     @classmethod
-    def build(cls, contract: Contract, source_crs: CRS) -> "Frame":
-        extent = contract.extent
+    def build(
+        cls,
+        contract: Contract,
+        source_crs: CRS,
+        boundary: PolygonLayer | None = None,
+        areas: Mapping[str, PolygonLayer] | None = None,
+    ) -> "Frame":
+        extent = contract.extent or (boundary.extent() if boundary else None)
         if extent is None:
             raise InputError("extent: missing; write [west, south, east, north] in degrees.")
         working = projection.parse_crs(contract.crs, "crs") if contract.crs else projection.choose_crs(extent)
@@ -43,7 +51,7 @@ class Frame:
                 "extent: too large for `displace`, whose noise is in metres: no one map keeps distances "
                 f"within {projection.MAX_SCALE_ERROR:.0%} over it. Release it by region."
             )
-        x, y = _transformer(from_lonlat).transform(*projection.grid(extent))
+        x, y = transformer(from_lonlat).transform(*projection.grid(extent))
         margin_m = 0.005 * max(np.ptp(x), np.ptp(y))  # edges bulge between the grid's points
         west, south = np.floor([x.min() - margin_m, y.min() - margin_m]).tolist()
         east, north = np.ceil([x.max() + margin_m, y.max() + margin_m]).tolist()
@@ -55,6 +63,8 @@ class Frame:
             lonlat_to_metres=from_lonlat,
             scales=scales,
             bounds_m=(west, south, east, north),
+            boundary=Polygons.build(boundary, working, extent) if boundary else None,
+            areas={name: Polygons.build(layer, working, extent) for name, layer in (areas or {}).items()},
         )
 
     def save(self, folder: Path) -> None:
@@ -63,27 +73,40 @@ class Frame:
     @classmethod
     def load(cls, folder: Path) -> "Frame":
         saved = files.read_json(folder / "frame.json")
-        return cls(**saved | {key: tuple(saved[key]) for key in ("extent", "scales", "bounds_m")})
+        saved["boundary"] = saved["boundary"] and Polygons(**_with_tuples(saved["boundary"]))
+        saved["areas"] = {name: Polygons(**_with_tuples(polygons)) for name, polygons in saved["areas"].items()}
+        return cls(**_with_tuples(saved))
 
     def to_metres(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        return _transformer(self.source_to_metres).transform(x, y)
+        return transformer(self.source_to_metres).transform(x, y)
 
     def to_source(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
-        return _transformer(self.source_to_metres).transform(x_m, y_m, direction="INVERSE")
+        return transformer(self.source_to_metres).transform(x_m, y_m, direction="INVERSE")
 
     def to_lonlat(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
-        return _transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
+        return transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
 
     def outline_m(self) -> shapely.Geometry:
         """Lines that include the whole edge of where points may fall."""
-        return shapely.linestrings(*_transformer(self.lonlat_to_metres).transform(*projection.edge(self.extent)))
+        edge = shapely.linestrings(*transformer(self.lonlat_to_metres).transform(*projection.edge(self.extent)))
+        return shapely.multilinestrings([edge, *(self.boundary.outlines_m(self.bounds_m) if self.boundary else ())])
+
+    def can_release_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        """Inside, and within reach of the source's CRS, which a very large extent may outrun."""
+        if projection.scale_error(self.scales) > projection.MAX_SCALE_ERROR:
+            return self.contains(*self.to_source(x_m, y_m))
+        return self.contains_m(x_m, y_m)
 
     def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
-        return self._contains_lonlat(*self.to_lonlat(x_m, y_m))
+        inside = self._contains_lonlat(*self.to_lonlat(x_m, y_m))
+        return inside & self.boundary.contains_m(x_m, y_m) if self.boundary else inside
 
     def contains(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
         """For coordinates in the source's CRS. NaN and infinity are outside."""
-        return self._contains_lonlat(x, y) if self.source_crs == LONLAT else self.contains_m(*self.to_metres(x, y))
+        if self.source_crs != LONLAT:
+            return self.contains_m(*self.to_metres(x, y))
+        inside = self._contains_lonlat(x, y)
+        return inside & self.boundary.contains_m(*self.to_metres(x, y)) if self.boundary else inside
 
     def _contains_lonlat(self, lon: Floats, lat: Floats) -> NDArray[np.bool_]:
         west, south, east, north = self.extent
@@ -91,3 +114,7 @@ class Frame:
         across = (lon >= west) & (lon <= east) if west < east else ((lon >= west) | (lon <= east)) & (abs(lon) <= 180)
         inside: NDArray[np.bool_] = across & (lat >= south) & (lat <= north)
         return inside
+
+
+def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}

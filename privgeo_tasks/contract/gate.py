@@ -12,3 +12,14 @@ class Gate(Section):
 
     max_ks: Annotated[float, Field(ge=0, lt=1)] = 0.05
     """The largest KS distance (total variation for categories) between a released column and the real one."""
+    max_wasserstein_m: Annotated[float, Field(ge=0)] | None = None
+    """The largest sliced Wasserstein distance, in metres, between the released points and the real ones."""
+    max_moran_error: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The largest change in Moran's I, of counts and of each ordered column."""
+    max_pair_error: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The largest mean total variation distance over pairs of columns."""
+
+    def spatial_thresholds(self) -> dict[str, float]:
+        """Those that are set, by statistic."""
+        limits = self.model_dump(exclude={"max_ks"}, exclude_none=True)
+        return {key.removeprefix("max_"): limit for key, limit in limits.items()}

@@ -1,6 +1,7 @@
 """Choosing and checking the working CRS. All of it follows from the extent, never from records."""
 
 import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ MAX_SCALE_ERROR = 0.01
 AZIMUTHAL_REACH_M = 10_100_000  # a hemisphere
 GRID_SIDE = 33
 EDGE_STEPS = 256
+OFF_THE_MAP_M = 1e9
+
+transformer = cache(Transformer.from_pipeline)
 
 
 def parse_crs(declared: Any, key: str) -> CRS:

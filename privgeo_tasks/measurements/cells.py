@@ -19,6 +19,8 @@ VISIBLE_DEVIATIONS = 2.75  # ... and only when its count stands this far out of 
 DENSITY_EXPONENT = 0.1  # a query in a dense place sums the noise of many cells, so cells there hold a little more
 LEAST_SPLIT_COUNT = 2
 
+MOST_IN_DOUBT = 0.1  # the share of records whose cells may lie across a place where an axis is scored
+
 
 @dataclass(frozen=True)
 class NoisySize:
@@ -61,6 +63,12 @@ def region_threshold(noisy_size: int) -> int:
 
 def pool_halvings(region_count: int) -> int:
     return min(POOL_HALVINGS, max((MAX_DRAWS // region_count).bit_length() - 1, 0))
+
+
+def expected_ks(scale: float, rows: float, cell_count: int | None = None, in_doubt: float = MOST_IN_DOUBT) -> float:
+    """Along either axis: from the noise, and from not knowing where in a cell its records lie."""
+    cells = cell_count or 1 + min(2 * rows / max(SPLIT_SCALES * scale, LEAST_SPLIT_COUNT), 2 * MAX_BUSY_CELLS)
+    return math.sqrt(cells * laplace_variance(scale)) / rows + in_doubt / 2
 
 
 def laplace_variance(scale: float) -> float:

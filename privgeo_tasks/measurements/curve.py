@@ -44,7 +44,7 @@ class Curve:
     def keys(self, x_m: Floats, y_m: Floats) -> Integers:
         """Every position has exactly one key: one beyond the square takes that of the nearest edge."""
         column, row = (
-            np.clip(offset_m * (PIXELS / self.side_m), 0, PIXELS - 1).astype(np.int64)
+            np.clip(offset_m / self.side_m * PIXELS, 0, PIXELS - 1).astype(np.int64)
             for offset_m in (x_m - self.west_m, y_m - self.south_m)
         )
         return encode(column, row)

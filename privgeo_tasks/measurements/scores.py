@@ -1,17 +1,21 @@
 """Noisy distances between the records and a release, and the bands that they are held to."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from privgeo_tasks import files
-from privgeo_tasks.contract import Column
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.measurement import Measurement
 
 QUANTILES = 256
 EVEN_STEPS = 64
@@ -19,6 +23,42 @@ FALSE_ALARMS = 0.002  # the chance that the scores' noise alone blocks a release
 X_AXIS, Y_AXIS = "geometry x", "geometry y"
 
 Statistic = Literal["ks", "total_variation", "wasserstein"]
+SpatialStatistic = Literal["wasserstein_m", "moran_error", "pair_error"]
+
+CHARGE = "scores"
+GATED, WASSERSTEIN = "gated scores", "wasserstein scores"
+
+
+def linked_columns(contract: Contract) -> list[str]:
+    """Those whose links to place and to each other the release sets out to keep."""
+    return [name for name in contract.columns if name not in contract.independent]
+
+
+def declare(contract: Contract, name: str, record_sensitivity: float) -> Measurement:
+    """One group of scores, with its portion of the charge. `record_sensitivity` is in L2."""
+    has_order = contract.synthesizes or any(column.is_ordered for column in contract.columns.values())
+    weights = {
+        GATED: 0.52,
+        WASSERSTEIN: 0.08 * has_order,
+        "sliced wasserstein score": 0.08 * contract.synthesizes,
+        "moran scores": 0.28 * contract.synthesizes,
+        "pair scores": 0.04 * (len(linked_columns(contract)) > 1),
+    }
+    return Measurement(
+        name, CHARGE, weights[name] / sum(weights.values()), contract.privacy.max_records * record_sensitivity
+    )
+
+
+def gated_sigma(contract: Contract, charge: Charge) -> float:
+    """The noise of each KS or total variation score, in records: one score for each column and axis."""
+    return declare(contract, GATED, math.sqrt(len(contract.columns) + 2 * contract.synthesizes)).scale(charge)
+
+
+def gaps(real: NDArray[np.int64], released: NDArray[np.int64]) -> NDArray[np.object_]:
+    """Real shares less released shares along the last axis, times both totals. The products outgrow 64 bits."""
+    real_counts, released_counts = real.astype(object), released.astype(object)
+    real_total, released_total = (counts.sum(axis=-1, keepdims=True) for counts in (real_counts, released_counts))
+    return np.asarray(real_counts * released_total - released_counts * real_total)
 
 
 @dataclass(frozen=True)
@@ -60,6 +100,16 @@ class Ruler:
         return 1 - float(shares.min() if self.edges is None else min(shares[0], shares[-1]))
 
 
+def save_marks(folder: Path, x_m: Floats, y_m: Floats) -> None:
+    """Where each axis is scored."""
+    files.write_json(folder / "marks.json", {X_AXIS: x_m.tolist(), Y_AXIS: y_m.tolist()})
+
+
+def load_axis_rulers(folder: Path) -> dict[str, Ruler]:
+    marks = files.read_json(folder / "marks.json")
+    return {axis: Ruler(np.array(edges), len(edges) + 1, counts_missing=False) for axis, edges in marks.items()}
+
+
 def subjects(records: Records) -> dict[str, Floats]:
     return {**records.values, X_AXIS: records.x_m, Y_AXIS: records.y_m}
 
@@ -84,13 +134,40 @@ class Score:
 
 
 @dataclass(frozen=True)
+class SpatialScore:
+    """Gated only where the contract has the threshold `max_` + its statistic."""
+
+    subject: str
+    statistic: SpatialStatistic
+    noisy_distance: float
+    sigma: float
+    expected: float
+    largest: float
+    released: float | None = None  # Moran's I of the release, and of the records
+    noisy_real: float | None = None
+
+
+@dataclass(frozen=True)
 class Scores:
     rows: int  # of the release
     distances: list[Score]
+    spatial: list[SpatialScore] = field(default_factory=list)
 
-    def band(self, score: Score, threshold: float) -> float:
-        gated = max(1, sum(other.is_gated for other in self.distances))
-        return threshold + score.expected + NormalDist().inv_cdf(1 - FALSE_ALARMS / gated) * score.sigma
+    def band(self, score: Score | SpatialScore, threshold: float) -> float:
+        if isinstance(score, SpatialScore):
+            chances = 2 * len(self.spatial)  # Moran's I may err either way
+        else:
+            chances = max(1, sum(other.is_gated for other in self.distances))
+        return threshold + score.expected + NormalDist().inv_cdf(1 - FALSE_ALARMS / chances) * score.sigma
+
+    def spatial_entries(self, gate: Gate) -> list[dict[str, Any]]:
+        """For publishing. With no threshold, the band is what noise alone could explain."""
+        limits = gate.spatial_thresholds()
+        return [
+            asdict(score)
+            | {"threshold": limits.get(score.statistic), "band": self.band(score, limits.get(score.statistic, 0))}
+            for score in self.spatial
+        ]
 
     def save(self, folder: Path) -> None:
         files.write_json(folder / "scores.json", asdict(self))
@@ -98,4 +175,5 @@ class Scores:
     @classmethod
     def load(cls, folder: Path) -> "Scores":
         saved = files.read_json(folder / "scores.json")
-        return cls(**saved | {"distances": [Score(**score) for score in saved["distances"]]})
+        distances = [Score(**score) for score in saved["distances"]]
+        return cls(saved["rows"], distances, [SpatialScore(**score) for score in saved["spatial"]])

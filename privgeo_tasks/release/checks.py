@@ -63,6 +63,19 @@ def score_fault(scores: Scores, gate: Gate) -> str | None:
     for score, band in gated:
         if not score.noisy_distance <= band:
             return f"{score.subject!r} scores {score.noisy_distance:.3f}, over its band of {band:.3f}."
+    faults = (_spatial_fault(scores, *limit) for limit in gate.spatial_thresholds().items())
+    return next(filter(None, faults), None)
+
+
+def _spatial_fault(scores: Scores, statistic: str, threshold: float) -> str | None:
+    banded = [(score, scores.band(score, threshold)) for score in scores.spatial if score.statistic == statistic]
+    if not banded:
+        return f"gate.max_{statistic} is set, but a release of this method and these columns has no such score."
+    if all(band >= score.largest for score, band in banded):
+        return f"gate.max_{statistic} could not fail: it is too high, or {TOO_FEW}."
+    for score, band in banded:
+        if not score.noisy_distance <= band:
+            return f"{score.subject!r} has a {statistic} of {score.noisy_distance:.3f}, over its band of {band:.3f}."
     return None
 
 

@@ -3,9 +3,13 @@
 import tempfile
 from pathlib import Path
 
+from pyproj import CRS
+
 from privgeo_tasks import files, progress
 from privgeo_tasks.confidential.ingestion import draft_snapshot
+from privgeo_tasks.confidential.public_layers import read_polygons
 from privgeo_tasks.confidential.sources import open_source
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, admission
@@ -15,7 +19,7 @@ from privgeo_tasks.privacy.keys import Key
 def run(job: Job, ledger: Ledger) -> None:
     job.check_settled()
     source, booking = open_source(job), ledger.booking(job)
-    frame = Frame.build(job.contract, source.crs)
+    frame = _frame(job.contract, source.crs)
     with tempfile.TemporaryDirectory(dir=job.work, prefix=".") as scratch:
         public = Path(scratch, "ingest")
         frame.save(public)
@@ -36,3 +40,11 @@ def run(job: Job, ledger: Ledger) -> None:
         files.remove_folder(job.work / "ingest")
         public.rename(job.work / "ingest")
     files.write_text(job.diagnostics / "ingest" / "tally.txt", "\n".join(tally.lines()) + "\n")
+
+
+def _frame(contract: Contract, source_crs: CRS) -> Frame:
+    boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
+    areas = {
+        name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()
+    }
+    return Frame.build(contract, source_crs, boundary, areas)

@@ -13,7 +13,7 @@ from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.curve import Curve
-from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS
+from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, save_marks
 from privgeo_tasks.partitions import PARTITION_ROWS
 from privgeo_tasks.synthesis.points import Land, PointModel
 
@@ -21,7 +21,7 @@ from privgeo_tasks.synthesis.points import Land, PointModel
 def run(job: Job, ledger: Ledger) -> None:
     frame, folder = Frame.load(job.work / "ingest"), job.work / "perturb"
     curve = Curve.over(frame.bounds_m)
-    land = Land.survey(curve, frame.outline_m(), frame.contains_m)
+    land = Land.survey(curve, frame.outline_m(), frame.can_release_m)
 
     curator = Curator(job, ledger, "perturb")
     size = tree.measure_size(curator)
@@ -31,6 +31,7 @@ def run(job: Job, ledger: Ledger) -> None:
     draw = partial(_draw_partition, model, curator.seed("points"))
     partitions.write_all(folder, math.ceil(model.size / PARTITION_ROWS), draw)
     checkpoints.save_expected(folder, dict.fromkeys((X_AXIS, Y_AXIS), model.expected_ks))
+    save_marks(folder, *model.marks_m)
 
 
 def _draw_partition(model: PointModel, seed: int, index: int) -> partitions.Columns:

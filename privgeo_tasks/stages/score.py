@@ -1,44 +1,64 @@
 """Stage 6: noisy distances between the records and the release, as it is written."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
-from privgeo_tasks.confidential.curator import Curator
-from privgeo_tasks.confidential.scoring import measure_distances
+from privgeo_tasks.confidential.curator import Counts, Curator
+from privgeo_tasks.confidential.scoring import measure_distances, measure_spatial
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, Ruler, Score, Scores, count_on
+from privgeo_tasks.measurements import checkpoints, scores
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.measurements.scores import Ruler, Score, Scores
+from privgeo_tasks.measurements.spatial import Survey
+from privgeo_tasks.measurements.spatial.moran import Lattices
+from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
 
 SAMPLE_ROWS = 100_000
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    curator, release = Curator(job, ledger, "score"), Written.of(job)
-    sample = release.sample(SAMPLE_ROWS)
-    rulers = {name: Ruler.of(column, sample.values[name]) for name, column in release.columns.items()}
-    expected = checkpoints.load_expected(job.work / "synthesize")
-    if job.contract.synthesizes:
-        west, south, east, north = release.frame.bounds_m
-        rulers |= {X_AXIS: Ruler.over((west, east), sample.x_m), Y_AXIS: Ruler.over((south, north), sample.y_m)}
-        expected |= checkpoints.load_expected(job.work / "perturb")
-    by_subject = zip(rulers, *release.scan(partial(count_on, rulers)), strict=True)
-    released_counts = {subject: np.sum(parts, axis=0) for subject, *parts in by_subject}
+    contract, curator, release = job.contract, Curator(job, ledger, "score"), Written.of(job)
+    sample, rows = release.sample(SAMPLE_ROWS), release.rows  # noisy, or public
+    preview.save(job.work / "score", sample)
+    columns = {name: release.columns[name] for name in contract.columns}  # areas follow from the points
+    if not rows or not (columns or contract.synthesizes):
+        Scores(rows, []).save(job.work / "score")
+        return
 
-    size = max(release.rows, 1)  # noisy, or public
+    rulers = {name: Ruler.of(column, sample.values[name]) for name, column in columns.items()}
+    expected, moran_sigma = checkpoints.load_expected(job.work / "synthesize"), 0.0
+    if contract.synthesizes:
+        rulers |= scores.load_axis_rulers(job.work / "perturb")
+        expected |= checkpoints.load_expected(job.work / "perturb")
+        moran_sigma = curator.scale(scores.declare(contract, Lattices.name, 1))
+    survey = Survey.of(contract, sample, rows, moran_sigma)
+    tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
+    released = dict(zip(rulers, tables, strict=False))
+
     distances = [
         Score(
             subject,
             statistic,
-            noisy_distance=noisy_sum / size,
-            sigma=sigma / size,
+            noisy_distance=noisy_sum / rows,
+            sigma=sigma / rows,
             expected=expected[subject],
-            largest=rulers[subject].largest_distance(released_counts[subject]),
+            largest=rulers[subject].largest_distance(released[subject]),
         )
-        for (subject, statistic), (noisy_sum, sigma) in measure_distances(
-            curator, release.columns, rulers, released_counts
-        ).items()
+        for (subject, statistic), (noisy_sum, sigma) in measure_distances(curator, columns, rulers, released).items()
     ]
-    Scores(release.rows, distances).save(job.work / "score")
+    surveyed = tables[len(rulers) :]
+    answers = measure_spatial(curator, columns, survey, surveyed)
+    spatial = [
+        score
+        for layout, table, (noisy, sigma) in zip(survey.layouts, surveyed, answers, strict=True)
+        for score in layout.scores(noisy, sigma, table, expected)
+    ]
+    Scores(rows, distances, spatial).save(job.work / "score")
+
+
+def _count(rulers: Mapping[str, Ruler], survey: Survey, records: Records) -> list[Counts]:
+    return scores.count_on(rulers, records) + survey.count(records)

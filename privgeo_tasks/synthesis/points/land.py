@@ -12,10 +12,11 @@ from privgeo_tasks.measurements.curve import AXIS_BITS, END, Curve, Floats, Inte
 
 Contains = Callable[[Floats, Floats], NDArray[np.bool_]]
 
-SHORE_SQUARES = (1 << 11, 1 << 16)  # along the outline: the more vertices it has, the more squares
-WET_SHARE = 0.05  # of a shore square whose centre is outside; never none, since it may hold an islet
-STRAY_TRIES = 60
-STRAY_GROWTH = 1.15  # of the step, with each try
+SHORE_SQUARES = (1 << 12, 1 << 15)  # along the outline: the more vertices it has, the more squares
+WET_SHARE = 0.1  # of a shore square that holds some land, but not at its centre
+CLEARANCE_M = 0.5  # from the outline, so that rounding or reprojecting a point leaves it inside
+STRAY_STEPS = np.geomspace(1 / 64, 1, 12)
+CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,9 @@ class Land:
     curve: Curve
     contains: Contains
     edges: Integers  # of stretches: small squares along the outline, and runs that are all inside or all outside
+    is_shore: NDArray[np.bool_]
     area_before: Floats  # each edge, in keys
-    refuges: Integers  # keys that are known to be inside
+    landings_m: Floats  # x and y of places just inside the outline
     shore_m: float  # the side of a shore square
 
     @classmethod
@@ -33,34 +35,67 @@ class Land:
         squares = np.clip(shapely.get_num_coordinates(outline_m), *SHORE_SQUARES)
         level = int(np.clip(np.log2(squares * curve.side_m / outline_m.length), 1, AXIS_BITS))
         shore_m, width = curve.side_m / (1 << level), END >> 2 * level
-        shore = np.unique(curve.keys(*shapely.get_coordinates(shapely.segmentize(outline_m, shore_m / 2)).T) & -width)
-        edges = np.unique(np.concatenate([[0, END], shore, shore + width]))
-        centres = edges[:-1] + width // 2
-        inside = contains(*curve.positions(centres))
-        if not inside.any():
+        traced_m, line = shapely.get_coordinates(
+            shapely.segmentize(shapely.get_parts(outline_m), shore_m / 2), return_index=True
+        )
+        shore = np.unique(curve.keys(*_corners(traced_m, shore_m / 3)) & -width)
+
+        enters_square = np.diff([curve.keys(*traced_m.T) & -width, line], prepend=-1).any(axis=0)
+        probes_m = _corners(traced_m[enters_square], 2 * _clearance_m(shore_m))
+        landings_m = probes_m[:, contains(*probes_m)]
+        if not landings_m.size:
             raise InputError("boundary: it leaves no room for points inside the extent. Give polygons with some width.")
-        areas = np.diff(edges) * np.where(inside, 1, WET_SHARE * np.isin(edges[:-1], shore))
-        return cls(curve, contains, edges, np.cumulative_sum(areas, include_initial=True), centres[inside], shore_m)
+
+        edges = np.unique(np.concatenate([[0, END], shore, shore + width]))
+        is_wet = np.isin(edges[:-1], curve.keys(*landings_m) & -width)
+        shares = np.where(contains(*curve.positions(edges[:-1] + width // 2)), 1, WET_SHARE * is_wet)
+        area_before = np.cumulative_sum(np.diff(edges) * shares, include_initial=True)
+        return cls(curve, contains, edges, np.isin(edges[:-1], shore), area_before, landings_m, shore_m)
 
     def area_up_to(self, keys: Integers) -> Floats:
         return np.interp(keys, self.edges, self.area_before)
 
     def positions(self, areas: Floats) -> tuple[Floats, Floats]:
         """The places that have so much land before them."""
-        return self.curve.positions(
-            np.minimum(np.interp(areas, self.area_before, self.edges), END - 1).astype(np.int64)
-        )
+        keys = np.interp(areas, self.area_before, self.edges).astype(np.int64)
+        return self.curve.positions(np.minimum(keys, END - 1))
 
     def bring_ashore(self, x_m: Floats, y_m: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Strays try random steps of growing length. The nearest place inside would line them up along the shore."""
-        points_m, strays = np.array([x_m, y_m]), np.flatnonzero(~self.contains(x_m, y_m))
-        for attempt in range(STRAY_TRIES):
-            if not len(strays):
-                break
-            tried_m = points_m[:, strays] + rng.normal(0, self.shore_m / 2 * STRAY_GROWTH**attempt, (2, len(strays)))
-            inside = self.contains(*tried_m)
-            points_m[:, strays[inside]] = tried_m[:, inside]
-            strays = strays[~inside]
-        next_refuge = np.searchsorted(self.refuges, self.curve.keys(*points_m[:, strays]))
-        points_m[:, strays] = self.curve.positions(self.refuges.take(next_refuge, mode="clip"))
+        """Move strays inside by random steps. The nearest place inside would line them up along the shore."""
+        points_m = np.array([x_m, y_m])
+        strays = np.flatnonzero(~self._admits(x_m, y_m))
+        strays = self._wander(points_m, strays, np.outer(STRAY_STEPS, np.full(len(strays), self.shore_m)), rng)
+        if len(strays):
+            landings = shapely.STRtree(shapely.points(*self.landings_m))
+            landed_m = self.landings_m[:, landings.nearest(shapely.points(*points_m[:, strays]))]
+            distances_m = np.hypot(*(landed_m - points_m[:, strays]))
+            points_m[:, strays] = landed_m
+            self._wander(points_m, strays, np.outer(STRAY_STEPS[::-1], distances_m), rng)
         return points_m[0], points_m[1]
+
+    def _wander(self, points_m: Floats, strays: Integers, steps_m: Floats, rng: np.random.Generator) -> Integers:
+        """Each stray takes the first of its steps that ends inside. Returns those that took none."""
+        left = np.arange(len(strays))
+        for step_m in steps_m:
+            tried_m = points_m[:, strays[left]] + rng.normal(0, step_m[left], (2, len(left)))
+            inside = self._admits(*tried_m)
+            points_m[:, strays[left[inside]]] = tried_m[:, inside]
+            left = left[~inside]
+        return strays[left]
+
+    def _admits(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        admitted = self.contains(x_m, y_m)
+        close = admitted & self.is_shore[np.searchsorted(self.edges, self.curve.keys(x_m, y_m), "right") - 1]
+        around = self.contains(*_corners(np.column_stack([x_m[close], y_m[close]]), _clearance_m(self.shore_m)))
+        admitted[close] = around.reshape(-1, len(CORNERS)).all(axis=1)
+        return admitted
+
+
+def _corners(points_m: Floats, reach_m: float) -> Floats:
+    """The x and y of a small square's corners around each row."""
+    return np.reshape(points_m[:, None] + CORNERS * reach_m, (-1, 2)).T
+
+
+def _clearance_m(shore_m: float) -> float:
+    """Small enough that every point so close to the outline is in a shore square."""
+    return min(CLEARANCE_M, shore_m / 12)

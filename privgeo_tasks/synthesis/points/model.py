@@ -1,14 +1,14 @@
 """A density along the curve, and the points drawn from it."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, laplace_variance
+from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks
 from privgeo_tasks.measurements.curve import PIXELS, Floats
 from privgeo_tasks.synthesis.points.counts import estimate_counts
 from privgeo_tasks.synthesis.points.land import Land
+from privgeo_tasks.synthesis.points.marks import axis_marks
 from privgeo_tasks.synthesis.points.smoothing import spread
 
 JITTER = 0.6  # of a point's own stretch: enough to break up lattices, and little enough to add no clumps
@@ -22,18 +22,22 @@ class PointModel:
     area_before: Floats  # the land, and the expected points, before each tile's edge
     count_before: Floats
     feather_m: Floats  # how far each tile's points are scattered
-    expected_ks: float  # along either axis: from the noise, and from not knowing where in a cell its records lie
+    marks_m: tuple[Floats, Floats]  # where x and y are scored
+    expected_ks: float
 
     @classmethod
     def fit(cls, cells: NoisyCells, size: NoisySize, land: Land) -> "PointModel":
         counts = estimate_counts(cells, size, np.diff(land.area_up_to(cells.edges)))
         area_before, tile_counts = spread(cells.edges, counts, land)
+        (across, up), in_doubt = axis_marks(cells.edges, counts)
+        square = land.curve
         return cls(
             land,
             area_before,
             np.cumulative_sum(tile_counts, include_initial=True),
-            _feather(np.diff(area_before), tile_counts) * (land.curve.side_m / PIXELS),
-            float((math.sqrt(len(counts) * laplace_variance(cells.scale)) + counts.max()) / counts.sum()),
+            _feather(np.diff(area_before), tile_counts) * (square.side_m / PIXELS),
+            (square.west_m + across * square.side_m, square.south_m + up * square.side_m),
+            expected_ks(cells.scale, float(counts.sum()), len(counts), in_doubt),
         )
 
     @property
