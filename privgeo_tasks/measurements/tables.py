@@ -1,0 +1,88 @@
+"""What may be asked of a table of counts, and the noisy answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from privgeo_tasks.measurements.axes import Axis, Bins
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats
+
+WEIGHT_STEPS = 1024
+
+Table = tuple[Bins] | tuple[Axis, Bins]
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """Weighted sums of the cells along one axis. A histogram is the case of one weight of 1 for each cell.
+
+    A few smooth, signed sums hold most of what a histogram does, and a record's weight is then not spread over
+    sums that hold nothing. The weights are integers, as the noise is.
+    """
+
+    weights: csr_array  # cells × sums
+
+    @classmethod
+    def of_groups(cls, group_of_cell: Integers) -> "Contrast":
+        cells = len(group_of_cell)
+        return cls(csr_array((np.ones(cells, np.int64), group_of_cell, np.arange(cells + 1))))
+
+    @classmethod
+    def along(cls, directions: Floats | csr_array) -> "Contrast":
+        """Each cell's weights point in the given direction. All are equally long, as the longest sets the noise."""
+        weights = csr_array(directions, dtype=float, copy=True)
+        lengths = np.repeat(np.sqrt((weights * weights).sum(axis=1)), np.diff(weights.indptr))
+        weights.data = np.rint(weights.data / lengths * WEIGHT_STEPS).astype(np.int64)
+        return cls(weights)
+
+    @cached_property
+    def reach(self) -> float:
+        """The most that one record moves the sums, in L2."""
+        return float(np.sqrt((self.weights * self.weights).sum(axis=1).max(initial=1)))
+
+    @cached_property
+    def unit_weights(self) -> csr_array:
+        return self.weights / self.reach
+
+
+@dataclass(frozen=True)
+class Query:
+    table: Table
+    contrasts: tuple[Contrast, ...]  # one for each axis
+    portion: float  # of the charge
+
+
+@dataclass(frozen=True)
+class NoisyTable:
+    query: Query
+    noisy_sums: Floats  # by the contrasts' `unit_weights`
+    sigma: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Asks for the L1 distance between a table, with its cells grouped, and counts that are already public."""
+
+    table: tuple[Axis, Bins]
+    groups: tuple[Integers, Integers]  # of each cell, along each axis
+    expected_counts: Integers
+
+
+class Surveyor(Protocol):
+    """Answers with noise, from one Gaussian charge."""
+
+    @property
+    def sigma(self) -> float:
+        """Of a query that took the whole charge. One that takes a portion has this over the portion's square root."""
+
+    @property
+    def portion_left(self) -> float: ...
+
+    def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]: ...
+
+    def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats: ...

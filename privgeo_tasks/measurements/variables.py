@@ -1,0 +1,75 @@
+"""The variables that the attribute model sees. Most columns are one; a date or a time is taken apart into several."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from privgeo_tasks.contract import Column
+from privgeo_tasks.measurements.records import Floats, Records
+
+DAY_S = 86_400
+WEEK_DAYS = 7
+DAYS_SINCE_MONDAY = 3  # on the first day of 1970
+FEW_DAYS = 42  # up to here each day is a category, which keeps its weekday without a variable for it
+
+Part = Literal["value", "day", "week", "weekday", "time"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    column: str
+    part: Part
+    low: float
+    high: float
+    is_ordered: bool
+    is_whole: bool = True
+    nullable: bool = False
+    units_per_day: int = 1
+
+    def read(self, records: Records) -> Floats:
+        values = records.values[self.column]
+        if self.part == "value":
+            return values
+        days: Floats = np.floor(values / self.units_per_day)
+        if self.part == "day":
+            return days
+        if self.part == "time":
+            return np.floor(values) - days * DAY_S
+        weeks = np.floor((days + DAYS_SINCE_MONDAY) / WEEK_DAYS)
+        return weeks if self.part == "week" else days + DAYS_SINCE_MONDAY - weeks * WEEK_DAYS
+
+
+def take_apart(name: str, column: Column) -> list[Variable]:
+    """The first variable alone says whether the column is null."""
+    if column.bounds is None:
+        return [Variable(name, "value", 0, column.category_count - 1, is_ordered=False, nullable=column.nullable)]
+    if column.type not in ("date", "datetime"):
+        return [Variable(name, "value", *column.bounds, True, column.type == "integer", column.nullable)]
+    units = DAY_S if column.type == "datetime" else 1
+    first, last = (bound // units for bound in column.bounds)
+    if last - first < FEW_DAYS:
+        parts = [Variable(name, "day", first, last, False, nullable=column.nullable, units_per_day=units)]
+    else:
+        first, last = ((day + DAYS_SINCE_MONDAY) // WEEK_DAYS for day in (first, last))
+        parts = [
+            Variable(name, "week", first, last, True, nullable=column.nullable, units_per_day=units),
+            Variable(name, "weekday", 0, WEEK_DAYS - 1, False, units_per_day=units),
+        ]
+    if column.type == "datetime":
+        parts.append(Variable(name, "time", 0, DAY_S - 1, True, units_per_day=units))
+    return parts
+
+
+def put_together(column: Column, parts: Mapping[Part, Floats]) -> Floats:
+    if "value" in parts or column.bounds is None:
+        return parts["value"]
+    units, (low, high) = DAY_S if column.type == "datetime" else 1, column.bounds
+    if "day" in parts:
+        days = parts["day"]
+    else:
+        days = parts["week"] * WEEK_DAYS + parts["weekday"] - DAYS_SINCE_MONDAY
+        # The first and last weeks overhang the bounds. Moving by a week keeps the weekday.
+        days = days + WEEK_DAYS * (days < low // units) - WEEK_DAYS * (days > high // units)
+    return np.clip(days * units + parts.get("time", 0), low, high)

@@ -1,0 +1,125 @@
+"""Zones over the released geometry. They are drawn from it alone, so they cost no budget."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array, hstack
+
+from privgeo_tasks.measurements.axes import Sites
+from privgeo_tasks.measurements.curve import Curve, Integers
+from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.measurements.tables import Contrast
+
+SITE_ROWS = 8
+MOST_SITES = 1 << 13
+SITES_PER_ZONE = 4  # at the least
+PATCHES_PER_ZONE = 5
+LLOYD_STEPS = 4
+OVERLAP = 5  # how many zones a site belongs to
+COARSENING = 6  # from one scale to the next
+DISTANCES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Zones:
+    """Overlapping zones, with no edges to show in a release. Patches are runs of sites, quicker to fit on."""
+
+    centres: Floats
+    memberships: csr_array  # sites × zones; each row adds up to 1
+    patch_means: csr_array  # patches × sites; each row adds up to 1
+    patch_of_site: Integers
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        return Contrast.along(self.memberships)
+
+    @cached_property
+    def scales(self) -> tuple[csr_array, list[int]]:
+        """Bumps of several widths, as zones × bumps, and how many there are of each width."""
+        bumps, count = [eye_array(len(self.centres), format="csr")], len(self.centres) // COARSENING
+        while count > 2:
+            bumps.append(_memberships(self.centres, _cluster(self.centres, np.ones(len(self.centres)), count)))
+            count //= COARSENING
+        return hstack(bumps, format="csr"), [each.shape[1] for each in bumps]
+
+
+class Places:
+    def __init__(self, sample: Records, size: int) -> None:
+        """`sample` stands for `size` released rows."""
+        curve = Curve.over((sample.x_m.min(), sample.y_m.min(), sample.x_m.max() + 1, sample.y_m.max() + 1))
+        keys = np.sort(curve.keys(sample.x_m, sample.y_m))
+        distinct = np.flatnonzero(np.diff(keys)) + 1
+        count = min(len(keys) // SITE_ROWS + 1, MOST_SITES)
+        starts = distinct[np.diff(distinct * count // len(keys), prepend=0) > 0]
+        self.sites = Sites(curve, (keys[starts - 1] + keys[starts] + 1) // 2)
+        site_of_row = self.sites.cells(sample)
+        rows = np.bincount(site_of_row)
+        self.masses: Floats = rows.astype(float) * (size / len(sample))
+        offsets_m = (sample.x_m - curve.west_m, sample.y_m - curve.south_m)
+        self._centres = (
+            np.column_stack([np.bincount(site_of_row, offset) / rows for offset in offsets_m]) / curve.side_m
+        )
+        # Sparse country gets more zones than its share of the rows, or a few would span all of it.
+        stretches = np.diff(self.sites.cuts, prepend=keys[0], append=keys[-1] + 1)
+        self._claims = rows * (stretches / rows) ** 0.25
+        self._zones: dict[int, Zones] = {}
+
+    def runs(self, count: int) -> Integers:
+        """The run of each site, for about `count` runs along the curve."""
+        return _runs(self._claims, count)
+
+    def zones(self, wanted: float) -> Zones:
+        """Counts are rounded to a ladder, so that variables can share the work."""
+        count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.sites.size // SITES_PER_ZONE))
+        if count not in self._zones:
+            patches = self.runs(count * PATCHES_PER_ZONE)
+            weights = self.masses / np.bincount(patches, self.masses)[patches]
+            means = csr_array((weights, (patches, np.arange(len(patches)))))
+            centres = _cluster(means @ self._centres, np.bincount(patches, self.masses).astype(float), count)
+            self._zones[count] = Zones(centres, _memberships(self._centres, centres), means, patches)
+        return self._zones[count]
+
+
+def _runs(claims: Floats, count: int) -> Integers:
+    steps = ((np.cumsum(claims) - claims / 2) * (count / claims.sum())).astype(np.int64)
+    return np.cumsum(np.diff(steps, prepend=steps[0]) > 0)
+
+
+def _cluster(points: Floats, masses: Floats, count: int) -> Floats:
+    """K-means, from equal runs of the points, which lie along the curve."""
+
+    def centres(groups: Integers) -> Floats:
+        totals = np.bincount(groups, masses)
+        sums = np.column_stack([np.bincount(groups, masses * axis) for axis in points.T])
+        return sums[totals > 0] / totals[totals > 0, None]
+
+    found = centres(_runs(np.ones(len(points)), count))
+    for _ in range(LLOYD_STEPS):
+        found = centres(_nearest(points, found, 1)[0][:, 0])
+    return found
+
+
+def _memberships(points: Floats, centres: Floats) -> csr_array:
+    """Weights that fall to zero at the first centre left out, so that they vary without jumps (Franke and Little)."""
+    count = min(OVERLAP, len(centres))
+    nearest, distances = _nearest(points, centres, count + 1)
+    reach = distances[:, -1:] * (1 if len(centres) > count else 1.5) + 1e-12
+    relative = distances[:, :count] / reach
+    weights = (1 - relative**2) ** 2 / (relative + 0.05) + 1e-9
+    weights /= weights.sum(axis=1, keepdims=True)
+    starts = np.arange(len(points) + 1) * count
+    return csr_array((weights.ravel(), nearest[:, :count].ravel(), starts), shape=(len(points), len(centres)))
+
+
+def _nearest(points: Floats, centres: Floats, count: int) -> tuple[Integers, Floats]:
+    """Nearest first. At these sizes, trying every centre takes less time than importing a k-d tree."""
+    found = []
+    for chunk in np.array_split(points, len(points) * len(centres) // DISTANCES_AT_ONCE + 1):
+        remoteness, ranked = (centres**2).sum(axis=1) - 2 * chunk @ centres.T, []
+        for _ in range(min(count, len(centres))):
+            ranked.append(remoteness.argmin(axis=1))
+            remoteness[np.arange(len(chunk)), ranked[-1]] = np.inf
+        found.append(np.column_stack(ranked))
+    nearest = np.concatenate(found)
+    return nearest, np.linalg.norm(points[:, None] - centres[nearest], axis=2)
