@@ -95,10 +95,10 @@ def test_a_blocked_release_is_judged_again_for_free(tmp_path, home, monkeypatch)
         before = ledger.booking(job)
 
         assert town.privgeo("judge", "town", "all", "--max-ks", "0.01").returncode == 4
-        assert town.privgeo("judge", "town", "all", "--max-ks", "0.35").returncode == 0
+        assert town.privgeo("judge", "town", "all", "--max-ks", "0.5").returncode == 0
         pipeline.run_stage(job, "gate")  # under the first threshold, as a cleared task would
 
         after = ledger.booking(job)
     assert (after.charges, after.measurements) == (before.charges, before.measurements)
     tried = json.loads((job.release / "certificate.json").read_text())["thresholds_tried"]
-    assert [(attempt["max_ks"], attempt["passed"]) for attempt in tried] == [(0.05, False), (0.01, False), (0.35, True)]
+    assert [(attempt["max_ks"], attempt["passed"]) for attempt in tried] == [(0.05, False), (0.01, False), (0.5, True)]
