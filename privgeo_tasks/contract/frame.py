@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,10 @@ class Frame:
 
     def to_lonlat(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
         return transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
+
+    @cached_property
+    def boundary_m(self) -> shapely.Geometry | None:
+        return self.boundary.union_m(self.bounds_m) if self.boundary else None
 
     def outline_m(self) -> shapely.Geometry:
         """Lines that include the whole edge of where points may fall."""

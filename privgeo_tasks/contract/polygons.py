@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
 from privgeo_tasks.contract import projection
-from privgeo_tasks.contract.projection import LONLAT, Extent, Floats
+from privgeo_tasks.contract.projection import GRID_SIDE, LONLAT, Extent, Floats
 from privgeo_tasks.errors import InputError
 
 Shapes = NDArray[np.object_]
@@ -65,7 +65,7 @@ class Polygons:
     parts: tuple[str, ...]  # hexadecimal WKB, in the order of their names
     part_codes: tuple[int, ...]
     from_metres: str  # a PROJ pipeline
-    is_geographic: bool
+    least_longitude: float | None  # where the layer runs on past 180°
     straight_length: float
 
     @classmethod
@@ -74,14 +74,14 @@ class Polygons:
         hexes = shapely.to_wkb(layer.parts, hex=True, output_dimension=2, byte_order=1)
         part_codes, parts = zip(*sorted(zip(codes.tolist(), hexes, strict=True)), strict=True)
         from_metres = projection.pipeline(working, layer.crs, extent)
-        return cls(tuple(values), parts, part_codes, from_metres, layer.crs.is_geographic, layer.straight_length)
+        west, _, east, _ = shapely.total_bounds(layer.parts).tolist()
+        least_longitude = (west + east) / 2 - 180 if layer.crs.is_geographic and east > 180 else None
+        return cls(tuple(values), parts, part_codes, from_metres, least_longitude, layer.straight_length)
 
     def codes(self, x_m: Floats, y_m: Floats) -> Floats:
         """Each point's position in `values`, or NaN outside them all. Where areas overlap, the first name wins."""
         parts, boxes = _prepared(self.parts, threading.get_ident())
-        x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
-        if self.is_geographic:  # some files count from 0 to 360
-            x = np.where(x < boxes[:, 0].min(), x + 360, x)
+        x, y = self._in_layer(x_m, y_m)
         order = np.argsort(x)
         x, y, codes = x[order], y[order], np.full(len(x), np.nan)
         firsts, lasts = np.searchsorted(x, boxes[:, 0]), np.searchsorted(x, boxes[:, 2], "right")
@@ -96,12 +96,33 @@ class Polygons:
 
     def outlines_m(self, bounds_m: Extent) -> Shapes:
         """The rings' lines within a box. One that leaves the working map gains a false line, and loses no true one."""
-        rings = shapely.segmentize(shapely.get_rings(shapely.from_wkb(self.parts)), self.straight_length)
-        xy, ring = shapely.get_coordinates(rings, return_index=True)
-        x, y = xy.T
-        xy_m = np.column_stack(projection.transformer(self.from_metres).transform(x, y, direction="INVERSE"))
-        lines = shapely.linestrings(np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M), indices=ring)
-        return np.asarray(shapely.get_parts(shapely.clip_by_rect(lines, *bounds_m)))
+        rings = self._in_metres(shapely.boundary(shapely.from_wkb(self.parts)))
+        return np.asarray(shapely.get_parts(shapely.clip_by_rect(rings, *bounds_m)))
+
+    def union_m(self, bounds_m: Extent) -> shapely.Geometry:
+        """All that lies in a box, and perhaps more. Only for a box that is small enough to have no seam."""
+        south_west_m, north_east_m = np.reshape(bounds_m, (2, 2))
+        x, y = self._in_layer(*np.reshape(np.meshgrid(*np.linspace(south_west_m, north_east_m, GRID_SIDE).T), (2, -1)))
+        near = shapely.box(x.min(), y.min(), x.max(), y.max()).buffer(
+            max(np.ptp(x), np.ptp(y)) / 10, join_style="mitre"
+        )
+        parts = shapely.intersection(_valid(shapely.from_wkb(self.parts)), near)
+        return shapely.union_all(_valid(self._in_metres(parts)))
+
+    def _in_layer(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+        x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
+        return (x if self.least_longitude is None else np.where(x < self.least_longitude, x + 360, x)), y
+
+    def _in_metres(self, shapes: Shapes) -> Shapes:
+        def project(xy: Floats) -> Floats:
+            xy_m = projection.transformer(self.from_metres).transform(xy[:, 0], xy[:, 1], direction="INVERSE")
+            return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M).T
+
+        return np.asarray(shapely.transform(shapely.segmentize(shapes, self.straight_length), project))
+
+
+def _valid(shapes: Shapes) -> Shapes:
+    return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
 
 
 @lru_cache(maxsize=64)

@@ -23,6 +23,7 @@ CELL_DEPTHS = (24, 44)  # limits on the greatest depth; the rest of a key places
 STEP_BITS = 6  # of each axis, in one table look-up
 STEP_MASK = (1 << STEP_BITS) - 1
 SHIFTS = range(AXIS_BITS - STEP_BITS, -1, -STEP_BITS)
+BLOCK = 1 << 14  # keys that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -56,22 +57,12 @@ class Curve:
 
 
 def encode(column: Integers, row: Integers) -> Integers:
-    table, _ = _tables()
-    keys, turn = np.zeros_like(column), np.zeros_like(column)
-    for shift in SHIFTS:
-        entry = table[(turn << STEP_BITS | column >> shift & STEP_MASK) << STEP_BITS | row >> shift & STEP_MASK]
-        keys, turn = keys << 2 * STEP_BITS | entry >> 2, entry & 3
-    return keys
+    return np.concatenate([_encode(column[block], row[block]) for block in _blocks(len(column))])
 
 
-def decode(keys: Integers) -> tuple[Integers, Integers]:
-    _, table = _tables()
-    column, row, turn = np.zeros_like(keys), np.zeros_like(keys), np.zeros_like(keys)
-    for shift in SHIFTS:
-        entry = table[turn << 2 * STEP_BITS | keys >> 2 * shift & (1 << 2 * STEP_BITS) - 1]
-        column = column << STEP_BITS | entry >> STEP_BITS + 2
-        row, turn = row << STEP_BITS | entry >> 2 & STEP_MASK, entry & 3
-    return column, row
+def decode(keys: Integers) -> Integers:
+    """Two rows: the pixels' columns, and their rows."""
+    return np.concatenate([_decode(keys[block]) for block in _blocks(len(keys))], axis=1)
 
 
 def subdivide(edges: Integers, halvings: Integers) -> Integers:
@@ -82,6 +73,29 @@ def subdivide(edges: Integers, halvings: Integers) -> Integers:
 def spare_bits(edges: Integers) -> Integers:
     """How many times each cell can be halved before it is one key."""
     return np.frexp(np.diff(edges))[1].astype(np.int64) - 1
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, max(count, 1), BLOCK)]
+
+
+def _encode(column: Integers, row: Integers) -> Integers:
+    table, _ = _tables()
+    keys, turn = np.zeros_like(column), np.zeros_like(column)
+    for shift in SHIFTS:
+        entry = table[(turn << STEP_BITS | column >> shift & STEP_MASK) << STEP_BITS | row >> shift & STEP_MASK]
+        keys, turn = keys << 2 * STEP_BITS | entry >> 2, entry & 3
+    return keys
+
+
+def _decode(keys: Integers) -> tuple[Integers, Integers]:
+    _, table = _tables()
+    column, row, turn = np.zeros_like(keys), np.zeros_like(keys), np.zeros_like(keys)
+    for shift in SHIFTS:
+        entry = table[turn << 2 * STEP_BITS | keys >> 2 * shift & (1 << 2 * STEP_BITS) - 1]
+        column = column << STEP_BITS | entry >> STEP_BITS + 2
+        row, turn = row << STEP_BITS | entry >> 2 & STEP_MASK, entry & 3
+    return column, row
 
 
 @cache

@@ -178,3 +178,18 @@ def test_areas_need_names(tmp_path, field, cause):
     areas = {"ward": {"path": save(tmp_path, [MAINLAND, ISLET], ward=["a", None]), "field": field}}
     with pytest.raises(InputError, match=f"areas.ward: .*{cause}"):
         released(tmp_path, {"areas": areas})
+
+
+@pytest.mark.parametrize(
+    ("land", "centre"),
+    [
+        ([MAINLAND], (10.715, 59.91)),
+        ([shapely.box(179.9, -17.1, 180, -16.9), shapely.box(-180, -17, -179.9, -16.9)], (180, -16.97)),
+    ],
+    ids=["lake", "antimeridian"],
+)
+def test_displaced_points_stay_inside_a_boundary(tmp_path, land, centre):
+    changes = {"boundary": save(tmp_path, land), "extent": None, "geometry": {"method": "displace", "radius_m": 300}}
+    points = released(tmp_path, changes, clusters([centre], 0.002, rows=500))
+    assert len(points) == 500
+    assert points.within(shapely.union_all(land)).all()

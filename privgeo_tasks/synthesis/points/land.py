@@ -14,7 +14,9 @@ Contains = Callable[[Floats, Floats], NDArray[np.bool_]]
 
 SHORE_SQUARES = (1 << 12, 1 << 15)  # along the outline: the more vertices it has, the more squares
 WET_SHARE = 0.1  # of a shore square that holds some land, but not at its centre
-CLEARANCE_M = 0.5  # from the outline, so that rounding or reprojecting a point leaves it inside
+# Points keep clear of the outline, so that they stay inside when they are rounded or a long edge is reprojected.
+CLEARANCE_SHARE = 4e-6  # of the curve's side
+CLEARANCE_M = (0.5, 5.0)
 STRAY_STEPS = np.geomspace(1 / 64, 1, 12)
 CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
@@ -28,6 +30,7 @@ class Land:
     area_before: Floats  # each edge, in keys
     landings_m: Floats  # x and y of places just inside the outline
     shore_m: float  # the side of a shore square
+    clearance_m: float
 
     @classmethod
     def survey(cls, curve: Curve, outline_m: shapely.Geometry, contains: Contains) -> "Land":
@@ -40,8 +43,10 @@ class Land:
         )
         shore = np.unique(curve.keys(*_corners(traced_m, shore_m / 3)) & -width)
 
+        # No more than keeps every point so close to the outline in a shore square.
+        clearance_m = min(float(np.clip(CLEARANCE_SHARE * curve.side_m, *CLEARANCE_M)), shore_m / 12)
         enters_square = np.diff([curve.keys(*traced_m.T) & -width, line], prepend=-1).any(axis=0)
-        probes_m = _corners(traced_m[enters_square], 2 * _clearance_m(shore_m))
+        probes_m = _corners(traced_m[enters_square], 2 * clearance_m)
         landings_m = probes_m[:, contains(*probes_m)]
         if not landings_m.size:
             raise InputError("boundary: it leaves no room for points inside the extent. Give polygons with some width.")
@@ -50,7 +55,7 @@ class Land:
         is_wet = np.isin(edges[:-1], curve.keys(*landings_m) & -width)
         shares = np.where(contains(*curve.positions(edges[:-1] + width // 2)), 1, WET_SHARE * is_wet)
         area_before = np.cumulative_sum(np.diff(edges) * shares, include_initial=True)
-        return cls(curve, contains, edges, np.isin(edges[:-1], shore), area_before, landings_m, shore_m)
+        return cls(curve, contains, edges, np.isin(edges[:-1], shore), area_before, landings_m, shore_m, clearance_m)
 
     def area_up_to(self, keys: Integers) -> Floats:
         return np.interp(keys, self.edges, self.area_before)
@@ -86,7 +91,7 @@ class Land:
     def _admits(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
         admitted = self.contains(x_m, y_m)
         close = admitted & self.is_shore[np.searchsorted(self.edges, self.curve.keys(x_m, y_m), "right") - 1]
-        around = self.contains(*_corners(np.column_stack([x_m[close], y_m[close]]), _clearance_m(self.shore_m)))
+        around = self.contains(*_corners(np.column_stack([x_m[close], y_m[close]]), self.clearance_m))
         admitted[close] = around.reshape(-1, len(CORNERS)).all(axis=1)
         return admitted
 
@@ -94,8 +99,3 @@ class Land:
 def _corners(points_m: Floats, reach_m: float) -> Floats:
     """The x and y of a small square's corners around each row."""
     return np.reshape(points_m[:, None] + CORNERS * reach_m, (-1, 2)).T
-
-
-def _clearance_m(shore_m: float) -> float:
-    """Small enough that every point so close to the outline is in a shore square."""
-    return min(CLEARANCE_M, shore_m / 12)
