@@ -15,6 +15,7 @@ from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 SCALING_ROUNDS = 6
+TOTAL_ROUNDS = 60
 PLACE_SPREAD = 0.5
 DECIDED = 0.5  # the share of a category's diversity that place must explain
 SHARPENING = 4
@@ -118,10 +119,11 @@ def _site_shares(levels: Levels, measured: PlaceTable, places: Places) -> Floats
     shares = softmax(logits)
     if not levels.variable.is_ordered and _explained(shares, places.masses) > DECIDED:
         shares = softmax(logits * SHARPENING)
-    for _ in range(SCALING_ROUNDS):
-        shares *= totals / (places.masses @ shares + 1e-9)
-        shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+    lifts = np.ones(len(levels))
+    for _ in range(TOTAL_ROUNDS):
+        lifts = (totals / (places.masses / (shares @ lifts) @ shares + 1e-9)).clip(1e-9, 1e9)
+    lifted: Floats = shares * lifts / (shares @ lifts)[:, None]
+    return lifted
 
 
 def _explained(shares: Floats, masses: Floats) -> float:

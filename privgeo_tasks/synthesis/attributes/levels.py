@@ -16,7 +16,7 @@ from privgeo_tasks.synthesis.attributes.margins import Margin
 
 ORDERED_LEVELS = 16
 LEAST_SIGMAS = 1.5  # a level must stand this far out of its noise
-WAVE_DECAY = 0.75  # each further wave holds less signal, so it gets less weight
+WAVE_DECAY = 0.82  # each further wave holds less signal, so it gets less weight
 FEW_CATEGORIES = 24
 COARSE_LEVELS = 4
 

@@ -17,10 +17,12 @@ PAIRS_PER_VARIABLE = 4
 PROBE_PRECISION = 0.01  # of a strength
 PROBE_PORTIONS = (0.005, 0.1)
 PROBE_ZONES = 64
-PLACE_IMPORTANCE = 1.0  # of all links to place, against all pairs
+PLACE_IMPORTANCE = 0.35  # of all links to place, against all pairs
 LEAST_SIGNAL = 6  # a link is dropped if its records out of place are fewer than this many σ
 ZONE_FACTOR = 5.5
 PAIR_WAVES = 0.27
+PAIR_FACTOR = 1.6
+PLACE_WAVES = 0.85
 BALANCING_ROUNDS = 6
 
 
@@ -172,10 +174,9 @@ def _share_out(links: Sequence[Link], precision: float, variable_count: int) -> 
 def _resolution(link: Link, precision: float) -> tuple[float, int]:
     """How many zones, and how many waves of an ordered variable, stand out of the noise."""
     signal = max(link.strength * precision, 1)
-    waves = int(np.clip(round(signal**PAIR_WAVES), 2 if link.is_required else 1, 12))
     if link.first:
-        return 0, waves
-    return min(ZONE_FACTOR * math.sqrt(signal), signal / 2) + 2, int(np.clip(waves - 1, 2, 6))
+        return 0, int(np.clip(round(PAIR_FACTOR * signal**PAIR_WAVES), 2, 15))
+    return min(ZONE_FACTOR * math.sqrt(signal), signal / 2) + 2, int(np.clip(round(PLACE_WAVES * signal**0.25), 2, 8))
 
 
 def _cells(link: Link, precision: float) -> float:
@@ -183,7 +184,7 @@ def _cells(link: Link, precision: float) -> float:
     rows = zones if link.first is None else _breadth(link.first, waves)
     # Where one variable all but decides the other, most cells are empty, and their noise is removed.
     cells = rows * _breadth(link.second, waves)
-    return min(max(cells * (1 - link.strength / 2), rows), link.strength * precision / 2 + 1)
+    return min(max(cells * (1 - link.strength / 2) ** 2, rows), link.strength * precision / 2 + 1)
 
 
 def _breadth(levels: Levels, waves: int) -> float:
