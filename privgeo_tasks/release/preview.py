@@ -1,7 +1,9 @@
 """A few evenly spaced rows of a release. Scoring sets them aside, so that the report never reads the whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from privgeo_tasks import partitions
 from privgeo_tasks.measurements.records import Records
@@ -18,6 +20,11 @@ def row_limit(columns: int) -> int:
 def thinned(records: Records, stride: int) -> Records:
     values = {name: column[::stride].copy() for name, column in records.values.items()}
     return Records(records.x_m[::stride].copy(), records.y_m[::stride].copy(), values)
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    x_m, y_m = np.concatenate([[part.x_m, part.y_m] for part in parts], axis=1)
+    return Records(x_m, y_m, {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values})
 
 
 def stride_for(rows: int, columns: int) -> int:

@@ -1,28 +1,74 @@
-"""report.html: one offline page, made from the certificate and the released data."""
+"""report.html: one offline page, made from the certificate, the released data and noisy checkpoints."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
+from privgeo_tasks import files, wording
+from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.job import Job
+from privgeo_tasks.measurements.scores import Scores
+from privgeo_tasks.planning.spending import parts_of
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
-
-MAP_CELLS = 120
-MAP_ROWS = 200_000
+from privgeo_tasks.release.report import charts, layers, maps, page, words
 
 
 def render_report(job: Job, certificate: dict[str, Any]) -> str:
-    release = Written.of(job)
-    points = release.sample(MAP_ROWS)
-    west, south, east, north = release.frame.bounds_m
-    cell_m = max(east - west, north - south) / MAP_CELLS
-    cells, counts = np.unique(
-        np.nan_to_num([points.x_m - west, north - points.y_m]) // cell_m, axis=1, return_counts=True
+    contract, release = job.contract, Written.of(job)
+    sample = preview.load(job.work / "score", release.columns)
+    layer = layers.released_layer(job, release, sample)
+    measured = _noisy_histograms(job.work / "synthesize" / "histograms.json")
+    charges = [Charge(**charge) for charge in certificate["charges"]]
+    thresholds = {key: limit for key, limit in certificate["thresholds_tried"][-1].items() if key != "passed"}
+    spatial = Scores.load(job.work / "score").spatial_entries(Gate(**thresholds))
+    return page.render(
+        "report.html",
+        **certificate,
+        **words.protection(contract),
+        nature=words.NATURES[contract.geometry.method],
+        uses=words.uses(contract, charges, certificate["geometry"]),
+        drawing=maps.draw([layer], release.columns),
+        drawn=len(layer.records),
+        geometry_facts=words.geometry_facts(certificate["geometry"]),
+        charts=[
+            charts.chart(name, column, sample.values[name], measured.get(name))
+            for name, column in release.columns.items()
+        ],
+        gauges=_gauges([score for score in certificate["scores"] if score["band"] is not None]),
+        spatial=[words.spatial_score(score) for score in spatial],
+        has_ungated=any(score["threshold"] is None for score in spatial),
+        unfound=[
+            name
+            for name, column in contract.columns.items()
+            if not column.has_domain and release.columns[name].category_count == 1
+        ],
+        spending=parts_of(charges, contract.privacy.epsilon),
     )
-    shades = np.log1p(counts) / np.log1p(counts.max(initial=1))
-    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-    return templates.get_template("report.html").render(
-        certificate, size=((east - west) / cell_m, (north - south) / cell_m), cells=zip(*cells, shades, strict=True)
-    )
+
+
+def _noisy_histograms(path: Path) -> dict[str, charts.Reference]:
+    return {
+        name: charts.Reference(
+            None if histogram["edges"] is None else np.array(histogram["edges"], float),
+            *np.broadcast_arrays(np.array(histogram["noisy_counts"], float), histogram["sigma"]),
+        )
+        for name, histogram in (files.read_json(path) if path.exists() else {}).items()
+    }
+
+
+def _gauges(scores: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    widest = max((score["band"] for score in scores), default=1)
+    reach = np.array([-charts.WHISKER_SIGMAS, 0, charts.WHISKER_SIGMAS])
+    return [
+        {
+            "subject": words.subject(score["subject"]),
+            "band_length": round(100 * score["band"] / widest, 1),
+            "marks": (100 * (score["noisy_distance"] + reach * score["sigma"]) / widest).clip(0, 100).round(1),
+            "reading": f"{wording.percent(max(score['noisy_distance'], 0))} ≤ {wording.percent(score['band'])}",
+        }
+        for score in scores
+    ]

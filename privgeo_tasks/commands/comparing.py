@@ -1,0 +1,30 @@
+"""`privgeo compare`: the custodian's look at a release beside its records."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from privgeo_tasks.commands.options import AllTime, ContractFile, End, Label, Start, requested_job
+
+
+def compare(
+    contract: ContractFile,
+    label: Label = None,
+    start: Start = None,
+    end: End = None,
+    all_time: AllTime = False,
+    output: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Where to write. The default is the diagnostics folder.")
+    ] = None,
+) -> None:
+    """Write a confidential page with a release beside its real records. It spends nothing."""
+    from dataclasses import replace
+
+    from privgeo_tasks.comparison import write_comparison
+    from privgeo_tasks.contract import load_contract
+
+    job = requested_job(contract, label, start, end, all_time, pinned=True)
+    # The terms are the release's own, but the source may have moved since.
+    job = replace(job, contract=job.contract.model_copy(update={"source": load_contract(contract).source}))
+    print(f"Confidential, for you only: {write_comparison(job, output)}")

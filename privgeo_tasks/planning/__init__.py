@@ -1,0 +1,1 @@
+"""What a release is likely to achieve, from the contract and its charges alone."""

@@ -1,0 +1,45 @@
+"""How far the number of synthetic points in an area is from the real number.
+
+Cells adapt to the records, so no closed form gives this. The law below is fitted to the errors of real releases, and
+`benchmarks/pages.py` holds it against any contract.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
+
+ERROR_FACTOR = 1.25
+GROWTH = 0.4  # slower than a square root, since large areas are also counted whole
+USEFUL_ERROR = 0.1
+CLUSTERING = 3  # the density around a typical record, over the extent's average
+AXIS_FACTOR = 0.8
+
+
+@dataclass(frozen=True)
+class CountErrors:
+    cell_scale: float  # λ of a cell's noise
+
+    @classmethod
+    def of(cls, contract: Contract, charges: Sequence[Charge]) -> "CountErrors":
+        cells = next(charge for charge in charges if charge.name == "cells")
+        return cls(Measurement(cells.name, cells.name, 1, count_sensitivity(contract, cells)).scale(cells))
+
+    def typical(self, records: float) -> float:
+        """The mean absolute error for an area that holds so many records."""
+        return ERROR_FACTOR * math.sqrt(self.cell_scale) * math.pow(records, GROWTH)
+
+    @property
+    def useful_records(self) -> float:
+        """From here up, a count is typically within `USEFUL_ERROR`."""
+        return math.pow(self.typical(1) / USEFUL_ERROR, 1 / (1 - GROWTH))
+
+    def useful_side_m(self, rows: int, area_m2: float) -> float:
+        """Of the finest square grid whose counts are, all told, within `USEFUL_ERROR`."""
+        return math.sqrt(self.useful_records * area_m2 / (CLUSTERING * rows))
+
+    def axis_ks(self, rows: int) -> float:
+        return AXIS_FACTOR * math.sqrt(self.cell_scale / rows)

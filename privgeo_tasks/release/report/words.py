@@ -1,0 +1,117 @@
+"""What a release is and what it can be used for, in plain words."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from privgeo_tasks import wording
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS
+from privgeo_tasks.planning.counts import USEFUL_ERROR, CountErrors
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.release.report.charts import WHISKER_SIGMAS
+
+NAMES_LISTED = 6
+NATURES = {
+    "synthesize": "These points are synthetic. They follow real patterns, but none is a real record.",
+    "displace": "Each feature stands for a real one, moved at random. Its attributes are synthetic.",
+    "public": "The geometry is real and public. The attributes are synthetic.",
+}
+GEOMETRY_FACTS = {
+    "radius_m": "Positions are hidden within",
+    "typical_displacement_m": "A vertex typically moved",
+    "topology": "Topology",
+    "neighbouring_pairs": "Pairs of neighbours",
+    "neighbours_kept_share": "Of those, still neighbours",
+    "components_before": "Connected parts before repair",
+    "components": "Connected parts",
+    "slivers_removed": "Slivers removed",
+    "features_rehoused": "Features rebuilt after being squeezed out",
+}
+
+
+def subject(name: str) -> str:
+    return {X_AXIS: "Position, west to east", Y_AXIS: "Position, south to north"}.get(name, name)
+
+
+def protection(contract: Contract) -> dict[str, str]:
+    """Who is protected, and the question that the guarantee keeps open."""
+    geometry, person = contract.geometry, contract.privacy.person
+    if person:
+        return {"protected": f"Each {person.column}", "puzzle": f"whether one {person.column} is in the source"}
+    if geometry.method == "synthesize":
+        return {"protected": "Each record", "puzzle": "whether one record is in the source"}
+    if geometry.radius_m:
+        return {
+            "protected": f"Each {geometry.protect}",
+            "puzzle": f"which of two places, up to {geometry.radius_m:g} m apart, one {geometry.protect} is in",
+        }
+    return {"protected": "Attributes", "puzzle": "which of two sets of attributes one feature has"}
+
+
+def uses(contract: Contract, charges: Sequence[Charge], geometry: Mapping[str, Any]) -> dict[str, list[str]]:
+    good, bad = [], []
+    if contract.synthesizes:
+        errors = CountErrors.of(contract, charges)
+        good += [
+            f"Counts and heat maps, where each area holds about {wording.about(errors.useful_records)} points or more. "
+            f"Such a count is typically off by {USEFUL_ERROR:.0%}, and larger ones by less."
+        ]
+        bad += [
+            "Anything about one address, person or event. A point that falls on a building says nothing about it.",
+            f"Small counts: where there are 10 records, the release is typically off by {errors.typical(10):.0f}.",
+        ]
+    elif moved_m := geometry.get("typical_displacement_m"):
+        good += [f"Maps and spatial joins at scales well above {wording.length(moved_m)}."]
+        bad += ["Exact positions, lengths or areas.", "Hiding that a feature exists."]
+    else:
+        good += ["Any use of the geometry."]
+    if contract.columns:
+        good += ["Each column's distribution, and its broad pattern from place to place."]
+        bad += [] if contract.synthesizes else ["The attributes of any one feature."]
+        bad += ["Extremes, rare values and small groups, which the noise hides."]
+    if len(contract.columns) > len(contract.independent) + 1:
+        kept = _listed([f"{first} with {second}" for first, second in contract.keep])
+        good += [f"The strongest links between two columns{f', and these: {kept}' if kept else ''}."]
+        bad += ["Showing that two things are unrelated, or testing significance: weak links may be lost."]
+    if contract.independent:
+        bad += [
+            f"Relating these to place or to other columns, since the links were cut: {_listed(contract.independent)}."
+        ]
+    if person := contract.privacy.person:
+        bad += [f"Totals or histories by {person.column}: at most {person.max_records} of each one's records count."]
+    return {"good": [*good, "Building and testing maps, models and pipelines."], "bad": bad}
+
+
+def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
+    """What was scored, the score with its noise, and its band."""
+    noise = WHISKER_SIGMAS * score["sigma"]
+    show: Callable[[float], str]
+    if score["statistic"] == "moran_error":
+        of = "counts" if score["subject"] == "geometry" else score["subject"]
+        name = f"Clustering of {of} (Moran's I is {score['released']:.2f} in the release)"
+        show = "{:.2f}".format
+    elif score["statistic"] == "wasserstein_m":
+        name, show = "Distance from the real points (sliced Wasserstein)", wording.length
+    else:
+        name, show = "Pairs of columns (mean total variation)", wording.percent
+    band = show(score["band"]) + ("*" if score["threshold"] is None else "")
+    return name, f"{show(max(score['noisy_distance'], 0))} ± {show(noise)}", band
+
+
+def geometry_facts(geometry: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if geometry["method"] == "synthesize":
+        return []
+    return [(text, _fact(key, geometry[key])) for key, text in GEOMETRY_FACTS.items() if geometry.get(key) is not None]
+
+
+def _fact(key: str, fact: Any) -> str:
+    if key.endswith("_m"):
+        return wording.length(fact)
+    if key.endswith("_share"):
+        return f"{int(1000 * fact) / 10:g}%"  # never rounds a loss up to 100%
+    return fact if isinstance(fact, str) else f"{fact:,}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - NAMES_LISTED
+    return ", ".join(names[:NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

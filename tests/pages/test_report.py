@@ -1,0 +1,134 @@
+import base64
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import shapely
+
+from privgeo_tasks import files
+from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.model import MAX_COLUMNS
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.release import preview
+from privgeo_tasks.release.report import layers, maps
+from tests.support import town
+from tests.support.pages import ink, overflows, picture
+
+MARKUP_NAME = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
+MARKUP_VALUES = ["</script><script>alert(2)</script>", "<!-- &amp; 'ü' 東京", "W" * 300]
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder, table = tmp_path_factory.mktemp("report"), town.records()
+    table = table.append_column(MARKUP_NAME, pa.array(np.resize(MARKUP_VALUES, len(table))))
+    columns = town.CONTRACT["columns"] | {MARKUP_NAME: {"type": "category", "values": MARKUP_VALUES}}
+    return town.release(town.write(folder, {"columns": columns}, table), town.new_home(folder / "home"))
+
+
+@pytest.fixture
+def report(job):
+    return job.release / "report.html"
+
+
+def test_verdict_and_guarantee_come_first_and_agree_with_the_certificate(job, report, visit):
+    page, certificate = visit(report), files.read_json(job.release / "certificate.json")
+    assert page.inner_text(".verdict").startswith("Passed every check. These points are synthetic.")
+    assert "more than 74 times in 100" in page.inner_text(".lead")
+    assert page.locator(".lead").bounding_box()["y"] < 800
+    assert f"{certificate['rows']:,}" in page.inner_text(".figures")
+    assert page.locator(".scores .track").count() == sum(score["band"] is not None for score in certificate["scores"])
+    shares = [float(text.rstrip("%")) for text in page.locator(".spending .number").all_inner_texts()]
+    assert (len(shares), sum(shares)) == (len(certificate["charges"]), pytest.approx(100, abs=1.5))
+
+
+def test_charts_show_the_released_shares(job, report, visit):
+    released = pq.read_table(job.release / "data.parquet")["kind"].to_pylist()
+    chart = visit(report).locator("figure", has_text="007")
+    expected = [f"{released.count(kind) / len(released):.0%}" for kind in ("NO", "NA", "007")]
+    assert chart.locator(".number").all_inner_texts() == expected
+
+
+def test_names_and_values_stay_text(report, visit):
+    page = visit(report)
+    page.select_option("#colour-by", label=MARKUP_NAME)
+    assert page.locator("#legend li").all_inner_texts() == [*MARKUP_VALUES[:2], "W" * 79 + "…"]
+    assert MARKUP_NAME in page.locator("figure h3").all_inner_texts()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+@pytest.mark.slow
+def test_the_map_zooms_pans_and_takes_colours(report, visit):
+    page = visit(report)
+    whole, scale = picture(page), page.inner_text(".scale")
+    assert 0.01 < ink(page) < 0.5
+
+    page.click("#zoom-in", click_count=2)
+    zoomed = picture(page)
+    assert page.inner_text(".scale") != scale
+    page.drag_and_drop("canvas", "canvas", source_position={"x": 90, "y": 90}, target_position={"x": 200, "y": 150})
+    assert len({whole, zoomed, picture(page)}) == 3
+    page.click("#zoom-reset")
+    assert picture(page) == whole
+
+    page.select_option("#colour-by", label="kind")
+    assert picture(page) != whole
+    assert page.locator("#legend li").all_inner_texts() == ["NO", "NA", "007"]
+
+
+def test_the_scale_bar_is_true_and_north_is_up(job, report, visit):
+    released = pq.read_table(job.release / "data.parquet")
+    latitudes = shapely.get_y(shapely.from_wkb(released["geometry"].to_pylist()))
+    southern, northern = (np.median(latitudes[released["kind"].to_numpy() == kind]) for kind in ("NO", "NA"))
+    page = visit(report)
+    page.select_option("#colour-by", label="kind")
+    picture(page)
+    rows_px = page.evaluate(
+        """(colours) => {
+            const canvas = document.querySelector("canvas"), rows = colours.map(() => []);
+            const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+            for (let at = 0; at < pixels.length; at += 4)
+                rows[colours.findIndex((red) => Math.abs(pixels[at] - red) < 3)]?.push(at / 4 / canvas.width);
+            return rows.map((found) => (found[found.length >> 1] * canvas.clientHeight) / canvas.height);
+        }""",
+        [int(colour[1:3], 16) for colour in maps.DISTINCT[:2]],
+    )
+    km_per_px = float(page.inner_text(".scale").removesuffix(" km")) / page.locator(".scale").bounding_box()["width"]
+    assert (rows_px[0] - rows_px[1]) * km_per_px == pytest.approx(111.4 * (northern - southern), abs=0.6)
+
+
+def test_it_fits_a_phone_and_prints(report, visit):
+    page = visit(report, width=320)
+    page.select_option("#colour-by", label=MARKUP_NAME)
+    assert ink(page) > 0.01
+    assert not overflows(page)
+    page.emulate_media(media="print")
+    assert not page.is_visible("#zoom-in")
+    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 4
+
+
+def test_it_reads_without_javascript(report, visit):
+    page = visit(report, java_script_enabled=False)
+    assert page.locator("figure").count() == 4
+    assert "The map needs JavaScript" in page.inner_text("main")
+
+
+def test_a_lost_release_is_rebuilt_to_the_byte(job, report):
+    before = report.read_bytes()
+    files.remove_folder(job.release)
+    town.pipeline.run(job)
+    assert report.read_bytes() == before
+
+
+def test_the_largest_map_leaves_room_in_five_megabytes():
+    rng = np.random.default_rng(0)
+    for width in (16, MAX_COLUMNS):
+        rows, columns = preview.row_limit(width), dict.fromkeys(map(str, range(width)), Column(type="boolean"))
+        records = Records(*rng.random((2, rows)), dict.fromkeys(columns, np.ones(rows)))
+        walks = rng.normal(size=(rows, 2 * maps.MAX_VERTICES // rows, 2)).cumsum(axis=1)
+        lines = layers.outlines_of(shapely.linestrings(walks + 1e4 * rng.random((rows, 1, 2))))
+        drawing = maps.draw([maps.Layer("lines", records, lines)], columns)
+        assert len(json.dumps(drawing)) < 3.5e6
+        assert len(base64.b64decode(drawing["layers"][0]["pathSizes"])) == 4 * rows
