@@ -20,6 +20,8 @@ def split(contract: Contract) -> list[Share]:
     if contract.synthesizes:
         shares += [Share("size", "perturb", "laplace", 0.01), Share("tree", "perturb", "laplace", 0.02)]
         shares += [Share("cells", "perturb", "laplace", 0.32 if contract.columns else 0.8)]
+    if contract.synthesizes and contract.areas:
+        shares += [Share("areas", "perturb", "gaussian", 0.08)]
     if contract.geometry.method == "displace":
         shares += [Share("displacement", "perturb", "gaussian", 1.0)]
     if contract.columns:

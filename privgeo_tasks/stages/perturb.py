@@ -7,6 +7,7 @@ import numpy as np
 
 from privgeo_tasks import partitions
 from privgeo_tasks.confidential import tree
+from privgeo_tasks.confidential.areas import measure_areas
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
@@ -26,8 +27,9 @@ def run(job: Job, ledger: Ledger) -> None:
     curator = Curator(job, ledger, "perturb")
     size = tree.measure_size(curator)
     cells = tree.measure_cells(curator, curve, size, tree.measure_regions(curator, curve, size))
+    areas = measure_areas(curator, list(frame.areas.values()))
 
-    model = PointModel.fit(cells, size, land)
+    model = PointModel.fit(cells, size, land, areas)
     draw = partial(_draw_partition, model, curator.seed("points"))
     partitions.write_all(folder, math.ceil(model.size / PARTITION_ROWS), draw)
     checkpoints.save_expected(folder, dict.fromkeys((X_AXIS, Y_AXIS), model.expected_ks))

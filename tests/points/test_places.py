@@ -193,3 +193,21 @@ def test_displaced_points_stay_inside_a_boundary(tmp_path, land, centre):
     points = released(tmp_path, changes, clusters([centre], 0.002, rows=500))
     assert len(points) == 500
     assert points.within(shapely.union_all(land)).all()
+
+
+def test_counts_by_area_keep_points_on_their_own_side_of_a_border(tmp_path):
+    """Strips narrower than a cell, with records in every other one."""
+    strips = [shapely.box(10.6 + step / 100, 59.85, 10.61 + step / 100, 60) for step in range(30)]
+    rng = np.random.default_rng(0)
+    table = pa.table(
+        {"lon": 10.6 + (2 * rng.integers(15, size=3000) + rng.random(3000)) / 100, "lat": rng.uniform(59.85, 60, 3000)}
+    )
+    areas = {"ward": {"path": save(tmp_path, strips, name_of=["full", "empty"] * 15), "field": "name_of"}}
+
+    def share_in_empty_strips(folder, changes):
+        points = released(folder, changes | {"dataset": folder.name[:5]}, table)
+        return points.within(shapely.union_all(strips[1::2])).mean()
+
+    assert (
+        share_in_empty_strips(tmp_path, {"areas": areas}) < 0.15 < 0.35 < share_in_empty_strips(tmp_path / "plain", {})
+    )

@@ -1,15 +1,18 @@
 """A density along the curve, and the points drawn from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks
+from privgeo_tasks.measurements.areas import NoisyAreas
+from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks, laplace_variance
 from privgeo_tasks.measurements.curve import PIXELS, Floats
+from privgeo_tasks.synthesis.points.areas import adjust_to_areas
 from privgeo_tasks.synthesis.points.counts import estimate_counts
 from privgeo_tasks.synthesis.points.land import Land
 from privgeo_tasks.synthesis.points.marks import axis_marks
-from privgeo_tasks.synthesis.points.smoothing import spread
+from privgeo_tasks.synthesis.points.smoothing import Tiles, ratio, spread
 
 JITTER = 0.6  # of a point's own stretch: enough to break up lattices, and little enough to add no clumps
 SPARSE_RATIO = 6  # of a point's land to the median point's
@@ -26,16 +29,18 @@ class PointModel:
     expected_ks: float
 
     @classmethod
-    def fit(cls, cells: NoisyCells, size: NoisySize, land: Land) -> "PointModel":
+    def fit(cls, cells: NoisyCells, size: NoisySize, land: Land, areas: Sequence[NoisyAreas] = ()) -> "PointModel":
         counts = estimate_counts(cells, size, np.diff(land.area_up_to(cells.edges)))
-        area_before, tile_counts = spread(cells.edges, counts, land)
+        tiles = spread(cells.edges, counts, land)
+        for layer in areas:
+            tiles = adjust_to_areas(tiles, layer, land, laplace_variance(cells.scale))
         (across, up), in_doubt = axis_marks(cells.edges, counts)
         square = land.curve
         return cls(
             land,
-            area_before,
-            np.cumulative_sum(tile_counts, include_initial=True),
-            _feather(np.diff(area_before), tile_counts) * (square.side_m / PIXELS),
+            tiles.area_before,
+            np.cumulative_sum(tiles.counts, include_initial=True),
+            _feather(tiles) * (square.side_m / PIXELS),
             (square.west_m + across * square.side_m, square.south_m + up * square.side_m),
             expected_ks(cells.scale, float(counts.sum()), len(counts), in_doubt),
         )
@@ -55,8 +60,9 @@ class PointModel:
         return self.land.bring_ashore(points_m[0], points_m[1], rng)
 
 
-def _feather(areas: Floats, counts: Floats) -> Floats:
+def _feather(tiles: Tiles) -> Floats:
     """In pixels. Where points are sparse the eye finds a cell's straight edge, so they are scattered across it."""
-    room = np.divide(areas, counts, out=np.zeros_like(areas), where=counts > 0)
-    is_sparse = room > SPARSE_RATIO * np.quantile(room, 0.5, weights=counts, method="inverted_cdf")
+    areas = np.diff(tiles.area_before)
+    room = ratio(areas, tiles.counts)
+    is_sparse = room > SPARSE_RATIO * np.quantile(room, 0.5, weights=tiles.counts, method="inverted_cdf")
     return np.where(is_sparse, FEATHER * np.sqrt(np.minimum(room, areas)), 0)

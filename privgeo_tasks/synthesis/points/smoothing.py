@@ -1,5 +1,7 @@
 """Lean each cell's count toward its denser neighbours, so that no cell's edge shows (Tobler 1979)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from privgeo_tasks.measurements import curve
@@ -14,8 +16,20 @@ OWN_WEIGHT = 1.0  # beside 1 for each of four neighbours
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
 
-def spread(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats]:
-    """Cut cells into tiles; return the land before each tile's edge, and the tiles' counts. Cells keep their sums."""
+@dataclass(frozen=True)
+class Tiles:
+    """Small squares of even density, in curve order."""
+
+    area_before: Floats  # the land before each edge
+    cell: Integers  # that each was cut from
+    counts: Floats
+
+    def sum_by(self, groups: Integers) -> Floats:
+        return np.bincount(groups, self.counts).astype(np.float64)
+
+
+def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
+    """Cut cells into tiles. Each cell keeps its sum."""
     bits = curve.spare_bits(edges)
     halvings = np.full_like(bits, HALVINGS)
     halvings[np.argsort(-bits, kind="stable")[:WIDE_CELLS]] = WIDE_HALVINGS
@@ -28,16 +42,16 @@ def spread(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats]
     weights = OWN_WEIGHT + np.count_nonzero(neighbour_areas, axis=0)  # the sea has no say
 
     def share_out(claims: Floats) -> Floats:
-        return np.multiply(claims, _ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
+        return np.multiply(claims, ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
 
     tile_counts = share_out(areas)
     for _ in range(ROUNDS):
         count_before = np.cumulative_sum(tile_counts, include_initial=True)
-        around = _ratio(count_before[last] - count_before[first], neighbour_areas)
+        around = ratio(count_before[last] - count_before[first], neighbour_areas)
         # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
-        roots = (OWN_WEIGHT * np.sqrt(_ratio(tile_counts, areas)) + np.sqrt(around).sum(axis=0)) / weights
+        roots = (OWN_WEIGHT * np.sqrt(ratio(tile_counts, areas)) + np.sqrt(around).sum(axis=0)) / weights
         tile_counts = share_out(roots**2 * areas)
-    return area_before, tile_counts
+    return Tiles(area_before, cell, tile_counts)
 
 
 def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
@@ -53,5 +67,5 @@ def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
     return first, last
 
 
-def _ratio(counts: Floats, sizes: Floats) -> Floats:
+def ratio(counts: Floats, sizes: Floats) -> Floats:
     return np.divide(counts, sizes, out=np.zeros_like(counts), where=sizes > 0)

@@ -1,0 +1,32 @@
+"""Bring the tiles' counts toward the noisy counts by area, most where a cell lies across a border."""
+
+import dataclasses
+
+import numpy as np
+
+from privgeo_tasks.measurements.areas import NoisyAreas, area_bins
+from privgeo_tasks.synthesis.points.land import Land
+from privgeo_tasks.synthesis.points.smoothing import Tiles, ratio
+
+ROUNDS = 8  # one would do, but that no piece can go below zero
+BORDER_DOUBT = 0.5  # 1 if a cell's records all lay on one side of a border, 0 if they spread as the tiles do
+
+
+def adjust_to_areas(tiles: Tiles, areas: NoisyAreas, land: Land, cell_variance: float) -> Tiles:
+    """A piece is the part of a cell in one area. An area's shortfall is shared between its pieces and its own noise,
+    in proportion to their variances.
+    """
+    area_count = len(areas.noisy_counts)
+    area = area_bins(areas.polygons, *land.positions((tiles.area_before[:-1] + tiles.area_before[1:]) / 2))
+    pieces, piece = np.unique(tiles.cell * area_count + area, return_inverse=True)
+    piece_cell, piece_area = np.divmod(pieces, area_count)
+    piece_counts, cell_counts = tiles.sum_by(piece), tiles.sum_by(tiles.cell)[piece_cell]
+    shares = ratio(piece_counts, cell_counts)
+    variances = shares**2 * cell_variance + BORDER_DOUBT * cell_counts**2 * shares * np.maximum(1 - shares, 0)
+    gains, adjusted = np.zeros(area_count), piece_counts
+    for _ in range(ROUNDS):
+        shortfalls = areas.noisy_counts - np.bincount(piece_area, adjusted, area_count) - areas.sigma**2 * gains
+        gains += shortfalls / (np.bincount(piece_area, variances, area_count) + areas.sigma**2)
+        adjusted = np.maximum(piece_counts + variances * gains[piece_area], 0)
+    counts = tiles.counts * ratio(adjusted, piece_counts)[piece]
+    return dataclasses.replace(tiles, counts=counts) if counts.sum() >= 1 else tiles
