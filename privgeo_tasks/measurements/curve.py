@@ -51,9 +51,10 @@ class Curve:
         return encode(column, row)
 
     def positions(self, keys: Integers) -> tuple[Floats, Floats]:
-        column, row = decode(keys)
-        pixel_m = self.side_m / PIXELS
-        return self.west_m + (column + 0.5) * pixel_m, self.south_m + (row + 0.5) * pixel_m
+        return self.metres(*decode(keys) + 0.5)
+
+    def metres(self, column: Integers | Floats, row: Integers | Floats) -> tuple[Floats, Floats]:
+        return self.west_m + column / PIXELS * self.side_m, self.south_m + row / PIXELS * self.side_m
 
 
 def encode(column: Integers, row: Integers) -> Integers:

@@ -14,6 +14,7 @@ from privgeo_tasks.measurements.scores import X_AXIS, Scores
 from privgeo_tasks.measurements.spatial import Survey, slices
 from privgeo_tasks.measurements.spatial.moran import morans_i
 from privgeo_tasks.release.checks import score_fault
+from privgeo_tasks.synthesis.points import PointModel
 from tests.support import town
 
 NO_NOISE_EXPECTED = dict.fromkeys(("price", "size", "kind", X_AXIS), 0)
@@ -125,8 +126,23 @@ def test_a_release_is_scored_and_a_threshold_can_change_for_free(tmp_path):
     assert sum(entry["portion"] for entry in measurements if entry["charge"] == "scores") == pytest.approx(1)
 
 
-@pytest.mark.parametrize("lat_spread", [0, 0.05], ids=["one address", "a road due north"])
-def test_records_with_no_width_pass_the_gate(tmp_path, lat_spread):
-    lat = 59.92 + lat_spread * np.random.default_rng(0).uniform(-1, 1, 4000)
-    job = town.release(town.write(tmp_path, {"columns": None}, pa.table({"lon": np.full(4000, 10.7512), "lat": lat})))
+@pytest.mark.parametrize(
+    ("lon", "lat"),
+    [(10.7512, np.full(4000, 59.92)), (10.6, np.full(4000, 60.0)), (10.7512, np.linspace(59.87, 59.97, 4000))],
+    ids=["one address", "the extent's corner", "a road due north"],
+)
+def test_records_with_no_width_pass_the_gate(tmp_path, lon, lat):
+    job = town.release(town.write(tmp_path, {"columns": None}, pa.table({"lon": np.full_like(lat, lon), "lat": lat})))
     assert all(score.noisy_distance < 0.02 + 4 * score.sigma for score in Scores.load(job.work / "score").distances)
+
+
+def test_points_in_the_wrong_place_block_the_gate(tmp_path, monkeypatch):
+    draw = PointModel.draw
+
+    def draw_too_far_north(model, rows, rng):
+        x_m, y_m = draw(model, rows, rng)
+        return model.land.bring_ashore(x_m, y_m + 1200, rng)
+
+    monkeypatch.setattr(PointModel, "draw", draw_too_far_north)
+    with pytest.raises(GateBlocked, match="'geometry y' scores"):
+        town.release(town.write(tmp_path, {"columns": None}))

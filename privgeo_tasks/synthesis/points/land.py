@@ -60,6 +60,9 @@ class Land:
     def area_up_to(self, keys: Integers) -> Floats:
         return np.interp(keys, self.edges, self.area_before)
 
+    def on_shore(self, keys: Integers) -> NDArray[np.bool_]:
+        return self.is_shore[np.searchsorted(self.edges, keys, "right") - 1]
+
     def positions(self, areas: Floats) -> tuple[Floats, Floats]:
         """The places that have so much land before them."""
         keys = np.interp(areas, self.area_before, self.edges).astype(np.int64)
@@ -90,7 +93,7 @@ class Land:
 
     def _admits(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
         admitted = self.contains(x_m, y_m)
-        close = admitted & self.is_shore[np.searchsorted(self.edges, self.curve.keys(x_m, y_m), "right") - 1]
+        close = admitted & self.on_shore(self.curve.keys(x_m, y_m))
         around = self.contains(*_corners(np.column_stack([x_m[close], y_m[close]]), self.clearance_m))
         admitted[close] = around.reshape(-1, len(CORNERS)).all(axis=1)
         return admitted

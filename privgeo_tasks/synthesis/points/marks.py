@@ -9,20 +9,22 @@ import numpy as np
 from privgeo_tasks.measurements import curve
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
 from privgeo_tasks.measurements.curve import PIXELS, Floats, Integers
+from privgeo_tasks.synthesis.points.land import Land
 
 STEPS = 256
 
 
-def axis_marks(edges: Integers, counts: Floats) -> tuple[list[Floats], float]:
-    """Marks along x and y, as shares of the curve's side; and the largest share of records in doubt at one."""
+def axis_marks(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats, float]:
+    """Marks along x and along y, in metres; and the largest share of records in doubt at one."""
     # A cell's first and last pixels lie in its two squares, or both in its one.
     side = 1 << curve.spare_bits(edges) // 2
     ends = np.array([curve.decode(edges[:-1]), curve.decode(edges[1:] - 1)]) & -side
-    shares = counts / counts.sum()
-    marked = [
-        _marks(lows, highs, shares) for lows, highs in zip(ends.min(axis=0), ends.max(axis=0) + side, strict=True)
-    ]
-    return [marks / PIXELS for marks, _ in marked], max(doubt for _, doubt in marked)
+    # The points of a small cell on the shore may be moved out of it.
+    shore_side = round(land.shore_m / land.curve.side_m * PIXELS)
+    slack = shore_side * (land.on_shore(edges[:-1]) & (side < shore_side))
+    lows, highs = ends.min(axis=0) - slack, ends.max(axis=0) + side + slack
+    (across, x_doubt), (up, y_doubt) = (_marks(lows[axis], highs[axis], counts / counts.sum()) for axis in (0, 1))
+    return *land.curve.metres(across, up), max(x_doubt, y_doubt)
 
 
 def _marks(lows: Integers, highs: Integers, shares: Floats) -> tuple[Integers, float]:

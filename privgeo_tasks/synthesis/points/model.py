@@ -34,14 +34,13 @@ class PointModel:
         tiles = spread(cells.edges, counts, land)
         for layer in areas:
             tiles = adjust_to_areas(tiles, layer, land, laplace_variance(cells.scale))
-        (across, up), in_doubt = axis_marks(cells.edges, counts)
-        square = land.curve
+        x_marks_m, y_marks_m, in_doubt = axis_marks(cells.edges, counts, land)
         return cls(
             land,
             tiles.area_before,
             np.cumulative_sum(tiles.counts, include_initial=True),
-            _feather(tiles) * (square.side_m / PIXELS),
-            (square.west_m + across * square.side_m, square.south_m + up * square.side_m),
+            _feather(tiles) * (land.curve.side_m / PIXELS),
+            (x_marks_m, y_marks_m),
             expected_ks(cells.scale, float(counts.sum()), len(counts), in_doubt),
         )
 
