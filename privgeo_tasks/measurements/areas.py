@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.contract.polygons import Polygons
-from privgeo_tasks.measurements.curve import Floats, Integers
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.curve import Floats, Integers
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats
 
 # Limits that keep memory and fitting time from growing with the data.
 MAX_BUSY_REGIONS = 1 << 12

@@ -9,8 +9,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from privgeo_tasks.measurements.records import Floats
+
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 AXIS_BITS = 24
 KEY_BITS = 2 * AXIS_BITS  # few enough that a float holds any key exactly

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from privgeo_tasks.measurements.curve import Floats, Integers
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats
 
 BINS = 8
 CODES = BINS + 1  # the last is for missing values

@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from privgeo_tasks.measurements.curve import Floats, Integers
-from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.measurements.scores import SpatialScore
 from privgeo_tasks.measurements.spatial.bins import TOP_RANK
 from privgeo_tasks.measurements.spatial.slices import SPAN

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from privgeo_tasks.measurements.curve import Floats, Integers
-from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.measurements.scores import X_AXIS, SpatialScore, gaps
 
 ANGLES = (np.arange(8) + 0.5) * np.pi / 8

@@ -8,7 +8,8 @@ import shapely
 from numpy.typing import NDArray
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.measurements.curve import AXIS_BITS, END, Curve, Floats, Integers
+from privgeo_tasks.measurements.curve import AXIS_BITS, END, Curve, Integers
+from privgeo_tasks.measurements.records import Floats
 
 Contains = Callable[[Floats, Floats], NDArray[np.bool_]]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from privgeo_tasks.measurements import curve
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
-from privgeo_tasks.measurements.curve import PIXELS, Floats, Integers
+from privgeo_tasks.measurements.curve import PIXELS, Integers
+from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.land import Land
 
 STEPS = 256

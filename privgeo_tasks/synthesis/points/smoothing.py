@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.measurements import curve
-from privgeo_tasks.measurements.curve import Floats, Integers
+from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.land import Land
 
 HALVINGS = 2  # of a cell into tiles, and one more where that makes them square
 WIDE_HALVINGS = 4  # for the widest cells, which are the ones that show on a map
 WIDE_CELLS = 1 << 11
+MOST_CELLS_CUT = 1 << 19  # beyond this, tiles would take too much memory
 ROUNDS = 6
 OWN_WEIGHT = 1.0  # beside 1 for each of four neighbours
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
@@ -31,7 +33,7 @@ class Tiles:
 def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
     """Cut cells into tiles. Each cell keeps its sum."""
     bits = curve.spare_bits(edges)
-    halvings = np.full_like(bits, HALVINGS)
+    halvings = np.full_like(bits, HALVINGS if len(counts) <= MOST_CELLS_CUT else 0)
     halvings[np.argsort(-bits, kind="stable")[:WIDE_CELLS]] = WIDE_HALVINGS
     halvings += (bits - halvings) % 2
     tiles, cell = curve.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
