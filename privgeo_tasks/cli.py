@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import ledger, releasing, windows
+from privgeo_tasks.commands import ledger, releasing, starting, windows
 from privgeo_tasks.errors import PrivgeoError
 
 app = typer.Typer(
@@ -16,7 +16,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold records
 )
-for command in (releasing.demo, releasing.run, windows.backfill, releasing.judge, releasing.stage):
+for command in (
+    releasing.demo,
+    starting.init,
+    starting.check,
+    releasing.run,
+    windows.backfill,
+    releasing.judge,
+    releasing.stage,
+):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
 

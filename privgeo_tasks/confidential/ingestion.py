@@ -118,8 +118,5 @@ def _coordinates(job: Job, batch: Batch, counts: Tally) -> tuple[Floats, Floats]
     if WKB in batch:
         x, y, counts.rows["not points"] = wkb.to_points(batch[WKB])
         return x, y
-    x, y = (values.numbers(batch[axis], job.contract.source) for axis in (X, Y))
-    unusable = np.isnan(x) | np.isnan(y)
-    written = [values.texts(batch[axis].filter(unusable)).is_valid().to_numpy(zero_copy_only=False) for axis in (X, Y)]
-    counts.rows["unreadable location"] = int(np.count_nonzero(written[0] & written[1]))
+    x, y, counts.location = values.coordinates(batch[X], batch[Y], job.contract.source)
     return x, y

@@ -30,7 +30,7 @@ def read_polygons(key: str, path: str, layer: str | None = None, field: str | No
 
 
 def _read(key: str, source: Source, field: str | None) -> PolygonLayer:
-    path = Path(source.path)
+    path = Path(str(source.path))
     if not path.is_file():
         raise InputError(f"there is no file {path}.")
     layer = open_layer(path, source)

@@ -3,6 +3,7 @@
 A tally is for the custodian only. Refusals come before any charge, and are outside the guarantee.
 """
 
+import reprlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -10,20 +11,57 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 
 MAX_BAD_SHARE = 0.05
+MAX_AMBIGUOUS_SHARE = 0.005  # lower, since these are no random strays: with 1,234 they are the largest values
+MAX_EXAMPLES = 3
 
-NO_LOCATION = "no location"
+NO_LOCATION = "no readable location"
 OUTSIDE = "outside the extent"
 NO_TIME = "no readable time"
 OTHER_WINDOW = "outside the window"
 NO_PERSON = "no person's id"
 OVER_CAP = "over the cap on a person's records"
 
+NEEDS_DECIMAL = "unreadable under source.decimal"
+NEEDS_DATE_ORDER = "unreadable under source.date_order"
+DATE_ORDER_ADVICE = "For dates such as 03/04/2021, set source.date_order to day-first or month-first."
+SETTLED_BY = {
+    NEEDS_DECIMAL: "Set source.decimal to `comma` if 1,234 is a little over one, or to `point` if over a thousand.",
+    NEEDS_DATE_ORDER: DATE_ORDER_ADVICE,
+}
+
+
+@dataclass
+class Problems:
+    """Of one column."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: list[str] = field(default_factory=list)  # of values that could not be read
+
+    def add(self, other: "Problems") -> None:
+        self.counts.update(other.counts)
+        self.examples = list(dict.fromkeys(self.examples + other.examples))[:MAX_EXAMPLES]
+
+    def lines(self, name: str) -> list[str]:
+        counts = ", ".join(f"{count:,} {problem}" for problem, count in self.counts.items() if count)
+        examples = f" (not read: {', '.join(map(reprlib.repr, self.examples))})" if self.examples else ""
+        return [f"{name}: {counts}{examples}"] if counts else []
+
+    def misreading(self, rows: int, unreadable: str) -> str | None:
+        """Why too many of `rows` values were not read. `unreadable` says it where no key of the source would help."""
+        for cause, advice in SETTLED_BY.items():
+            if self.counts[cause] > max(MAX_AMBIGUOUS_SHARE * rows, self.counts["unreadable"]):
+                return f"over {MAX_AMBIGUOUS_SHARE:.1%} of the values can be read in more than one way. {advice}"
+        if sum(self.counts[cause] for cause in ("unreadable", *SETTLED_BY)) > MAX_BAD_SHARE * rows:
+            return f"over {MAX_BAD_SHARE:.0%} of the values are {unreadable}"
+        return None
+
 
 @dataclass
 class Tally:
     rows: Counter[str] = field(default_factory=Counter)  # "read", and what helps to name a cause
     dropped: Counter[str] = field(default_factory=Counter)
-    columns: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    location: Problems = field(default_factory=Problems)
+    columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
 
     @property
     def kept(self) -> int:
@@ -32,53 +70,54 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.rows.update(other.rows)
         self.dropped.update(other.dropped)
+        self.location.add(other.location)
         for name, problems in other.columns.items():
-            self.columns[name].update(problems)
+            self.columns[name].add(problems)
 
     def lines(self) -> list[str]:
         return [
             f"{self.rows['read']:,} records read, {self.kept:,} used",
             *(f"{count:,} dropped: {cause}" for cause, count in self.dropped.items() if count),
-            *(
-                f"{name}: {count:,} {problem}"
-                for name, problems in self.columns.items()
-                for problem, count in problems.items()
-                if count
-            ),
+            *(self.location.lines("x and y") if self.location.examples else []),
+            *(line for name, problems in self.columns.items() for line in problems.lines(name)),
         ]
 
     def refuse_if_misread(self, contract: Contract) -> None:
-        if cause := self._misread_rows(contract) or self._misread_column(contract):
-            raise InputError(cause, "\n".join(self.lines()))
+        if causes := [cause] if (cause := self._misread_rows(contract)) else self._misread_columns(contract):
+            raise InputError("\n".join(causes), "\n".join(f"  {line}" for line in self.lines()))
 
     def _misread_rows(self, contract: Contract) -> str | None:
-        read = self.rows["read"]
+        read, source = self.rows["read"], contract.source
         inside = read - self.dropped[NO_LOCATION] - self.dropped[OUTSIDE]
         too_many = f"over {MAX_BAD_SHARE:.0%} of the records"
         if read == 0:
             return "The source holds no records."
         if self.rows["not points"] > MAX_BAD_SHARE * read:
             return "geometry.method: the source holds more than single points. Write `displace` or `public`."
-        if self.rows["unreadable location"] > MAX_BAD_SHARE * read:
-            return f"source.x and source.y are not numbers in {too_many}. Check that they name the coordinates."
+        if cause := self.location.misreading(read, "not numbers. Check that they name the coordinates."):
+            return f"source.x and source.y ({source.x}, {source.y}): {cause}"
+        if self.dropped[NO_LOCATION] == read:
+            return "No record has a location. Check source.x and source.y, or source.geometry."
         if self.rows["inside if swapped"] > inside:
             return "x and y look swapped: more records lie in the extent with them exchanged. x is the longitude."
         if inside == 0:
             return "No record lies in the extent. Check `extent` (west, south, east, north) and source.crs."
-        if self.dropped[NO_TIME] > MAX_BAD_SHARE * inside:
-            return f"time.column is missing or not a date in {too_many}."
+        if contract.time and self.dropped[NO_TIME] > MAX_BAD_SHARE * inside:
+            return f"time.column ({contract.time.column}) is missing or not a date in {too_many}. {DATE_ORDER_ADVICE}"
         if self.dropped[NO_PERSON] > MAX_BAD_SHARE * inside:
             return f"privacy.unit.column is empty in {too_many}, which would all be dropped."
         return "No record lies in the window." if self.kept == 0 else None
 
-    def _misread_column(self, contract: Contract) -> str | None:
-        allowed = MAX_BAD_SHARE * (self.kept + self.dropped[OVER_CAP])
+    def _misread_columns(self, contract: Contract) -> list[str]:
+        rows, causes = self.kept + self.dropped[OVER_CAP], []
         for name, column in contract.columns.items():
-            problems, start = self.columns[name], f"columns.{name}: over {MAX_BAD_SHARE:.0%} of its values are"
-            if problems["unreadable"] > allowed:
-                if column.type == "category":
-                    return f"{start} not listed under `values`. Add them, or remove `values` to have them found."
-                return f"{start} not of type {column.type}. Check its `type`."
-            if problems["missing"] > allowed and not column.nullable:
-                return f"{start} missing. Add `nullable: true`."
-        return None
+            problems, unreadable = self.columns[name], f"not of type {column.type}. Check its `type`."
+            if column.type == "category":
+                unreadable = "not listed under `values`. Add them, or remove `values` to have them found."
+            if cause := problems.misreading(rows, unreadable):
+                causes.append(f"columns.{name}: {cause}")
+            elif problems.counts["missing"] > MAX_BAD_SHARE * rows and not column.nullable:
+                causes.append(
+                    f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. Add `nullable: true`."
+                )
+        return causes

@@ -1,73 +1,104 @@
-"""From a source's values to typed ones. How a value is read depends on the contract and on that value alone."""
+"""From a source's values to typed ones. How a value is read depends on the contract and on that value alone.
 
-import re
+Arrow's casts are shortcuts for a batch that is all plain. They accept nothing that `spellings` reads otherwise.
+"""
+
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import datetime
-from typing import Any
-from zoneinfo import ZoneInfo
+from contextlib import suppress
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from privgeo_tasks import clocks
+from privgeo_tasks.confidential import spellings
+from privgeo_tasks.confidential.tally import MAX_EXAMPLES, NEEDS_DATE_ORDER, NEEDS_DECIMAL, Problems
 from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.source import Source
+from privgeo_tasks.contract.columns import LARGEST_EXACT_INTEGER
+from privgeo_tasks.contract.source import DateOrder, DecimalMark, Source
 from privgeo_tasks.measurements.records import Floats
 
 DAY_S = 86_400
 LATEST_S = 253_370_764_800  # the year 9999
 EARLIEST_S = -62_104_060_800  # the year 2
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(("false", "f", "no", "n", "0"), 0.0)
-
-
-def numbers(array: pa.Array, source: Source) -> Floats:
-    """NaN for all that is not a finite number."""
-    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type)):
-        text = texts(array)
-        array = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None)
-    values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(values), values, np.nan)
+PLAIN_NUMBER = r"^-?\d+({mark}\d+)?$"
+PROBED_ROWS = 16  # a cast that fails is slow, so it is tried on a few rows first
 
 
 def texts(array: pa.Array) -> pa.Array:
     """Without the spaces around them, and null where nothing is left."""
+    if pa.types.is_dictionary(array.type):
+        return texts(array.dictionary).take(array.indices)
     if pa.types.is_floating(array.type):
-        array = pc.if_else(pc.is_nan(array), None, array)
+        # Arrow would write a long id as 1.2e+12.
+        is_whole = pc.and_(pc.equal(pc.floor(array), array), pc.less(pc.abs(array), float(LARGEST_EXACT_INTEGER)))
+        whole = pc.if_else(is_whole, array, None).cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.coalesce(whole, pc.if_else(pc.or_(is_whole, pc.is_nan(array)), None, array).cast(pa.string()))
     text = pc.utf8_trim_whitespace(array.cast(pa.string()))
-    return pc.if_else(pc.equal(text, ""), None, text)
+    is_empty = pc.equal(text, "")
+    return pc.if_else(is_empty, None, text) if is_empty.true_count else text
 
 
 def identifiers(array: pa.Array) -> pa.Array:
-    """A whole number is the same id whether it was saved as 7 or as 7.0."""
-    return pc.replace_substring_regex(texts(array), r"^(-?\d+)\.0+$", r"\1")
+    """The same id or category whether it was saved as 7 or as 7.0, and however its accents are composed."""
+    text = texts(array)
+    if pc.ends_with(text, ".0").true_count or pc.ends_with(text, "00").true_count:
+        text = pc.replace_substring_regex(text, spellings.WHOLE_WITH_POINT, r"\1")
+    if pc.string_is_ascii(text).false_count:
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\xa0", " ")
+    return text
+
+
+def numbers(array: pa.Array, source: Source) -> Floats:
+    """NaN for all that is not a finite number."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
+        values = _floats(array)
+    elif pa.types.is_decimal(array.type):
+        values = _floats(array.cast(pa.string()))  # a direct cast is not rounded correctly
+    else:
+        values = _written_numbers(array.cast(pa.string()), source.decimal)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def instants(array: pa.Array, timezone: str, source: Source) -> Floats:
     """Seconds since 1970 in UTC. Times with no offset are in `timezone`."""
-    zone = ZoneInfo(timezone)
     if not (pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)):
-        return _by_distinct_value(texts(array), lambda text: _parse_instant(text, zone))
-    seconds = _seconds(array)
-    return seconds if getattr(array.type, "tz", None) else clocks.to_instants(seconds, timezone)
+        array = _as_timestamps(texts(array))
+    if pa.types.is_string(array.type):
+        clock_s, offset_s = _by_distinct_value(array, lambda text: spellings.moment(text, source.date_order), 2).T
+    else:
+        clock_s = array.to_numpy(zero_copy_only=False).astype("datetime64[s]").astype(np.int64).astype(np.float64)
+        offset_s = np.full(len(array), 0.0 if getattr(array.type, "tz", None) else np.nan)
+    clock_s = np.where((clock_s >= EARLIEST_S) & (clock_s < LATEST_S), clock_s, np.nan)
+    seconds: Floats = clock_s - offset_s
+    is_local = np.isnan(offset_s)
+    seconds[is_local] = clocks.to_instants(clock_s[is_local], timezone)
+    return seconds
 
 
-def typed(array: pa.Array, column: Column, source: Source) -> tuple[Floats | pa.Array, Counter[str]]:
+def coordinates(x: pa.Array, y: pa.Array, source: Source) -> tuple[Floats, Floats, Problems]:
+    """With the problems of the rows in which either is not a number."""
+    east, north = numbers(x, source), numbers(y, source)
+    problems = _problems(x.filter(np.isnan(east)), "number", source)
+    problems.add(_problems(y.filter(np.isnan(north) & ~np.isnan(east)), "number", source))
+    return east, north, problems
+
+
+def typed(array: pa.Array, column: Column, source: Source) -> tuple[Floats | pa.Array, Problems]:
     """The column as `Records` holds it (or as text, until its categories are known), and what was wrong with it."""
     if column.type == "category" and column.values is None:
         text = identifiers(array)
-        return text, Counter(missing=text.null_count)
+        return text, Problems(Counter(missing=text.null_count))
     values = _read(array, column, source)
-    problems: Counter[str] = Counter()
-    if (unusable := np.isnan(values)).any():
-        problems["missing"] = texts(array.filter(unusable)).null_count
-        problems["unreadable"] = int(unusable.sum()) - problems["missing"]
+    problems = _problems(array.filter(np.isnan(values)), column.type, source)
     if column.bounds:
-        problems["clamped"] = int(np.count_nonzero((values < column.bounds[0]) | (values > column.bounds[1])))
+        problems.counts["clamped"] = int(np.count_nonzero((values < column.bounds[0]) | (values > column.bounds[1])))
         values = np.clip(values, *column.bounds)
-    return values, problems
+    return values + 0.0, problems  # -0.0 and 0.0 are one value
 
 
 def _read(array: pa.Array, column: Column, source: Source) -> Floats:
@@ -77,45 +108,81 @@ def _read(array: pa.Array, column: Column, source: Source) -> Floats:
         case "integer":
             return np.rint(numbers(array, source))
         case "boolean":
-            return _by_distinct_value(identifiers(array), lambda text: BOOLEANS.get(text.lower()))
+            return _by_distinct_value(array, lambda text: spellings.BOOLEANS.get(spellings.loosened(text))).ravel()
         case "category":
-            return _by_distinct_value(array, _category_finder(column.values or ()))
+            return _by_distinct_value(array, _category_finder(column.values or ())).ravel()
         case "date" | "datetime":
             timezone = column.timezone or "UTC"
             clock_s = clocks.to_clock(instants(array, timezone, source), timezone)
             return clock_s // DAY_S if column.type == "date" else clock_s
 
 
-def _category_finder(declared: Sequence[str]) -> Callable[[str], int | None]:
-    """An exact match wins. Failing that, spaces, case and a trailing .0 are overlooked, where that is unambiguous."""
+def _problems(unusable: pa.Array, kind: str, source: Source) -> Problems:
+    text = texts(unusable)
+    problems = Problems(Counter(missing=text.null_count))
+    distinct, counts = text.drop_null().value_counts().flatten()
+    for value, count in zip(distinct.to_pylist(), counts.to_pylist(), strict=True):
+        cause = _cause(value, kind, source)
+        problems.counts[cause] += count
+        if cause != "missing" and len(problems.examples) < MAX_EXAMPLES:
+            problems.examples.append(value)
+    return problems
 
-    def loose(text: str) -> str:
-        return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip().casefold())
 
-    spellings = Counter(map(loose, declared))
-    exact = {value: code for code, value in enumerate(declared)}
-    near = {loose(value): code for value, code in exact.items() if spellings[loose(value)] == 1}
-    return lambda text: exact.get(text, exact.get(text.strip(), near.get(loose(text))))
+def _cause(text: str, kind: str, source: Source) -> str:
+    if spellings.folded(text) in spellings.BLANKS:
+        return "missing"
+    if kind in ("number", "integer") and spellings.number(text, source.decimal) is None:
+        if any(spellings.number(text, mark) is not None for mark in get_args(DecimalMark)):
+            return NEEDS_DECIMAL
+    elif kind in ("date", "datetime") and spellings.moment(text, source.date_order) is None:  # noqa: SIM102
+        if any(spellings.moment(text, order) for order in get_args(DateOrder)):
+            return NEEDS_DATE_ORDER
+    return "unreadable"
 
 
-def _by_distinct_value(array: pa.Array, read: Callable[[str], Any]) -> Floats:
-    encoded = array.dictionary_encode()
-    distinct = encoded.dictionary.cast(pa.string()).to_pylist()
-    readings = np.array([None if text is None else read(text) for text in distinct] + [None], np.float64)
-    values: Floats = readings[encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()]
+def _floats(array: pa.Array) -> Floats:
+    values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return values
 
 
-def _parse_instant(text: str, zone: ZoneInfo) -> float | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    seconds = moment.replace(tzinfo=moment.tzinfo or zone, microsecond=0).timestamp()
-    return seconds if EARLIEST_S <= seconds < LATEST_S else None
+def _written_numbers(text: pa.Array, decimal: DecimalMark | None) -> Floats:
+    if decimal != "comma":
+        with suppress(pa.ArrowInvalid):
+            _floats(text[:PROBED_ROWS])
+            return _floats(text)
+    text, mark = texts(text), "," if decimal == "comma" else r"\."
+    is_plain = pc.match_substring_regex(text, PLAIN_NUMBER.format(mark=mark)).fill_null(True)
+    values = _floats(pc.replace_substring(pc.if_else(is_plain, text, None), ",", ".")).copy()
+    others = ~is_plain.to_numpy(zero_copy_only=False)
+    values[others] = _by_distinct_value(text.filter(others), lambda text: spellings.number(text, decimal)).ravel()
+    return values
 
 
-def _seconds(array: pa.Array) -> Floats:
-    stamps = array.to_numpy(zero_copy_only=False).astype("datetime64[s]")
-    seconds = stamps.astype(np.int64).astype(np.float64)
-    return np.where((seconds >= EARLIEST_S) & (seconds < LATEST_S), seconds, np.nan)
+def _as_timestamps(text: pa.Array) -> pa.Array:
+    """Unchanged, unless all of it is ISO 8601."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            text[:PROBED_ROWS].cast(pa.timestamp("us", zone))
+            return text.cast(pa.timestamp("us", zone))
+    return text
+
+
+def _category_finder(declared: Sequence[str]) -> Callable[[str], int | None]:
+    """An exact match wins. Failing that, spaces, case and a trailing .0 are overlooked, where that is unambiguous."""
+    exact = {value: code for code, value in enumerate(declared)}
+    loose = [spellings.loosened(value) for value in declared]
+    repeats = Counter(loose)
+    near = {value: code for code, value in enumerate(loose) if repeats[value] == 1}
+    return lambda text: exact[text] if text in exact else near.get(spellings.loosened(text))
+
+
+def _by_distinct_value(array: pa.Array, read: Callable[[str], Any], width: int = 1) -> Floats:
+    """A row of `width` numbers for each value, which are NaN where `read` gives None."""
+    encoded = (array.cast(pa.string()) if pa.types.is_null(array.type) else array).dictionary_encode()
+    distinct = texts(encoded.dictionary).to_pylist()
+    readings = np.full((len(distinct) + 1, width), np.nan)
+    for index, text in enumerate(distinct):
+        readings[index] = text and read(text)
+    values: Floats = readings[encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()]
+    return values

@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -20,6 +20,8 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 12
 MAX_ALIASES = 400
 MAX_PROBLEMS_SHOWN = 10
+UNDECIDED = "TODO"  # what `privgeo init` writes where only the custodian can choose
+NOTHING = ("", "null", "Null", "NULL", "~")
 
 _ADVICE = {
     "float_parsing": "write a number, such as 0.5 or 1e-6",
@@ -30,6 +32,14 @@ _ADVICE = {
     "tuple_type": "write a list, such as [a, b]",
     "dict_type": "write keys with their values, such as {key: value}",
     "model_type": "write keys with their values, such as {key: value}",
+}
+_YAML_ADVICE = {
+    "cannot start any token": "Indent with spaces, not tabs, and put quotes around a value that starts with @ or %.",
+    "tab character": "Indent with spaces, not tabs.",
+    "while parsing a quoted scalar": "Put a Windows path in single quotes, or write it with /.",
+    "alias": "Put quotes around a value that starts with *.",
+    "flow mapping": "Put quotes around a value that holds { } [ ] or a comma.",
+    "block mapping": "Check its indentation, and put quotes around a value that starts with { or [.",
 }
 
 
@@ -43,27 +53,42 @@ class _TextLoader(yaml.CBaseLoader):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"`{key.value}` is written twice", problem_mark=key.start_mark)
                 seen.add(key.value)
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value != ""}
+        # A key with nothing after it is as good as left out.
+        node.value = [(key, value) for key, value in node.value if value.value not in NOTHING or value.style]
+        mapping: dict[Any, Any] = super().construct_mapping(node, deep=True)
+        merged = mapping.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise yaml.MarkedYAMLError(problem="`<<` takes keys with their values", problem_mark=node.start_mark)
+            mapping = defaults | mapping
+        return mapping
 
 
 def load_contract(path: Path) -> Contract:
+    return parse_contract(read_declared(path), path.absolute().parent, name=str(path))
+
+
+def read_declared(path: Path) -> Any:
+    """The file's keys and values, unchecked, with every scalar as text."""
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
         _refuse_oversized(text, path)
-        declared = yaml.load(text, _TextLoader)
+        return yaml.load(text, _TextLoader)
     except OSError as error:
         raise InputError(f"Cannot read the contract {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+        advice = next((advice for symptom, advice in _YAML_ADVICE.items() if symptom in str(error)), "")
+        raise InputError(f"{path}{line} is not valid YAML: {error.problem}. {advice}".strip()) from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not a YAML contract. Save it as text, in UTF-8.") from None
-    return parse_contract(declared, path.absolute().parent, name=str(path))
 
 
 def parse_contract(declared: Any, folder: Path, name: str = "The contract") -> Contract:
     """Relative paths in `declared` start from `folder`."""
+    if undecided := [f"{key}: {_meaning(key.split('.'))}" for key in _undecided(declared)]:
+        raise InputError("\n  ".join([f"{name} still has choices to make. Replace {UNDECIDED} at:", *undecided]))
     return parse_section(Contract, declared, name, folder)
 
 
@@ -86,6 +111,20 @@ def _refuse_oversized(text: bytes, path: Path) -> None:
             raise InputError(f"{path} is past the limit for a contract: {MAX_DEPTH} levels and {MAX_ALIASES} aliases.")
 
 
+def _undecided(declared: Any, section: type[Section] = Contract) -> Iterator[str]:
+    for key, value in declared.items() if isinstance(declared, Mapping) else ():
+        if key in section.model_fields:
+            inner = section.model_fields[key].annotation
+            if value == UNDECIDED:
+                yield key
+            elif isinstance(inner, type) and issubclass(inner, Section):
+                yield from (f"{key}.{rest}" for rest in _undecided(value, inner))
+
+
+def _meaning(location: Sequence[int | str]) -> str | None:
+    return _section_of(location).model_fields[str(location[-1])].description
+
+
 def _problems(errors: list[ErrorDetails]) -> Iterator[str]:
     for error in errors:
         location, found = list(error["loc"]), error["input"]
@@ -99,14 +138,18 @@ def _problems(errors: list[ErrorDetails]) -> Iterator[str]:
         if error["type"] == "missing" and isinstance(location[-1], int):
             yield f"{_dotted(location[:-1])}: found {reprlib.repr(found)}; add the missing values"
         elif error["type"] == "missing":
-            yield f"{_dotted(location)}: missing. {_section_of(location).model_fields[str(location[-1])].description}"
+            yield f"{_dotted(location)}: missing. {_meaning(location)}"
         elif error["type"] == "extra_forbidden":
             known = list(_section_of(location).model_fields)
             close = difflib.get_close_matches(str(location[-1]).lower(), known, n=1)
             advice = f"did you mean `{close[0]}`?" if close else f"write one of {', '.join(known)}"
             yield f"{_dotted(location)}: unknown key; {advice}"
-        elif not location and error["type"] == "value_error":
-            yield _advice(error)
+        elif error["type"] == "value_error" and isinstance(found, Mapping):
+            yield f"{_dotted(location)}: {_advice(error)}" if location else _advice(error)
+        elif error["type"] == "model_type" and location[:1] == ["columns"]:
+            yield f"{_dotted(location)}: found {reprlib.repr(found)}; write its keys, such as {{type: integer}}"
+        elif error["type"] == "too_long" and location[-1] in ("bounds", "extent"):
+            yield f"{_dotted(location)}: found {reprlib.repr(found)}; too many numbers: write none with a comma in it"
         else:
             yield f"{_dotted(location) or 'the file'}: found {reprlib.repr(found)}; {_advice(error)}"
 
@@ -120,7 +163,7 @@ def _dotted(location: list[int | str]) -> str:
     return ".".join(map(str, location))
 
 
-def _section_of(location: list[int | str]) -> type[Section]:
+def _section_of(location: Sequence[int | str]) -> type[Section]:
     """The model that holds the last key of `location`."""
     section: type[Section] = Contract
     keys = iter(location[:-1])

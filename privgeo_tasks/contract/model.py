@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
 from privgeo_tasks.contract.columns import Column
 from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks.contract.output import Output
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.contract.windows import cron_expression
 
@@ -147,6 +148,8 @@ class Contract(Section):
     """About how many records a release has, from public knowledge. A likely block is then refused before spending."""
     gate: Gate = Gate()
     """Thresholds for promotion."""
+    output: Output = Output()
+    """Copies of the release in other formats."""
 
     @property
     def timezone(self) -> str:
@@ -187,6 +190,7 @@ class Contract(Section):
             "geometry.protect": self.geometry.protect if self.geometry.method == "displace" else None,
             "privacy.unit": self.privacy.model_dump()["unit"],
             "time": self.time and self.time.model_dump(exclude={"settle"}),
+            "source.date_order": self.source.date_order if self.time else None,
         }
         return {key: value for key, value in relation.items() if value is not None}
 

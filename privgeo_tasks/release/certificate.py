@@ -50,6 +50,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "geometry": job.contract.geometry.model_dump(exclude_none=True) | checkpoints.load_facts(job.work),
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
+        "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],
         "measurements": recomputing.with_scales(booking.charges, booking.measurements),
         "scores": [

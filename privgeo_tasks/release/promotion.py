@@ -10,6 +10,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import INDEX_NAME, Job
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.measurements.checkpoints import DATA_NAME
+from privgeo_tasks.release import exports
 from privgeo_tasks.release.certificate import NAME as CERTIFICATE_NAME
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import Written
@@ -20,7 +21,10 @@ INDEX_FORMAT = 1
 
 
 def is_whole(job: Job, booking: Booking) -> bool:
-    return booking.promotion is not None and booking.promotion.facts["files"] == files.digest_folder(job.release)
+    if booking.promotion is None or booking.promotion.facts["files"] != files.digest_folder(job.release):
+        return False
+    exported: object = files.read_json(job.release / CERTIFICATE_NAME)["output"]
+    return exported == job.contract.output.model_dump(mode="json")
 
 
 def publish(job: Job, account: Account, booking: Booking) -> None:
@@ -34,6 +38,7 @@ def publish(job: Job, account: Account, booking: Booking) -> None:
         draft = Path(scratch, "draft")
         with files.atomic(draft / DATA_NAME) as copy:
             shutil.copyfile(release.path, copy)
+        exports.write(job.contract, release.frame, draft / DATA_NAME)
         certificate = make_certificate(job, account, booking, files.digest_folder(draft))
         files.write_text(draft / REPORT_NAME, render_report(job, certificate))
         files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": files.digest_folder(draft)})

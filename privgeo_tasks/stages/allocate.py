@@ -3,10 +3,12 @@
 from dataclasses import asdict
 
 from privgeo_tasks import files
+from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, admission
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.release import exports
 
 
 def run(job: Job, ledger: Ledger) -> None:
@@ -14,6 +16,7 @@ def run(job: Job, ledger: Ledger) -> None:
     terms = files.read_json(terms_file) if terms_file.exists() else {}
     if terms != job.terms() | {admission.GEOGRAPHY: terms.get(admission.GEOGRAPHY)}:
         raise InputError(f"`ingest` has not completed for {job.label!r} under this contract. Run it first.")
+    exports.check(job.contract, Frame.load(job.work / "ingest"))
     is_new = ledger.booking(job) is None
     if is_new and plan_file.exists():
         raise InputError(

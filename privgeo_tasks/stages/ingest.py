@@ -19,7 +19,7 @@ from privgeo_tasks.privacy.keys import Key
 def run(job: Job, ledger: Ledger) -> None:
     job.check_settled()
     source, booking = open_source(job), ledger.booking(job)
-    frame = _frame(job.contract, source.crs)
+    frame = build_frame(job.contract, source.crs)
     with tempfile.TemporaryDirectory(dir=job.work, prefix=".") as scratch:
         public = Path(scratch, "ingest")
         frame.save(public)
@@ -42,7 +42,7 @@ def run(job: Job, ledger: Ledger) -> None:
     files.write_text(job.diagnostics / "ingest" / "tally.txt", "\n".join(tally.lines()) + "\n")
 
 
-def _frame(contract: Contract, source_crs: CRS) -> Frame:
+def build_frame(contract: Contract, source_crs: CRS) -> Frame:
     boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
     areas = {
         name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()

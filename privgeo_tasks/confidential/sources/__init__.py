@@ -1,15 +1,18 @@
-"""Opening a source, whatever its format. Only schemas are read until batches are asked for."""
+"""Opening a source, whatever its format."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import csv
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from difflib import get_close_matches
-from importlib import import_module
+from dataclasses import dataclass, replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import pyarrow as pa
 from pyproj import CRS
 
+from privgeo_tasks.confidential.sources import headers, semicolons, shapes
+from privgeo_tasks.confidential.sources.formats import reader_for
 from privgeo_tasks.confidential.sources.layer import Layer
 from privgeo_tasks.contract.extracts import find_extracts
 from privgeo_tasks.contract.projection import parse_crs
@@ -17,13 +20,11 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import Job
 
-# Each reader is imported only when its format comes up.
-READERS = {
-    **dict.fromkeys((".parquet", ".geoparquet"), "parquet"),
-    ".csv": "delimited",
-    **dict.fromkeys((".geojson", ".json", ".shp", ".gpkg"), "gdal"),
-}
 X, Y, WKB = "x", "y", "wkb"
+DAMAGE = (
+    *(OSError, EOFError, RuntimeError, BadZipFile, csv.Error, zlib.error, pa.ArrowException),
+    *(ValueError, LookupError, TypeError, AttributeError),  # JSON of another shape than its format's
+)
 
 
 @dataclass(frozen=True)
@@ -31,55 +32,111 @@ class OpenSource:
     source: Source
     layers: Sequence[Layer]
     crs: CRS
+    numeric: Collection[str] = ()  # the contract's names of columns that hold numbers
 
     def batches(self, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
         """`wanted` maps our names to the source's. Each batch also has X and Y, or WKB."""
-        headers = [self._headers(layer, wanted) for layer in self.layers]
-        for layer, header in zip(self.layers, headers, strict=True):
-            with _reading(layer.name):
-                for batch in layer.batches(list(dict.fromkeys(header.values()))):
-                    yield {ours: batch.column(theirs) for ours, theirs in header.items()}
+        found = [self._location(layer) | _find_columns(layer, wanted) for layer in self.layers]
+        numeric = {ours: name for ours, name in wanted.items() if name in self.numeric}
+        numeric |= {X: self.source.x, Y: self.source.y} if self.source.x and self.source.y else {}
+        for layer, names in zip(self.layers, found, strict=True):
+            if layer.has_semicolons and self.source.decimal is None:
+                yield from semicolons.with_decimal_points(_renamed_batches(layer, names), numeric)
+            else:
+                yield from _renamed_batches(layer, names)
 
-    def _headers(self, layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:
+    def _location(self, layer: Layer) -> dict[str, str]:
         if self.source.x and self.source.y:
-            location = {X: _header(layer, self.source.x), Y: _header(layer, self.source.y)}
-        elif layer.geometry:
-            location = {WKB: layer.geometry}
-        else:
-            raise InputError(f"{layer.name} has no geometry. Name its coordinates with source.x and source.y.")
-        return location | {ours: _header(layer, theirs) for ours, theirs in wanted.items()}
+            return _find_columns(layer, {X: self.source.x, Y: self.source.y})
+        return {WKB: _geometry(layer)}
 
 
 def open_source(job: Job) -> OpenSource:
     source = job.contract.source
-    layers = [open_layer(path, source) for path in find_extracts(job.contract, job.window)]
-    first, *others = (_crs(layer, source) for layer in layers)
+    layers = open_layers(source, find_extracts(job.contract, job.window))
+    # Identifying a CRS is slow, and a folder repeats one many times.
+    spellings = {(str(layer.crs), layer.geometry): layer for layer in layers}
+    first, *others = (_crs(layer, source) for layer in spellings.values())
     if any(crs != first for crs in others):
         raise InputError(f"The files that match {source.path} do not share one CRS.")
-    return OpenSource(source, layers, first)
+    numeric = [name for name, column in job.contract.columns.items() if column.type in ("integer", "number")]
+    return OpenSource(source, layers, first, numeric)
+
+
+def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
+    if source.table:
+        from privgeo_tasks.confidential.sources.postgis import open_table
+
+        return [_completed(open_table(source.table, source), source)]
+    return [open_layer(path, source) for path in paths]
 
 
 def open_layer(path: Path, source: Source) -> Layer:
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
-        raise InputError(f"source.path: {path.name} is in no format that privgeo reads: {', '.join(READERS)}.")
-    with _reading(path.name):
-        layer: Layer = import_module(f"{__name__}.{reader}").open_layer(path, source)
-    return layer
+    reader = reader_for(path)
+    with _reading(path.name, source):
+        return _completed(reader.open_layer(path, source), source)
+
+
+def _completed(layer: Layer, source: Source) -> Layer:
+    """With its geometry found and given as WKB, and with a reader's failure turned into a refusal."""
+    geometry, crs = layer.geometry, layer.crs
+    if source.geometry and not headers.matching([geometry or ""], source.geometry):
+        geometry, crs = headers.find_column(layer.columns, source.geometry, layer.name), None
+    elif not (geometry or source.x):
+        geometry = headers.usual_geometry(layer.columns)
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with _reading(layer.name, source):
+            read = layer.batches(columns)
+            yield from shapes.with_wkb(read, geometry, layer.name) if geometry else read
+
+    return replace(layer, batches=batches, geometry=geometry, crs=crs)
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _reading(name: str, source: Source) -> Iterator[None]:
+    # Readers quote the line that they stumble on, so their words are for the custodian only.
     try:
         yield
-    except (OSError, ValueError, RuntimeError, pa.ArrowException) as error:
-        # Readers quote the line that they stumble on, so their words are for the custodian only.
+    except PermissionError as error:
+        raise InputError(f"{name} cannot be read: permission denied.") from error
+    except DAMAGE as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            advice = "Set source.encoding: Excel on Windows saves cp1252, or utf-16 as `Unicode Text`."
+            raise InputError(f"{name} is not text in {source.encoding or 'UTF-8'}. {advice}", str(error)) from error
         raise InputError(f"{name} cannot be read: it is damaged, or not what its name says.", str(error)) from error
+
+
+def _renamed_batches(layer: Layer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+    for batch in layer.batches(list(dict.fromkeys(names.values()))):
+        for field in batch.schema:
+            if pa.types.is_nested(field.type):
+                raise InputError(f"{layer.name}: the column {field.name!r} holds lists or objects. Flatten it.")
+        if len(batch):
+            yield {ours: batch.column(theirs) for ours, theirs in names.items()}
+
+
+def _find_columns(layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:
+    return {
+        ours: name
+        if not layer.has_header and headers.matching(layer.columns, name)
+        else headers.find_column(layer.columns, name, layer.name)
+        for ours, name in wanted.items()
+    }
+
+
+def _geometry(layer: Layer) -> str:
+    if layer.geometry is None:
+        raise InputError(
+            f"{layer.name} has no geometry. Name its coordinates with source.x and source.y, "
+            "or its column of WKT or WKB with source.geometry."
+        )
+    return layer.geometry
 
 
 def _crs(layer: Layer, source: Source) -> CRS:
     declared = parse_crs(source.crs, "source.crs") if source.crs else None
-    if source.x or layer.crs is None:
+    if source.x or (_geometry(layer) and layer.crs is None):
         if declared is None:
             raise InputError(
                 f"{layer.name} does not say which CRS its coordinates are in, and privgeo never guesses. "
@@ -90,17 +147,3 @@ def _crs(layer: Layer, source: Source) -> CRS:
     if declared is not None and declared != stored:
         raise InputError(f"source.crs is {declared.name!r}, but {layer.name} says {stored.name!r}. Remove source.crs.")
     return stored
-
-
-def _header(layer: Layer, name: str) -> str:
-    matches = [header for header in layer.columns if header == name] or [
-        header for header in layer.columns if header.strip().casefold() == name.strip().casefold()
-    ]
-    if len(matches) > 1:
-        raise InputError(f"{layer.name} has more than one column {name!r}. Rename all but one.")
-    if not matches:
-        # A file with no header would have a record here, so its names are for the custodian only.
-        close = get_close_matches(name, layer.columns, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are: {', '.join(layer.columns[:60])}."
-        raise InputError(f"{layer.name} has no column {name!r}.", hint)
-    return matches[0]

@@ -1,25 +1,139 @@
-"""CSV. Every value stays text, so that no other row decides how it is read."""
+"""CSV and TSV, plain or gzipped. Every value stays text, so that no other row decides how it is read."""
 
+import csv
+import io
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import csv as arrow_csv
 
-from privgeo_tasks.confidential.sources.layer import Layer
+from privgeo_tasks.confidential.sources import cells, headers
+from privgeo_tasks.confidential.sources.layer import Layer, refuse_unless_stray
 from privgeo_tasks.contract.source import Source
+from privgeo_tasks.errors import InputError
 
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 24  # also the longest row
+MAX_HEADER_CHARACTERS = 1 << 16
+DELIMITERS = ",;\t|"
+
+csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    names: list[str]
+    lines: int  # through its own end
 
 
 def open_layer(path: Path, source: Source) -> Layer:
-    reading = csv.ReadOptions(encoding=source.encoding, block_size=BLOCK_BYTES)
-    parsing = csv.ParseOptions(newlines_in_values=True)
+    with _open_text(path, source) as file:
+        lines = list(islice(iter(partial(file.readline, MAX_HEADER_CHARACTERS), ""), headers.MAX_TITLE_ROWS + 1))
+    if not "".join(lines).strip():
+        raise InputError(f"{path.name} is empty.")
+    if "\0" in lines[0]:
+        raise UnicodeError("Its first line has a NUL, as UTF-16 does.")
+    header = max(
+        (_header(lines, delimiter, source) for delimiter in DELIMITERS),
+        key=lambda header: (headers.names_location(header.names, source), len(header.names)),
+    )
+    if len(lines) <= header.lines:
+        return Layer(path.name, header.names, lambda _: iter(()))
+    batches = partial(_batches, path, source, header)
+    return Layer(path.name, header.names, batches, has_semicolons=header.delimiter == ";")
 
-    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
-        as_text = csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string()))
-        with csv.open_csv(path, reading, parsing, as_text) as reader:
-            yield from reader
 
-    with csv.open_csv(path, reading, parsing) as reader:
-        return Layer(path.name, reader.schema.names, batches)
+def _open_bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def _open_text(path: Path, source: Source) -> io.TextIOWrapper:
+    return io.TextIOWrapper(_open_bytes(path), source.encoding or "utf-8", newline="")
+
+
+def _header(lines: list[str], delimiter: str, source: Source) -> Header:
+    reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter)
+    candidates = [Header(delimiter, row, reader.line_num) for row in reader]
+    return candidates[headers.find_header([candidate.names for candidate in candidates], source)]
+
+
+class _CountingStream(io.RawIOBase):
+    """Counts lines on their way to Arrow, which says nothing when a stray quote joins many into one."""
+
+    def __init__(self, stream: pa.NativeFile) -> None:
+        self.stream, self.lines, self.has_quotes, self.last = stream, 0, False, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        block: bytes = self.stream.read(size)
+        self.has_quotes |= b'"' in block
+        self.lines += block.count(b"\n") or block.count(b"\r")
+        self.last = block[-1:] or self.last
+        return block
+
+
+def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    positions = [str(header.names.index(name)) for name in columns]
+    rows = blank = ragged = 0
+    example = ""
+
+    def skip(row: arrow_csv.InvalidRow) -> str:
+        nonlocal blank, ragged, example
+        if row.text.replace(header.delimiter, "").strip(' \t"\x1a'):
+            ragged, example = ragged + 1, example or row.text
+        else:
+            blank += 1
+        return "skip"
+
+    reading = arrow_csv.ReadOptions(
+        encoding=(source.encoding or "utf-8").removesuffix("-sig"),
+        block_size=BLOCK_BYTES,
+        skip_rows=header.lines,
+        column_names=[str(position) for position in range(len(header.names))],
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+    )
+    as_text = arrow_csv.ConvertOptions(
+        include_columns=positions,
+        column_types=dict.fromkeys(positions, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
+    with _open_bytes(path) as file:
+        stream = _CountingStream(file)
+        with arrow_csv.open_csv(stream, reading, parsing, as_text) as reader:
+            for batch in reader:
+                filled = cells.without_blank_rows(batch)
+                rows, blank = rows + len(filled), blank + len(batch) - len(filled)
+                yield filled.rename_columns(columns)
+
+    if stream.has_quotes and stream.lines + (stream.last not in b"\r\n") > header.lines + rows + blank + ragged:
+        _refuse_unclosed_quote(path, source, header)
+    cause = "have more or fewer fields than the header. Put quotes around values that hold the separator."
+    refuse_unless_stray(ragged, rows + ragged, path.name, cause, example)
+    if ragged:
+        # Any of their fields may have shifted. As records with no location, they are counted and not used.
+        yield pa.record_batch({name: pa.nulls(ragged, pa.string()) for name in columns})
+
+
+def _refuse_unclosed_quote(path: Path, source: Source, header: Header) -> None:
+    with _open_text(path, source) as file:
+        reader = csv.reader(islice(file, header.lines, None), delimiter=header.delimiter, strict=True)
+        while True:
+            first_line = reader.line_num + 1
+            try:
+                if next(reader, None) is None:
+                    return
+            except csv.Error:
+                if reader.line_num > first_line:
+                    raise InputError(
+                        f"{path.name} has a quote that is not closed, which hides the rows after it. Remove it.",
+                        f"It is on line {header.lines + first_line:,}.",
+                    ) from None

@@ -1,8 +1,10 @@
-"""Parquet and GeoParquet."""
+"""Parquet and GeoParquet, alone or in a folder that is partitioned as `year=2021/`."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,17 +13,50 @@ from privgeo_tasks.confidential.sources.layer import Layer
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.partitions import PARTITION_ROWS
 
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+LONLAT = "OGC:CRS84"
+
 
 def open_layer(path: Path, source: Source) -> Layer:
+    with pq.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        described, primary = _geometry_columns(file)
+    folders = (folder.partition("=") for folder in path.parent.parts)
+    constants = {key: unquote(value) for key, _, value in folders if value and key not in names}
+    geometry = source.geometry or primary
+
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(path) as file:
-            yield from file.iter_batches(PARTITION_ROWS, columns=columns)
+            for batch in file.iter_batches(PARTITION_ROWS, columns=[name for name in columns if name in names]):
+                arrays = {name: batch[name] for name in batch.column_names}
+                for name in constants.keys() & columns:
+                    value = None if constants[name] == NULL_PARTITION else constants[name]
+                    arrays[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                for name in described.keys() & columns:
+                    if (encoding := described[name].get("encoding", "WKB")) != "WKB":
+                        arrays[name] = _from_geoarrow(arrays[name], encoding)
+                yield pa.record_batch(arrays)
 
-    with pq.ParquetFile(path) as file:
-        names, metadata = file.schema_arrow.names, file.metadata.metadata or {}
-    if b"geo" not in metadata:
-        return Layer(path.name, names, batches)
-    geo = json.loads(metadata[b"geo"])
+    if geometry not in described:
+        return Layer(path.name, [*names, *constants], batches, has_types=True)
     # The specification tells a missing key (longitude and latitude) from a null (unknown).
-    crs = geo["columns"][geo["primary_column"]].get("crs", "OGC:CRS84")
-    return Layer(path.name, names, batches, geo["primary_column"], crs)
+    crs = described[geometry].get("crs", LONLAT)
+    return Layer(path.name, [*names, *constants], batches, geometry, crs, has_types=True)
+
+
+def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], str | None]:
+    if geo := (file.metadata.metadata or {}).get(b"geo"):
+        described = json.loads(geo)
+        return described["columns"], described["primary_column"]
+    # Parquet's own geometry types need no such metadata.
+    types = {column.name: json.loads(column.logical_type.to_json()) for column in file.schema}
+    native = {name: kind for name, kind in types.items() if kind["Type"] in ("Geometry", "Geography")}
+    return native, next(iter(native), None)
+
+
+def _from_geoarrow(array: pa.Array, encoding: str) -> pa.Array:
+    import geopandas
+
+    field = pa.field("geometry", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
+    shapes = geopandas.GeoDataFrame.from_arrow(pa.table([array], schema=pa.schema([field]))).geometry
+    return pa.array(shapes.to_wkb(), pa.binary(), mask=array.is_null().to_numpy(zero_copy_only=False))

@@ -1,0 +1,107 @@
+"""The commented contract that `privgeo init` prints."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from privgeo_tasks.confidential.sketch import Guess, Sketch, sketch_source
+from privgeo_tasks.confidential.tally import NEEDS_DATE_ORDER, NEEDS_DECIMAL
+from privgeo_tasks.contract.extracts import find_files
+from privgeo_tasks.contract.loading import NOTHING, UNDECIDED
+from privgeo_tasks.contract.model import MAX_COLUMNS
+from privgeo_tasks.contract.source import Source
+
+COMMENT_COLUMN = 26
+
+INTRODUCTION = f"""\
+# Replace each {UNDECIDED}, and confirm each guess. Then, with this file's name:
+#   privgeo check   counts what would be dropped, for free
+#   privgeo plan    predicts the accuracy, for free
+#   privgeo run     spends ε and makes the release
+# All that you write here is published: take it from public knowledge, never from the records.
+"""
+COLUMNS_ADVICE = """\
+# Only the columns listed here are released, and fewer columns come out more accurately.
+# Where you know them, add `bounds: [0, 100]` to numbers and dates, and `values: [a, b]` to categories.
+# Otherwise they are found with a part of ε, and rare categories become `other`.
+"""
+
+
+def first_contract(source: Source) -> str:
+    sketch = sketch_source(source, find_files(source.path) if source.path else [])
+    lines = [
+        INTRODUCTION,
+        _line(f"dataset: {_dataset_name(source)}", "the budget's name; keep it for every release of these records"),
+        "source:",
+        *_source_lines(source, sketch),
+        _line(f"extent: {UNDECIDED}", "[west, south, east, north] in degrees, such as [-122.55, 47.1, -121.3, 47.8]"),
+        "privacy:",
+        _line("  epsilon: 1", "what this release spends; smaller is more private and less accurate"),
+        _line("  delta: 1e-6", "keep it well below one over the number of records"),
+        _line(f"  unit: {UNDECIDED}", "record, or {column: person_id, max_records: 3} if a person may have many rows"),
+        _line(f"  budget: {UNDECIDED}", "the cap on all releases together, such as {epsilon: 4, delta: 1e-5}"),
+    ]
+    if sketch.dimension:
+        topology = "network, if lines must stay joined" if sketch.dimension == 1 else "coverage, if polygons tile"
+        lines += [
+            "geometry:",
+            _line(f"  method: {UNDECIDED}", "public keeps the shapes; displace moves them, and needs radius_m"),
+            _line("  # radius_m: 100", "the distance within which a position is hidden"),
+            _line("  topology: independent", f"or {topology}"),
+        ]
+    lines += ["", COLUMNS_ADVICE + "columns:", *_column_lines(sketch)]
+    lines += ["", "# output: {formats: [geojson, gpkg, shapefile, flatgeobuf, csv]}"]
+    return "\n".join(lines) + "\n"
+
+
+def _source_lines(source: Source, sketch: Sketch) -> Iterator[str]:
+    for key, value in source.model_dump(exclude_none=True).items():
+        yield f"  {key}: {_quoted(value)}"
+    if sketch.coordinates:
+        yield from (f"  {axis}: {_quoted(name)}" for axis, name in zip("xy", sketch.coordinates, strict=True))
+    elif sketch.geometry:
+        yield f"  geometry: {_quoted(sketch.geometry)}"
+    elif not sketch.has_location:
+        yield _line(f"  x: {UNDECIDED}", "the column of longitudes or eastings; for WKT, write `geometry` instead")
+        yield _line(f"  y: {UNDECIDED}", "the column of latitudes or northings")
+    if sketch.named_as_degrees:
+        yield _line("  crs: EPSG:4326", "a guess from the names: GPS longitude and latitude")
+    elif not sketch.has_crs:
+        yield _line(f"  crs: {UNDECIDED}", "the file names none; EPSG:4326 is GPS longitude and latitude")
+    if sketch.has_decimal_commas or NEEDS_DECIMAL in sketch.needs:
+        mark = "comma" if sketch.has_decimal_commas else UNDECIDED
+        yield _line(f"  decimal: {mark}", "comma if 1,234 is a little over one; point if it is over a thousand")
+    if NEEDS_DATE_ORDER in sketch.needs:
+        yield _line(f"  date_order: {UNDECIDED}", "day-first or month-first, for dates such as 03/04/2021")
+
+
+def _column_lines(sketch: Sketch) -> Iterator[str]:
+    kept = [name for name, guess in sketch.columns.items() if not guess.left_out][:MAX_COLUMNS]
+    width = max((len(_column(name, sketch.columns[name])) for name in kept), default=0)
+    for name, guess in sketch.columns.items():
+        if name in kept:
+            yield _line(f"  {_column(name, guess)}", "a guess" if guess.is_guess or guess.nullable else "", width + 2)
+        else:
+            yield _line(f"  # {_quoted(name)}", f"left out: {guess.left_out or 'over the limit'}", width + 2)
+
+
+def _column(name: str, guess: Guess) -> str:
+    return f"{_quoted(name.strip())}: {{type: {guess.type}{', nullable: true' if guess.nullable else ''}}}"
+
+
+def _line(text: str, comment: str, width: int = COMMENT_COLUMN) -> str:
+    return f"{text:{width}}  # {comment}" if comment else text
+
+
+def _quoted(text: str) -> str:
+    if re.fullmatch(r"[\w/][\w/.-]*", text) and text not in NOTHING:
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _dataset_name(source: Source) -> str:
+    stem = source.table or Path(source.path or "").name.partition(".")[0]
+    plain = unicodedata.normalize("NFKD", f"{stem} {source.layer or ''}").encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:63] or UNDECIDED

@@ -1,0 +1,68 @@
+"""CSV, with the two small files from which GDAL and QGIS take its types and CRS."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyarrow import csv
+
+from privgeo_tasks import wkb
+from privgeo_tasks.release.exports.layer import Layer, unused_name
+from privgeo_tasks.release.geoparquet import GEOMETRY
+
+FORMULA_START = r"^\s*[-+=@\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]|^[\t\r\n]"
+SIGNED_NUMBER = r"^[-+]\d+(\.\d+)?$"
+GDAL_TYPES = {
+    pa.int64(): "Integer64",
+    pa.float64(): "Real",
+    pa.string(): "String",
+    pa.bool_(): "Integer(Boolean)",
+    pa.date32(): "Date",
+}
+
+
+def write_csv(layer: Layer) -> None:
+    crs, names = layer.reprojection.crs, [field.name for field in layer.fields]
+    location = {"WKT": "WKT"}
+    if layer.geometry_type == "Point":
+        location = (
+            {"longitude": "CoordX", "latitude": "CoordY"} if crs.is_geographic else {"x": "CoordX", "y": "CoordY"}
+        )
+    header = [*(unused_name(name, names) for name in location), *inert(pa.array(names, pa.string())).to_pylist()]
+
+    def rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+        if layer.geometry_type == "Point":
+            place = [pa.array(axis) for axis in wkb.to_points(batch[GEOMETRY])[:2]]
+        else:
+            shapes = shapely.from_wkb(batch[GEOMETRY].to_numpy(zero_copy_only=False))
+            place = [pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())]
+        return pa.record_batch([*place, *(_cells(batch[name]) for name in names)], header)
+
+    schema = rows(pa.RecordBatch.from_pylist([], layer.schema)).schema
+    with csv.CSVWriter(str(layer.data.with_suffix(".csv")), schema) as writer:
+        for batch in layer.batches():
+            writer.write(rows(batch))
+    types = [*location.values(), *(GDAL_TYPES.get(field.type, "DateTime") for field in layer.fields)]
+    layer.data.with_suffix(".csvt").write_bytes(",".join(types).encode() + b"\n")
+    # A Shapefile of the same name shares this file, and is written later.
+    layer.data.with_suffix(".prj").write_bytes((crs.to_wkt("WKT1_GDAL") or crs.to_wkt()).encode())
+
+
+def inert(text: pa.Array) -> pa.Array:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    distinct = text.unique()
+    is_formula = pc.and_not(*(pc.match_substring_regex(distinct, form) for form in (FORMULA_START, SIGNED_NUMBER)))
+    if not is_formula.true_count:
+        return text
+    return pc.if_else(pc.is_in(text, distinct.filter(is_formula)), pc.binary_join_element_wise("'", text, ""), text)
+
+
+def iso_text(times: pa.Array) -> pa.Array:
+    text = times.cast(pa.timestamp("s", times.type.tz)).cast(pa.string())
+    text = pc.utf8_replace_slice(text, 10, 11, "T")
+    return pc.replace_substring_regex(text, r"([-+]\d\d)(\d\d)$", r"\1:\2") if times.type.tz else text
+
+
+def _cells(array: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(array.type):
+        return iso_text(array)
+    return inert(array) if pa.types.is_string(array.type) else array

@@ -1,0 +1,115 @@
+"""The formats that GDAL writes."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
+
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.release.exports.layer import Layer, unused_name
+from privgeo_tasks.release.geoparquet import GEOMETRY
+
+FIXED_DATE = "1970-01-01"  # where a format wants the day of writing
+GEOJSON_DECIMALS = 9  # a tenth of a millimetre
+RESERVED_PREFIXES = ("gpkg", "sqlite_", "rtree_")
+MULTI_WKB_CODES = {"MultiPoint": 4, "MultiLineString": 5, "MultiPolygon": 6}
+
+
+def write_geojson(layer: Layer) -> None:
+    options = {
+        "RFC7946": "YES",
+        "DESCRIPTION": layer.notice,
+        "COORDINATE_PRECISION": str(GEOJSON_DECIMALS),
+        "AUTODETECT_JSON_STRINGS": "NO",
+    }
+    write_layer(layer, ".geojson", "GeoJSON", layer_options=options)
+
+
+def write_gpkg(layer: Layer) -> None:
+    names = [field.name for field in layer.fields]
+    options = {"DESCRIPTION": layer.notice, "FID": unused_name("fid", names), "GEOMETRY_NAME": GEOMETRY}
+    # Version 1.2 opens without a warning in older GDAL, and so in older QGIS.
+    write_layer(layer, ".gpkg", "GPKG", _in_utc, layer_options=options, dataset_options={"VERSION": "1.2"})
+
+
+def write_flatgeobuf(layer: Layer) -> None:
+    write_layer(layer, ".fgb", "FlatGeobuf", layer_options={"TITLE": layer.name, "DESCRIPTION": layer.notice})
+
+
+def write_layer(
+    layer: Layer,
+    suffix: str,
+    driver: str,
+    adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
+    **options: Any,
+) -> None:
+    path = layer.data.with_suffix(suffix).absolute()
+    if vsi_path(path) != str(path):
+        raise InputError(f"output.formats: GDAL cannot write to {path}. Set PRIVGEO_HOME to a path with no `!`.")
+    schema = adapt(pa.RecordBatch.from_pylist([], layer.schema)).schema.remove_metadata()
+    batches = (adapt(_of_one_type(batch, layer.geometry_type)) for batch in layer.batches())
+    with _fixed_clock(), _refusing_losses(path):
+        pyogrio.write_arrow(
+            pa.RecordBatchReader.from_batches(schema, batches),
+            path,
+            layer="data" if layer.name.startswith(RESERVED_PREFIXES) else layer.name,
+            driver=driver,
+            geometry_name=GEOMETRY,
+            geometry_type=layer.geometry_type,
+            crs=layer.reprojection.crs.to_wkt(),
+            **options,
+        )
+
+
+def _in_utc(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """GeoPackage knows no other zone."""
+    return batch.cast(
+        pa.schema(
+            field.with_type(pa.timestamp("ms", "UTC")) if pa.types.is_timestamp(field.type) else field
+            for field in batch.schema
+        )
+    )
+
+
+def _of_one_type(batch: pa.RecordBatch, geometry_type: str) -> pa.RecordBatch:
+    if geometry_type not in MULTI_WKB_CODES:
+        return batch
+    encoded = batch[GEOMETRY]
+    start = b"\x01" + np.uint32(MULTI_WKB_CODES[geometry_type]).tobytes()
+    wrapped = pc.binary_join_element_wise(start + np.uint32(1).tobytes(), encoded, b"")
+    multi = pc.if_else(pc.equal(pc.binary_slice(encoded, 0, len(start)), start), encoded, wrapped)
+    return batch.set_column(batch.column_names.index(GEOMETRY), GEOMETRY, multi)
+
+
+@contextmanager
+def _fixed_clock() -> Iterator[None]:
+    before = pyogrio.get_gdal_config_option("OGR_CURRENT_DATE")
+    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": f"{FIXED_DATE}T00:00:00.000Z"})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": before})
+
+
+@contextmanager
+def _refusing_losses(path: Path) -> Iterator[None]:
+    """GDAL only warns when it cuts a value or renames a column. A release is public, so its words can be shown."""
+    with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as caught:
+        try:
+            yield
+            losses = [str(warning.message) for warning in caught or () if warning.category is RuntimeWarning]
+        except (DataLayerError, DataSourceError) as error:
+            losses = [str(error)]
+    if losses:
+        raise InputError(
+            f"output.formats: {path.name} cannot hold this release. {losses[0].rstrip('.')}. "
+            "Choose another format and run again, which spends nothing more."
+        )

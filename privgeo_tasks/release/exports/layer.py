@@ -1,0 +1,88 @@
+"""A release's features, batch by batch and in the CRS of an export."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import shapely
+from pyproj import CRS, Transformer
+
+from privgeo_tasks import wkb
+from privgeo_tasks.contract import projection
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.release.geoparquet import GEOMETRY
+
+BATCH_ROWS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Reprojection:
+    crs: CRS
+    transformer: Transformer | None
+
+    @classmethod
+    def between(cls, frame: Frame, target: str) -> "Reprojection":
+        crs = projection.parse_crs(target, "output.crs")
+        if crs == CRS(frame.source_crs):
+            return cls(crs, None)
+        from_lonlat = Transformer.from_pipeline(projection.pipeline(projection.LONLAT, crs, frame.extent))
+        if not np.isfinite(from_lonlat.transform(*projection.grid(frame.extent))).all():
+            raise InputError(f"output.crs: {crs.name!r} does not reach over the whole extent. Write another.")
+        return cls(crs, Transformer.from_pipeline(projection.pipeline(frame.source_crs, crs, frame.extent)))
+
+    def apply(self, encoded: pa.Array) -> pa.Array:
+        if self.transformer is None:
+            return encoded
+        if points := wkb.plain_points(encoded):
+            return wkb.from_points(*self.transformer.transform(*points))
+        shapes = shapely.from_wkb(encoded.to_numpy(zero_copy_only=False))
+        shapes = shapely.transform(shapes, self.transformer.transform, interleaved=False)
+        broken = ~shapely.is_valid(shapes)  # edges that all but touched can cross on another map
+        shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+        return pa.array(shapely.to_wkb(shapes), pa.binary())
+
+
+@dataclass(frozen=True)
+class Layer:
+    data: Path
+    name: str
+    reprojection: Reprojection
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pq.read_schema(self.data)
+
+    @property
+    def fields(self) -> list[pa.Field]:
+        return [field for field in self.schema if field.name != GEOMETRY]
+
+    @property
+    def notice(self) -> str:
+        return str(self.schema.metadata[b"privgeo"].decode())
+
+    @property
+    def geometry_type(self) -> str:
+        """One type for the layer, as most formats want. All but points are written as multi-part."""
+        kinds = json.loads(self.schema.metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
+        return "Point" if kinds == ["Point"] else "Multi" + kinds[0].removeprefix("Multi")
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with pq.ParquetFile(self.data) as file:
+            for batch in file.iter_batches(BATCH_ROWS):
+                position = batch.column_names.index(GEOMETRY)
+                yield batch.set_column(position, GEOMETRY, self.reprojection.apply(batch[GEOMETRY]))
+
+
+def unused_name(wanted: str, taken: Collection[str], max_bytes: int | None = None) -> str:
+    """`wanted`, or failing that `wanted_2` and so on. Formats compare names without letter case."""
+    folded = {name.casefold() for name in taken}
+    endings = (f"_{number}" if number > 1 else "" for number in count(1))
+    names = (wanted.encode()[: max_bytes and max_bytes - len(end)].decode(errors="ignore") + end for end in endings)
+    return next(name for name in names if name.casefold() not in folded)
