@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, next_in_cycle, run_of_each, take_runs
-from privgeo_tasks.measurements.shapes import NoisyShapes
-from privgeo_tasks.topology.graph import Edges, land_masses, shores
+from privgeo_tasks.measurements.shapes import NoisyShapes, Structure
+from privgeo_tasks.topology.graph import Edges, land_masses, most_holes, shores
 
 HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact geometry
 WIDE_SIGMAS = 2.5  # noise alone seldom opens a gap of this half-width
@@ -28,7 +28,7 @@ def sliver_radius_m(shapes: NoisyShapes) -> float:
     return HAIRLINE_M + float(shapes.sigma_m.min())
 
 
-def find_holes(shapes: NoisyShapes, edges: Edges) -> Holes:
+def find_holes(shapes: NoisyShapes, edges: Edges, unthinned: Structure) -> Holes:
     """Where neighbours draw one border with different vertices, the structure has a hole that has no true area."""
     ids, offsets = shores(edges)
     shore_of, following, vertex_counts = run_of_each(offsets), next_in_cycle(offsets), np.diff(offsets)
@@ -44,7 +44,8 @@ def find_holes(shapes: NoisyShapes, edges: Edges) -> Holes:
     is_between_polygons = np.bincount(shore_of, np.bincount(shapes.structure.vertex_ids)[ids] > 1) > 1
     open_area = area - HAIRLINE_M * length / 2
     doubtful = is_hole & (open_area < SURE_AREA_SIGMAS * area_sigma)
-    if (doubtful & is_between_polygons).sum() > max(is_hole.sum() / 2, FEW_HOLES):
+    real_count = np.sum(is_hole & ~(doubtful & is_between_polygons))
+    if is_hole.any() and most_holes(unthinned) - real_count > max(real_count, FEW_HOLES):
         # The layer is full of slivers, so a lake has to be plainly one.
         is_sliver = doubtful | (is_hole & (open_area < WIDE_SIGMAS * sigma_m * length / 2))
     else:

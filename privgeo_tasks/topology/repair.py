@@ -57,14 +57,14 @@ def repair(noisy: NoisyShapes, topology: Topology, territory: Territory, executo
         xy = place_vertices(shapes, territory) if shapes.public_xy is None else shapes.public_xy
         polygons = build(shapes.structure, xy)
         return Repaired(stand_alone(polygons, _spots(shapes, territory), _doubts(shapes, territory), territory))
-    return _fit_together(shapes, topology == "coverage", sliver_radius_m(noisy), territory, executor)
+    return _fit_together(noisy, shapes, topology == "coverage", territory, executor)
 
 
 def _fit_together(
-    shapes: NoisyShapes, is_coverage: bool, sliver_radius_m: float, territory: Territory, executor: Executor
+    unthinned: NoisyShapes, shapes: NoisyShapes, is_coverage: bool, territory: Territory, executor: Executor
 ) -> Repaired:
     edges = edges_of(shapes.structure)
-    holes = find_holes(shapes, edges) if is_coverage else None
+    holes = find_holes(shapes, edges, unthinned.structure) if is_coverage else None
     on_sliver = holes.on_sliver if holes else np.zeros(len(shapes.xy_m), dtype=bool)
     xy = shapes.public_xy
     if xy is None:
@@ -78,7 +78,7 @@ def _fit_together(
     polygons = build(shapes.structure, xy)
     polygons, is_untidy = settle(polygons, np.arange(len(polygons)), is_coverage, territory, executor)
     is_untidy |= shapes.public_xy is None and bool(on_sliver.any())
-    sigma, sliver_radius = shapes.sigma_m * territory.units_per_m, sliver_radius_m * territory.units_per_m
+    sigma, sliver_radius = shapes.sigma_m * territory.units_per_m, sliver_radius_m(unthinned) * territory.units_per_m
     slivers_removed = 0
     for _ in range(TIDYING_ROUNDS):
         if not is_untidy:

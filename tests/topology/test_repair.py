@@ -1,0 +1,140 @@
+"""Each topology's promises, on the geometry as it is written."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import shapely
+
+from privgeo_tasks import parallel
+from privgeo_tasks.topology import overlay, untangling
+from tests.support import layers
+
+
+def share_kept(truth, released):
+    before = layers.neighbours(truth)
+    return len(before & layers.neighbours(released)) / len(before)
+
+
+def overlap(truth, released):
+    truth, released = np.asarray(truth), shapely.make_valid(released)
+    return shapely.area(shapely.intersection(truth, released)) / shapely.area(shapely.union(truth, released))
+
+
+def in_true_order(truth, released):
+    """As written, so that no projection parts two neighbours."""
+    place = {geometry: index for index, geometry in enumerate(released.in_metres)}
+    return released.written[[place[geometry] for geometry in layers.matching(truth, released.in_metres)]]
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
+def test_a_coverage_keeps_its_neighbours_and_its_lakes(crs, tmp_path):
+    cells = layers.parcels(300)
+    lakes = shapely.multipoints([(0, 0), (120, -90), (-140, 100)])
+    cells = cells[shapely.distance(cells, lakes) > 12]
+    released = layers.Layer(cells, crs=crs).release(tmp_path, sigma_m=1.5, topology="coverage")
+    assert shapely.coverage_is_valid(released.written)
+    assert share_kept(cells, in_true_order(cells, released)) >= 0.99
+    assert len(layers.holes(released.written)) == len(layers.holes(cells)) == 3
+    assert released.facts["neighbours_kept_share"] >= 0.99 and released.facts["components"] == 1
+
+
+def test_dense_borders_are_averaged(tmp_path):
+    cells = shapely.transform(shapely.segmentize(layers.blocks(4, 400), 2), np.round)
+    released = layers.Layer(cells).release(tmp_path, sigma_m=20, topology="coverage")
+    assert overlap(cells, layers.matching(cells, released.in_metres)).mean() > 0.93
+    assert shapely.get_num_geometries(released.written).max() == 1 and not layers.holes(released.written)
+
+
+@pytest.mark.parametrize("sigma_m", [None, 1.5])
+@pytest.mark.parametrize("flaw", ["extra vertices", "no shared vertices"])
+def test_an_inexact_coverage_comes_out_exact_with_only_its_lake(flaw, sigma_m, tmp_path):
+    cells = layers.blocks(12)
+    if flaw == "extra vertices":
+        cells[::3] = shapely.segmentize(cells[::3], 11)
+    else:
+        cells = shapely.transform(cells, lambda xy: xy + np.random.default_rng(0).normal(0, 0.01, xy.shape))
+    cells = cells[shapely.distance(cells, shapely.Point(0, 0)) > 5]
+    released = layers.Layer(cells).release(tmp_path, sigma_m=sigma_m, topology="coverage")
+    assert shapely.coverage_is_valid(released.written) and released.facts["slivers_removed"] > 0
+    (lake,) = layers.Layer(cells).in_metres(layers.holes(released.written))
+    assert lake.area == pytest.approx(3600, rel=0.2)
+
+
+def test_a_bay_that_is_shut_is_reopened_and_not_filled(tmp_path):
+    bowl = shapely.box(-500, -500, 500, 500) - shapely.box(-300, -300, 300, 600)
+    lid = shapely.box(-450, 450, 450, 530)  # it shares no vertex, and overlaps both rims
+    thin_rimmed = bowl - shapely.box(-600, 300, -310, 600)
+    released = layers.Layer(np.array([thin_rimmed, lid])).release(tmp_path, sigma_m=3, topology="coverage")
+    assert not layers.holes(released.written)
+    assert not shapely.contains_xy(released.in_metres, 0, 0).any()
+
+
+@pytest.mark.parametrize("topology", ["independent", "disjoint", "coverage"])
+@pytest.mark.parametrize("sigma_m", [30, 3000, 1e6])
+def test_no_feature_is_lost_however_large_the_noise(topology, sigma_m, tmp_path):
+    cells = layers.blocks(14, gap_m=5) if topology == "disjoint" else layers.parcels(196)
+    written = layers.Layer(cells).release(tmp_path, sigma_m=sigma_m, topology=topology).written
+    assert len(written) == 196 and shapely.is_valid(written).all() and (shapely.area(written) > 0).all()
+    assert topology == "independent" or shapely.coverage_is_valid(written)
+
+
+def test_stacked_flats_each_get_ground_of_their_own(tmp_path):
+    cells = np.concatenate([layers.blocks(3), [layers.blocks(3)[4]] * 50])
+    released = layers.Layer(cells).release(tmp_path, sigma_m=1, topology="coverage")
+    assert shapely.coverage_is_valid(released.written) and released.facts["features_rehoused"] == 50
+
+
+@pytest.mark.parametrize("sigma_m", [0.001, 4, 1e5])
+def test_a_network_keeps_its_junctions_and_components(sigma_m, tmp_path):
+    lines = shapely.segmentize(layers.streets(), 5)
+    changes = {"privacy.epsilon": 4}
+    released = layers.Layer(lines).release(tmp_path, changes, sigma_m=sigma_m * 2, topology="network")
+
+    def junction_degrees(network):
+        ends = np.concatenate([shapely.get_coordinates(shapely.get_point(network, end)) for end in (0, -1)])
+        return sorted(np.unique(ends, axis=0, return_counts=True)[1])
+
+    assert junction_degrees(released.written) == junction_degrees(lines)
+    assert released.facts["components"] == released.facts["components_before"] > 1
+
+
+@pytest.mark.parametrize("topology", ["independent", "disjoint", "coverage", "network"])
+def test_public_geometry_that_needs_no_repair_is_untouched(topology, tmp_path):
+    layer = layers.Layer(layers.streets(40) if topology == "network" else layers.parcels(40), crs="EPSG:25832")
+    extent = [round(edge, 12) for edge in layer.extent]
+    written = layer.release(tmp_path, {"extent": extent}, topology=topology).written
+    standard = (lambda lines: lines) if topology == "network" else shapely.normalize
+    assert set(shapely.to_wkb(standard(written))) == set(shapely.to_wkb(standard(layer.stored())))
+
+
+def test_public_polygons_may_fill_the_whole_globe(tmp_path):
+    x, y = np.indices((4, 2)).reshape(2, -1) * 90.0 - [[180], [90]]
+    layer = layers.Layer(shapely.box(x, y, x + 90, y + 90), reach_m=1)
+    layer.stored = lambda: layer.geometries
+    written = layer.release(tmp_path, {"extent": [-180, -90, 180, 90]}, topology="coverage").written
+    assert shapely.area(written).tolist() == [8100] * 8
+
+
+def test_a_coverage_may_cross_the_antimeridian(tmp_path):
+    cells = layers.parcels(50, 300)
+    released = layers.Layer(cells, origin=(180, -17)).release(tmp_path, sigma_m=3, topology="coverage")
+    assert overlap(cells, layers.matching(cells, released.in_metres)).mean() > 0.9
+    assert np.ptp(shapely.get_coordinates(released.written)[:, 0]) < 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shares_vertices", [True, False])
+def test_promises_hold_across_seams_and_workers_change_no_byte(shares_vertices, tmp_path, monkeypatch):
+    monkeypatch.setattr(untangling, "EDGES_PER_TILE", 300)
+    monkeypatch.setattr(overlay, "POLYGONS_PER_TILE", 100)
+    cells = layers.parcels(900)
+    cells = cells if shares_vertices else shapely.buffer(cells, -0.01, join_style="mitre")
+    releases = []
+    for workers in (1, 3):
+        with ThreadPoolExecutor(workers) as executor:
+            monkeypatch.setattr(parallel, "executor", lambda executor=executor: executor)
+            releases.append(layers.Layer(cells).release(tmp_path / str(workers), sigma_m=4, topology="coverage"))
+    assert releases[0].table.equals(releases[1].table)
+    assert shapely.coverage_is_valid(releases[0].written) and not layers.holes(releases[0].written)
+    assert releases[0].facts["neighbours_kept_share"] >= 0.99
