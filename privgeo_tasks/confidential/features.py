@@ -56,7 +56,7 @@ def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats
         return from_points(*points, counts)
     is_huge = pc.binary_length(encoded.cast(pa.large_binary())).fill_null(0).to_numpy() > MAX_WKB_BYTES
     try:
-        shapes = shapely.from_wkb(encoded.filter(~is_huge).to_numpy(zero_copy_only=False), on_invalid="fix")
+        shapes = wkb.parse(encoded.filter(~is_huge))
     except NotImplementedError:
         raise UnusableGeometry("The source has curved geometry. Convert it to straight segments.") from None
     vertex_counts = shapely.get_num_coordinates(shapes)

@@ -18,6 +18,7 @@ from privgeo_tasks.measurements.ragged import (
 )
 
 POINTS, LINES, POLYGONS = 0, 1, 2
+TYPE_NAMES = ("Point", "LineString", "Polygon")
 
 
 @dataclass(frozen=True)

@@ -1,41 +1,53 @@
 """The gate's first check, on the geometry as it is written."""
 
+import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from privgeo_tasks import parallel, partitions, wkb
+from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
+from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.shape_files import are_single_points, load_shapes
-from privgeo_tasks.release import geoparquet
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.measurements.shapes import TYPE_NAMES
+from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
+from privgeo_tasks.topology.checks import evident_fault, topology_fault
+from privgeo_tasks.topology.geometries import Geometries
+from privgeo_tasks.topology.repair import Topology
+from privgeo_tasks.topology.territory import Territory
 
 
 def geometry_fault(job: Job) -> str | None:
-    release = Written.of(job)
-    if not job.contract.synthesizes:
-        if not are_single_points(job.work / "perturb"):
-            return _shape_fault(job, release)
-        if release.rows != (expected := pq.read_metadata(job.work / "perturb" / "features.parquet").num_rows):
-            return f"the release has {release.rows:,} features in place of {expected:,}."
-    strays = sum(parallel.each(partial(_count_strays, release), range(pq.read_metadata(release.path).num_row_groups)))
+    path, noisy = job.work / "repair" / checkpoints.DATA_NAME, job.work / "perturb"
+    frame, topology = Frame.load(job.work / "ingest"), job.contract.geometry.topology
+    expected = sum(pq.read_metadata(part).num_rows for part in partitions.listed(noisy))
+    if (rows := pq.read_metadata(path).num_rows) != expected:
+        return f"the release has {rows:,} features in place of {expected:,}."
+    if job.contract.synthesizes or are_single_points(noisy):
+        return _point_fault(path, frame)
+    return topology_fault(_geometries(path), load_shapes(noisy), topology, Territory(frame), parallel.executor())
+
+
+def published_geometry_fault(path: Path, frame: Frame, topology: Topology) -> str | None:
+    """The gate's checks that need nothing but the published file."""
+    types = json.loads(pq.read_schema(path).metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
+    if types == ["Point"]:
+        return _point_fault(path, frame)
+    return evident_fault(_geometries(path), TYPE_NAMES.index(types[0]), topology, Territory(frame), parallel.executor())
+
+
+def _geometries(path: Path) -> Geometries:
+    return wkb.parse(partitions.read_table(path, [GEOMETRY])[0])
+
+
+def _point_fault(path: Path, frame: Frame) -> str | None:
+    strays = sum(parallel.each(partial(_count_strays, path, frame), range(pq.read_metadata(path).num_row_groups)))
     return f"{strays:,} features are not points inside the extent." if strays else None
 
 
-def _shape_fault(job: Job, release: Written) -> str | None:
-    import shapely
-
-    from privgeo_tasks.topology.checks import topology_fault
-    from privgeo_tasks.topology.territory import Territory
-
-    encoded = partitions.read_table(release.path, [geoparquet.GEOMETRY])[0]
-    geometries = shapely.from_wkb(encoded.to_numpy(), on_invalid="ignore")
-    shapes, topology = load_shapes(job.work / "perturb"), job.contract.geometry.topology
-    return topology_fault(geometries, shapes, topology, Territory(release.frame), parallel.executor())
-
-
-def _count_strays(release: Written, group: int) -> int:
-    (geometry,) = geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]).values()
-    x, y, _ = wkb.to_points(geometry)
-    return int(np.count_nonzero(~release.frame.contains(x, y)))
+def _count_strays(path: Path, frame: Frame, group: int) -> int:
+    x, y, _ = wkb.to_points(read_row_group(path, group, [GEOMETRY])[GEOMETRY])
+    return int(np.count_nonzero(~frame.contains(x, y)))

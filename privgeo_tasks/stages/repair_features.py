@@ -11,18 +11,16 @@ from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.shape_files import load_shapes
-from privgeo_tasks.measurements.shapes import POINTS, NoisyShapes
+from privgeo_tasks.measurements.shapes import POINTS, TYPE_NAMES, NoisyShapes
 from privgeo_tasks.stages.repair import write_release
 from privgeo_tasks.topology.repair import repair
 from privgeo_tasks.topology.scores import Connections
 from privgeo_tasks.topology.territory import Territory
 
-KINDS = ("Point", "LineString", "Polygon")
-
 
 def run(job: Job, ledger: Ledger) -> None:
     shapes, territory = load_shapes(job.work / "perturb"), Territory(Frame.load(job.work / "ingest"))
-    kind, rows = KINDS[shapes.structure.dimension], partitions.PARTITION_ROWS
+    kind, rows = TYPE_NAMES[shapes.structure.dimension], partitions.PARTITION_ROWS
     if shapes.structure.is_points:
         kinds, encode = [kind], _points(shapes, territory)
     else:

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from privgeo_tasks import partitions
 from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.displacement import key_by_release
 from privgeo_tasks.confidential.tables import TableSurveyor
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
@@ -24,6 +25,8 @@ def run(job: Job, ledger: Ledger) -> None:
     located, columns = partitions.listed(job.work / "perturb"), contract.columns
     learnt = None
     if columns and located:
+        if not contract.synthesizes:
+            key_by_release(curator, ledger)
         sample, size = _sample(located)
         rng = np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums in another order could change a drawn value

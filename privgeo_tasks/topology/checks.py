@@ -20,19 +20,26 @@ def topology_fault(
     geometries: Geometries, shapes: NoisyShapes, topology: Topology, territory: Territory, executor: Executor
 ) -> str | None:
     """The first broken promise, in words."""
-    if len(geometries) != shapes.structure.feature_count:
-        return f"the release has {len(geometries):,} features in place of {shapes.structure.feature_count:,}."
-    if fault := _feature_fault(geometries, shapes.structure.dimension, territory):
+    if fault := evident_fault(geometries, shapes.structure.dimension, topology, territory, executor):
         return fault
     if topology == "network":
         return _network_fault(Connections.compare(shapes.structure, geometries))
-    if topology == "independent":
+    return _gap_fault(geometries, shapes, territory) if topology == "coverage" else None
+
+
+def evident_fault(
+    geometries: Geometries, dimension: int, topology: Topology, territory: Territory, executor: Executor
+) -> str | None:
+    """What anyone can see, without the shared-vertex structure."""
+    if fault := _feature_fault(geometries, dimension, territory):
+        return fault
+    if topology in ("independent", "network"):
         return None
     misfits = find_misfits(geometries, np.arange(len(geometries)), topology == "coverage", executor)
     if len(misfits):
         edges = ", or meet one along an edge that they do not share" if topology == "coverage" else ""
         return f"{len(misfits):,} features overlap another{edges}."
-    return _gap_fault(geometries, shapes, territory) if topology == "coverage" else None
+    return None
 
 
 def _feature_fault(geometries: Geometries, dimension: int, territory: Territory) -> str | None:

@@ -6,7 +6,7 @@ import shapely
 from privgeo_tasks.measurements.ragged import Floats, Mask, greatest_of_each, run_of_each
 from privgeo_tasks.topology.borders import NOBODY, Borders
 from privgeo_tasks.topology.geometries import Geometries, inner_radii, made_valid
-from privgeo_tasks.topology.holes import WIDE_SIGMAS, Holes
+from privgeo_tasks.topology.holes import HAIRLINE_M, WIDE_SIGMAS, Holes
 from privgeo_tasks.topology.overlay import share_out
 from privgeo_tasks.topology.territory import Territory
 
@@ -17,7 +17,6 @@ CHANNEL_SIGMAS = 0.05
 
 def close_gaps(
     polygons: Geometries,
-    crumbs: Geometries,
     holes: Holes,
     xy: Floats,
     sigma: Floats,
@@ -41,18 +40,17 @@ def close_gaps(
     corner_counts = np.bincount(gap_of)
     gap_sigma = np.bincount(gap_of, sigma[nearest]) / corner_counts
     on_sliver = 2 * np.bincount(gap_of, holes.on_sliver[nearest]) > corner_counts
-    is_uncut = np.bincount(gap_of, distance) == 0
-    is_uncut[shapely.STRtree(gaps).query(crumbs, predicate="covered_by")[1]] = False
-    is_new = (on_sliver | ~is_uncut) & ~_are_lakes(gaps, holes, xy)
-    gaps, gap_sigma, on_sliver = gaps[is_new], gap_sigma[is_new], on_sliver[is_new]
-
     radius = inner_radii(gaps)
-    is_bay = (radius > WIDE_SIGMAS * gap_sigma) & ~on_sliver & (gap_sigma > 0)
+    is_wide = (radius > WIDE_SIGMAS * gap_sigma + HAIRLINE_M * territory.units_per_m) & ~on_sliver
+    is_uncut = np.bincount(gap_of, distance) == 0
+    is_new = ~(is_wide & is_uncut) & ~_are_lakes(gaps, holes, xy)
+
+    is_bay = is_new & is_wide & (gap_sigma > 0)
     ways = np.full(len(gaps), None, dtype=object)
     if is_bay.any():
-        ways[is_bay] = _ways_out(gaps[is_bay], gaps, borders)
+        ways[is_bay] = _ways_out(gaps[is_bay], gaps[is_new], borders)
     is_bay &= shapely.length(ways) < LONGEST_CHANNEL_SIGMAS * gap_sigma
-    slivers = gaps[~is_bay & (on_sliver | (radius <= np.maximum(2 * WIDE_SIGMAS * gap_sigma, sliver_radius)))]
+    slivers = gaps[is_new & ~is_bay & (on_sliver | (radius <= np.maximum(2 * WIDE_SIGMAS * gap_sigma, sliver_radius)))]
 
     polygons = polygons.copy()
     hosts = borders.longest_neighbour(slivers)

@@ -31,6 +31,14 @@ def edges_of(structure: Structure) -> Edges:
     return Edges(np.column_stack(np.divmod(keys, base)), of_step, run_of_each(structure.path_offsets)[starts])
 
 
+def edge_owners(structure: Structure, edges: Edges) -> Indices:
+    """For each edge of a layer of polygons, two features that have it. On a shore they are one and the same."""
+    owners, feature_of_step = np.empty_like(edges.ends), run_of_each(structure.vertex_offsets)
+    owners[edges.of_step, 0] = feature_of_step
+    owners[edges.of_step[::-1], 1] = feature_of_step[::-1]
+    return owners
+
+
 def sharing_pairs(things: Indices, owners: Indices) -> tuple[Indices, Indices]:
     """Each pair of owners that have a thing in common, once, the lesser first."""
     things, owners = distinct_pairs(things, owners)

@@ -11,6 +11,7 @@ from privgeo_tasks.topology.graph import Edges, land_masses, most_holes, shores
 HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact geometry
 WIDE_SIGMAS = 2.5  # noise alone seldom opens a gap of this half-width
 SURE_AREA_SIGMAS = 3.0
+PLAIN_AREA_SIGMAS = 5.0
 LONG_SHORE_SIGMAS = 20.0
 FEW_HOLES = 8
 
@@ -44,10 +45,11 @@ def find_holes(shapes: NoisyShapes, edges: Edges, unthinned: Structure) -> Holes
     is_between_polygons = np.bincount(shore_of, np.bincount(shapes.structure.vertex_ids)[ids] > 1) > 1
     open_area = area - HAIRLINE_M * length / 2
     doubtful = is_hole & (open_area < SURE_AREA_SIGMAS * area_sigma)
-    real_count = np.sum(is_hole & ~(doubtful & is_between_polygons))
+    real_count = int(np.sum(is_hole & ~(doubtful & is_between_polygons)))
     if is_hole.any() and most_holes(unthinned) - real_count > max(real_count, FEW_HOLES):
         # The layer is full of slivers, so a lake has to be plainly one.
-        is_sliver = doubtful | (is_hole & (open_area < WIDE_SIGMAS * sigma_m * length / 2))
+        is_narrow = open_area < WIDE_SIGMAS * sigma_m * length / 2
+        is_sliver = doubtful | (is_hole & is_narrow & (open_area < PLAIN_AREA_SIGMAS * area_sigma))
     else:
         # It may be a pond, unless it is long, or is one polygon's corner on another's edge.
         is_sliver = doubtful & is_between_polygons & ((length > LONG_SHORE_SIGMAS * sigma_m) | (vertex_counts == 3))

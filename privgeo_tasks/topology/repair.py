@@ -11,7 +11,7 @@ from privgeo_tasks.measurements.ragged import Floats
 from privgeo_tasks.measurements.shapes import POINTS, POLYGONS, NoisyShapes
 from privgeo_tasks.topology.gaps import close_gaps
 from privgeo_tasks.topology.geometries import Geometries, build
-from privgeo_tasks.topology.graph import edges_of
+from privgeo_tasks.topology.graph import edge_owners, edges_of
 from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes, sliver_radius_m
 from privgeo_tasks.topology.overlay import settle
 from privgeo_tasks.topology.rescue import drop_crumbs, house_the_lost, stand_alone
@@ -65,29 +65,29 @@ def _fit_together(
 ) -> Repaired:
     edges = edges_of(shapes.structure)
     holes = find_holes(shapes, edges, unthinned.structure) if is_coverage else None
-    on_sliver = holes.on_sliver if holes else np.zeros(len(shapes.xy_m), dtype=bool)
     xy = shapes.public_xy
     if xy is None:
         xy_m, sigma_m = calm(shapes.xy_m, shapes.sigma_m, edges.ends)
-        # The two sides of a sliver cross all along it, and are better cut than straightened.
-        loose = (edges.uses == 1) & on_sliver[edges.ends].all(axis=1)
-        xy_m = untangle(territory.confine(xy_m), sigma_m, edges.ends[~loose], executor)
+        owners = edge_owners(shapes.structure, edges) if is_coverage else np.zeros_like(edges.ends)
+        xy_m = untangle(territory.confine(xy_m), sigma_m, edges.ends, owners, executor)
         shapes = replace(shapes, xy_m=xy_m, sigma_m=sigma_m)
         xy = place_vertices(shapes, territory)
 
     polygons = build(shapes.structure, xy)
     polygons, is_untidy = settle(polygons, np.arange(len(polygons)), is_coverage, territory, executor)
-    is_untidy |= shapes.public_xy is None and bool(on_sliver.any())
+    is_untidy |= bool(holes and holes.on_sliver.any())
     sigma, sliver_radius = shapes.sigma_m * territory.units_per_m, sliver_radius_m(unthinned) * territory.units_per_m
-    slivers_removed = 0
+    part_counts, slivers_removed = np.diff(shapes.structure.feature_offsets), 0
     for _ in range(TIDYING_ROUNDS):
         if not is_untidy:
             break
-        tidied, crumbs = drop_crumbs(polygons, np.diff(shapes.structure.feature_offsets), _doubts(shapes, territory))
+        tidied, crumb_count = drop_crumbs(
+            polygons, part_counts, _doubts(shapes, territory)
+        )
         filled_count, has_channels = 0, False
         if holes:
-            tidied, filled_count, has_channels = close_gaps(tidied, crumbs, holes, xy, sigma, sliver_radius, territory)
-        slivers_removed += len(crumbs) + filled_count
+            tidied, filled_count, has_channels = close_gaps(tidied, holes, xy, sigma, sliver_radius, territory)
+        slivers_removed += crumb_count + filled_count
         changed = tidied[~shapely.equals_identical(tidied, polygons)]
         nearby = np.unique(shapely.STRtree(changed).query(tidied)[0])
         polygons, is_untidy = settle(tidied, nearby, is_coverage, territory, executor)

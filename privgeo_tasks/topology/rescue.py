@@ -27,8 +27,8 @@ def _cut_to(territory: Territory, polygons: Geometries) -> Geometries:
     return polygons
 
 
-def drop_crumbs(polygons: Geometries, part_counts: Indices, sigma: Floats) -> tuple[Geometries, Geometries]:
-    """Without the parts that cutting added to a feature, where they are narrower than its noise; and those parts."""
+def drop_crumbs(polygons: Geometries, part_counts: Indices, sigma: Floats) -> tuple[Geometries, int]:
+    """Without the parts that cutting added to a feature, where they are narrower than its noise; and their number."""
     split = np.flatnonzero(shapely.get_num_geometries(polygons) > part_counts)
     parts, source = shapely.get_parts(polygons[split], return_index=True)
     parts = parts[np.lexsort((-shapely.area(parts), source))]
@@ -36,7 +36,7 @@ def drop_crumbs(polygons: Geometries, part_counts: Indices, sigma: Floats) -> tu
     is_crumb[is_crumb] = inner_radii(parts[is_crumb]) < sigma[split][source[is_crumb]]
     polygons = polygons.copy()
     polygons[split] = collect(parts[~is_crumb], source[~is_crumb], len(split))
-    return polygons, parts[is_crumb]
+    return polygons, int(is_crumb.sum())
 
 
 def house_the_lost(polygons: Geometries, spots: Floats, territory: Territory) -> Geometries:

@@ -78,7 +78,7 @@ class Territory:
 
     @cached_property
     def _area(self) -> shapely.Geometry:
-        if self.frame.source_crs == projection.LONLAT and self._boundary_m is None:
+        if self.frame.source_crs == projection.LONLAT and self.frame.boundary is None:
             return self._box
         return made_valid(shapely.transform([self._area_m], self.to_output))[0]
 
@@ -88,13 +88,9 @@ class Territory:
         box = shapely.segmentize(_grown(self._box, -SEAM_DEGREES), chord)
         to_metres = Transformer.from_pipeline(self.frame.lonlat_to_metres).transform
         area_m = made_valid(shapely.transform([box], to_metres, interleaved=False))[0]
-        if self._boundary_m is None:
+        if self.frame.boundary is None:
             return area_m
-        return shapely.segmentize(shapely.intersection(area_m, self._boundary_m), chord * METRES_PER_DEGREE)
-
-    @property
-    def _boundary_m(self) -> shapely.Geometry | None:
-        return getattr(self.frame, "boundary_m", None)
+        return shapely.segmentize(shapely.intersection(area_m, self.frame.boundary_m), chord * METRES_PER_DEGREE)
 
     @cached_property
     def _box(self) -> shapely.Geometry:

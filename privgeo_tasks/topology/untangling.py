@@ -52,8 +52,12 @@ def _is_crowded(xy_m: Floats, ends: Indices) -> bool:
     return bool(pairs * len(ends) > MOST_BOXES_OVER_AN_EDGE * len(sample) ** 2)
 
 
-def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, executor: Executor) -> Floats:
-    """Crossings that a move within the noise cannot undo are left, as are any that two tiles disagree about."""
+def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, owners: Indices, executor: Executor) -> Floats:
+    """Crossings that a move within the noise cannot undo are left, as are any that two tiles disagree about.
+
+    So are crossings of one feature's shore by other features, going by each edge's two `owners`: in a coverage that
+    is mostly one border drawn twice, and moving the two apart would open a crack.
+    """
     if not len(ends):
         return xy_m
     first, second = xy_m[ends[:, 0]], xy_m[ends[:, 1]]
@@ -62,7 +66,7 @@ def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, executor: Executor) -
     jobs = []
     for tile in cut_tiles(bounds, np.arange(len(ends)), EDGES_PER_TILE, float(overlap_m)):
         vertices, local_ends = np.unique(ends[tile.items], return_inverse=True)
-        job = executor.submit(_untangle_tile, xy_m[vertices], sigma_m[vertices], local_ends)
+        job = executor.submit(_untangle_tile, xy_m[vertices], sigma_m[vertices], local_ends, owners[tile.items])
         jobs.append((vertices, local_ends[tile.is_own].ravel(), job))
     untangled = xy_m.copy()
     for vertices, own, job in jobs:
@@ -70,7 +74,7 @@ def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, executor: Executor) -
     return untangled
 
 
-def _untangle_tile(start_m: Floats, sigma_m: Floats, ends: Indices) -> Floats:
+def _untangle_tile(start_m: Floats, sigma_m: Floats, ends: Indices, owners: Indices) -> Floats:
     xy_m = start_m.copy()
     degree = np.bincount(ends.ravel())
     segments = shapely.linestrings(xy_m[ends])
@@ -80,6 +84,7 @@ def _untangle_tile(start_m: Floats, sigma_m: Floats, ends: Indices) -> Floats:
     has_moved = np.zeros(len(ends), dtype=bool)
     for _ in range(ROUNDS):
         crossing = _cross(xy_m, ends[one], ends[other])
+        crossing[crossing] = ~_is_stranger_ashore(owners[one[crossing]], owners[other[crossing]])
         is_moving = np.zeros(len(xy_m), dtype=bool)
         is_moving[ends[one[crossing]]] = is_moving[ends[other[crossing]]] = True
         moving = np.flatnonzero(is_moving)
@@ -101,6 +106,11 @@ def _untangle_tile(start_m: Floats, sigma_m: Floats, ends: Indices) -> Floats:
         one = pulling[np.concatenate([with_still[0], with_moved[0]])]
         other = np.concatenate([with_still[1], moved[with_moved[1]]])
     return xy_m
+
+
+def _is_stranger_ashore(one: Indices, other: Indices) -> Mask:
+    has_shore = (one[:, 0] == one[:, 1]) | (other[:, 0] == other[:, 1])
+    return np.asarray(has_shore & (one != other).all(axis=1) & (one != other[:, ::-1]).all(axis=1))
 
 
 def _at_most(vectors: Floats, length: Floats) -> Floats:

@@ -97,7 +97,7 @@ class Layer:
         basics = {"source": {"path": "layer.parquet"}, "extent": self.extent, "columns": {}}
         declared = town.declared(basics | {"geometry": geometry | {"topology": topology}} | (changes or {}))
         if sigma_m:
-            contract = parse_contract(declared, Path.cwd())
+            contract = parse_contract(declared | {"extent": self.extent, "boundary": None}, Path.cwd())
             charge = next(charge for charge in make_plan(contract) if charge.name == "displacement")
             per_metre = vertex_sigma_m(contract, charge, Frame.build(contract, CRS(self.crs)))
             declared["geometry"]["radius_m"] = sigma_m / per_metre

@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from privgeo_tasks.release.geometry_check import geometry_fault
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.release.geometry_check import geometry_fault, published_geometry_fault
 from tests.support import layers
 
 
@@ -59,3 +60,10 @@ def test_lines_that_part(tmp_path):
 def test_a_missing_point(tmp_path):
     points = shapely.centroid(layers.blocks(4))
     assert "15 features in place of 16" in fault_after(lambda point: [], points, "independent", tmp_path)
+
+
+def test_a_stranger_can_check_the_published_file(tmp_path):
+    job = layers.Layer(shapely.buffer(layers.blocks(3), 2)).release(tmp_path).job
+    published, frame = job.release / "data.parquet", Frame.load(job.work / "ingest")
+    assert published_geometry_fault(published, frame, "independent") is None
+    assert "overlap" in published_geometry_fault(published, frame, "disjoint")

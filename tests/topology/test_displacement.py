@@ -141,3 +141,26 @@ def test_multipoints_keep_their_parts(tmp_path):
     groups = shapely.multipoints(np.random.default_rng(0).uniform(-500, 500, (50, 3, 2)))
     released = layers.Layer(groups).release(tmp_path, sigma_m=1)
     assert shapely.hausdorff_distance(groups, layers.matching(groups, released.in_metres)).max() < 6
+
+
+@pytest.mark.parametrize("sigma_m", [None, 3])
+def test_attributes_follow_the_released_geometry(sigma_m, tmp_path):
+    cells = np.random.default_rng(0).permutation(layers.parcels(2000))
+    kinds = np.where(shapely.get_x(shapely.centroid(cells)) < 0, "a", "b")
+    released = layers.Layer(cells).release(tmp_path, KIND, columns={"kind": kinds}, sigma_m=sigma_m)
+    is_west = shapely.get_x(shapely.centroid(released.in_metres)) < 0
+    assert np.mean((released.table["kind"].to_numpy() == "a") == is_west) > 0.85
+
+
+@pytest.mark.parametrize("kind", ["points", "lines", "polygons"])
+def test_a_boundary_is_applied_after_the_noise(kind, tmp_path):
+    land = shapely.Point(0, 0).buffer(200) - shapely.Point(50, 0).buffer(40) - shapely.box(-300, -10, -80, 10)
+    cells = layers.parcels(200)
+    cells = cells[shapely.contains(land, shapely.centroid(cells))]
+    geometries = {"points": shapely.centroid(cells), "lines": shapely.boundary(cells), "polygons": cells}[kind]
+    layers.Layer(np.array([land])).write(tmp_path / "land")
+    changes = {"boundary": "land/layer.parquet", "extent": None}
+    topology = {"points": "independent", "lines": "network", "polygons": "coverage"}[kind]
+    released = layers.Layer(geometries).release(tmp_path, changes, sigma_m=5, topology=topology)
+    inside = released.in_metres if kind == "polygons" else shapely.extract_unique_points(released.in_metres)
+    assert len(inside) == len(cells) and shapely.covers(land.buffer(0.02), inside).all()

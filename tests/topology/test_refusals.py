@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
+from privgeo_tasks import wkb
 from privgeo_tasks.confidential import features
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
@@ -98,3 +99,14 @@ def test_a_layer_with_no_crs_hears_of_its_other_faults_too(refusal, tmp_path):
     (tmp_path / "counties.yaml").write_text(json.dumps(town.declared(changes | geometry)))
     message = refusal(tmp_path / "counties.yaml").message
     assert "CRS" in message and features.EMPTY in message and "much of the globe" in message
+
+
+@pytest.mark.parametrize("flavor", ["iso", "extended"])
+@pytest.mark.parametrize("byte_order", [0, 1])
+def test_the_guard_against_nesting_lets_every_large_flat_geometry_through(flavor, byte_order):
+    rings = shapely.buffer(shapely.centroid(SQUARES), 9, quad_segs=200) - shapely.multipoints([(15, 15)]).buffer(1)
+    large = [rings[10], shapely.multipolygons(rings), rings[10].boundary]
+    large += [shapely.extract_unique_points(rings[0]), shapely.from_wkt(f"MULTIPOINT ZM ({'1 2 3 4,' * 999} 1 2 3 4)")]
+    large += shapely.set_srid(shapely.force_3d(large[:4]), 4326).tolist()
+    encoded = shapely.to_wkb(large, flavor=flavor, byte_order=byte_order, include_srid=flavor == "extended")
+    assert shapely.equals_identical(wkb.parse(pa.array(encoded)), large).all()

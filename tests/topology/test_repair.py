@@ -53,7 +53,8 @@ def test_an_inexact_coverage_comes_out_exact_with_only_its_lake(flaw, sigma_m, t
     if flaw == "extra vertices":
         cells[::3] = shapely.segmentize(cells[::3], 11)
     else:
-        cells = shapely.transform(cells, lambda xy: xy + np.random.default_rng(0).normal(0, 0.01, xy.shape))
+        corners = shapely.get_coordinates(cells).reshape(-1, 5, 2)[:, :4]
+        cells = shapely.polygons(corners + np.random.default_rng(0).normal(0, 0.01, corners.shape))
     cells = cells[shapely.distance(cells, shapely.Point(0, 0)) > 5]
     released = layers.Layer(cells).release(tmp_path, sigma_m=sigma_m, topology="coverage")
     assert shapely.coverage_is_valid(released.written) and released.facts["slivers_removed"] > 0
