@@ -81,9 +81,7 @@ def _fit_together(
     for _ in range(TIDYING_ROUNDS):
         if not is_untidy:
             break
-        tidied, crumb_count = drop_crumbs(
-            polygons, part_counts, _doubts(shapes, territory)
-        )
+        tidied, crumb_count = drop_crumbs(polygons, part_counts, _doubts(shapes, territory))
         filled_count, has_channels = 0, False
         if holes:
             tidied, filled_count, has_channels = close_gaps(tidied, holes, xy, sigma, sliver_radius, territory)
