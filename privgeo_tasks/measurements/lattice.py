@@ -22,6 +22,7 @@ CHARGE = "displacement"
 STEPS_PER_RADIUS = 100
 REACH_M = 200_000  # the scale is known this far beyond the extent, and ingestion refuses what lies further out
 SCALE_MARGIN = 1.001  # for the places and directions between those that are tried, and for rounding in PROJ
+MEDIAN_DISTANCE_SIGMAS = math.sqrt(2 * math.log(2))  # of the Rayleigh distribution
 COUNT_BITS = 6  # vertex counts are rounded up to so many bits, since each σ needs a table of its own
 
 

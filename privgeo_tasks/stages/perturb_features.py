@@ -1,7 +1,5 @@
 """Stage 3 of `displace` and `public`: each feature's vertices, with noise or as they are."""
 
-import math
-
 import numpy as np
 
 from privgeo_tasks import partitions
@@ -11,9 +9,8 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.lattice import MEDIAN_DISTANCE_SIGMAS
 from privgeo_tasks.measurements.shape_files import save_shapes
-
-MEDIAN_DISTANCE_SIGMAS = math.sqrt(2 * math.log(2))  # of the Rayleigh distribution
 
 
 def run(job: Job, ledger: Ledger) -> None:

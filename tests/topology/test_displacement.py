@@ -7,12 +7,14 @@ import pytest
 import shapely
 from pyproj import Geod, Transformer
 
+from privgeo_tasks import pipeline
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.ordering import in_standard_order
 from privgeo_tasks.measurements.ragged import offsets_of
 from privgeo_tasks.measurements.shape_files import load_shapes
 from privgeo_tasks.measurements.shapes import LINES, POLYGONS, Structure
-from tests.support import layers
+from privgeo_tasks.stages import STAGES
+from tests.support import layers, town
 
 QUITO, FAIRBANKS = (-78.5, 0.0), (-147.7, 65.0)
 IN_FEET = {QUITO: "+proj=utm +zone=17 +datum=WGS84 +units=ft", FAIRBANKS: "EPSG:26733"}
@@ -128,11 +130,13 @@ def test_ids_and_rows_do_not_follow_true_positions(tmp_path):
 
 def test_points_are_kept_inside_the_extent_and_never_become_objects(tmp_path, monkeypatch):
     layer = layers.Layer(shapely.points([[0, 0]] * 999 + [[9000, 0]]), reach_m=100)
-    contract_file = layer.write(tmp_path, DISPLACE)
+    job = town.job(layer.write(tmp_path, DISPLACE))
     with monkeypatch.context() as patch:
         patch.delattr(shapely, "points")
         patch.delattr(shapely, "from_wkb")
-        job = layers.town.release(contract_file)
+        for stage in STAGES[:-1]:
+            pipeline.run_stage(job, stage)
+    pipeline.run(job)
     written = layers.Released(layer, job).written
     assert len(written) == 1000 and shapely.contains(shapely.box(*layer.extent), written).all()
 
