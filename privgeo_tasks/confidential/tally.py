@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.contract.columns import TIME_STEPS
 from privgeo_tasks.errors import InputError
 
 MAX_BAD_SHARE = 0.05
@@ -114,6 +115,8 @@ class Tally:
             problems, unreadable = self.columns[name], f"not of type {column.type}. Check its `type`."
             if column.type == "category":
                 unreadable = "not listed under `values`. Add them, or remove `values` to have them found."
+            elif column.type in TIME_STEPS:
+                unreadable = "not dates. Save them as dates, such as 2021-04-03, and not as serial numbers."
             if cause := problems.misreading(rows, unreadable):
                 causes.append(f"columns.{name}: {cause}")
             elif problems.counts["missing"] > MAX_BAD_SHARE * rows and not column.nullable:

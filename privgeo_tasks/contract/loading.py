@@ -34,7 +34,7 @@ _ADVICE = {
     "model_type": "write keys with their values, such as {key: value}",
 }
 _YAML_ADVICE = {
-    "cannot start any token": "Indent with spaces, not tabs, and put quotes around a value that starts with @ or %.",
+    "cannot start any token": "Indent with spaces, not tabs, and put quotes around a value that starts with @, % or `.",
     "tab character": "Indent with spaces, not tabs.",
     "while parsing a quoted scalar": "Put a Windows path in single quotes, or write it with /.",
     "alias": "Put quotes around a value that starts with *.",
@@ -73,6 +73,8 @@ def read_declared(path: Path) -> Any:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
+        if b"\0" not in text:  # so not UTF-16
+            text = text.replace("\xa0".encode(), b" ")  # as in text that was copied from a web page
         _refuse_oversized(text, path)
         return yaml.load(text, _TextLoader)
     except OSError as error:
@@ -87,6 +89,8 @@ def read_declared(path: Path) -> Any:
 
 def parse_contract(declared: Any, folder: Path, name: str = "The contract") -> Contract:
     """Relative paths in `declared` start from `folder`."""
+    if declared is None:
+        raise InputError(f"{name} is empty; write keys with their values, as `privgeo init FILE` does.")
     if undecided := [f"{key}: {_meaning(key.split('.'))}" for key in _undecided(declared)]:
         raise InputError("\n  ".join([f"{name} still has choices to make. Replace {UNDECIDED} at:", *undecided]))
     return parse_section(Contract, declared, name, folder)

@@ -122,6 +122,19 @@ def test_a_shapefile_needs_its_other_parts(tmp_path):
         ingest(tmp_path, source)
 
 
+def test_malformed_geometry_is_refused_unless_stray(tmp_path):
+    features = formats.as_features(town.records(30).drop_columns("day"))
+    features[0]["geometry"], features[1]["geometry"]["coordinates"] = None, ["east", "north"]
+    (tmp_path / "a.json").write_text(json.dumps({"features": features}))
+    assert ingest(tmp_path, {"path": "a.json"})[1].kept == 28
+    (tmp_path / "a.json").write_text(json.dumps({"features": features[:5]}))
+    with pytest.raises(InputError, match="geometry that breaks its format"):
+        ingest(tmp_path, {"path": "a.json"})
+    (tmp_path / "a.csv").write_text("geometry\nPOINT (10.7 59.9)\nMain Street 7\n")
+    with pytest.raises(InputError, match="neither WKT nor WKB in 'geometry'"):
+        ingest(tmp_path, {"path": "a.csv", "crs": "EPSG:4326"}, {"columns": {}})
+
+
 def test_a_column_of_lists_is_refused(tmp_path):
     pq.write_table(pa.table({"lon": [10.7], "lat": [59.9], "tags": [["a"]]}), tmp_path / "a.parquet")
     with pytest.raises(InputError, match="'tags' holds lists"):

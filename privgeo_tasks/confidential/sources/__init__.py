@@ -74,6 +74,8 @@ def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
 def open_layer(path: Path, source: Source) -> Layer:
     reader = reader_for(path)
     with _reading(path.name, source):
+        if not path.stat().st_size:
+            raise InputError(f"{path.name} is empty.")
         return _completed(reader.open_layer(path, source), source)
 
 
@@ -117,6 +119,8 @@ def _renamed_batches(layer: Layer, names: Mapping[str, str]) -> Iterator[dict[st
 
 
 def _find_columns(layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:
+    if not layer.has_header and not layer.columns and wanted:
+        raise InputError(f"{layer.name} holds no records with properties.")
     return {
         ours: name
         if not layer.has_header and headers.matching(layer.columns, name)

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from privgeo_tasks.confidential.sources import cells, headers
-from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer
+from privgeo_tasks.confidential.sources import cells, headers, shapes
+from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer, refuse_unless_stray
 from privgeo_tasks.contract.source import Source
 
 GEOMETRY = "(geometry)"
@@ -16,6 +16,9 @@ Feature = tuple[tuple[str, ...], tuple[Any, ...], bytes | None]  # names, values
 
 
 def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -> Layer:
+    malformed = sum(feature[2] is shapes.MALFORMED for feature in features)
+    refuse_unless_stray(0 if source.x else malformed, len(features), name, "have a geometry that breaks its format.")
+
     @cache
     def position(names: tuple[str, ...], column: str) -> int | None:
         """Found in each feature's own names, so that no other feature's spelling matters."""
@@ -24,7 +27,7 @@ def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -
 
     def array(chunk: Sequence[Feature], column: str) -> pa.Array:
         if column == GEOMETRY:
-            return pa.array([feature[2] for feature in chunk], pa.binary())
+            return pa.array([None if wkb is shapes.MALFORMED else wkb for _, _, wkb in chunk], pa.binary())
         found = [None if (at := position(names, column)) is None else values[at] for names, values, _ in chunk]
         return cells.to_array(found, source)
 

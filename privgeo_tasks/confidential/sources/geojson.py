@@ -31,7 +31,7 @@ def open_layer(path: Path, source: Source) -> Layer:
         if isinstance(document, tuple):
             found.append(document)
         elif isinstance(document, dict) and isinstance(document.get("features"), list):
-            found += [feature if isinstance(feature, tuple) else ((), (), None) for feature in document["features"]]
+            found += [each if isinstance(each, tuple) else ((), (), shapes.MALFORMED) for each in document["features"]]
             if document.get("crs"):  # from before RFC 7946
                 crs = document["crs"].get("properties", {}).get("name")
         else:
@@ -44,14 +44,14 @@ def _documents(text: str) -> Iterator[Any]:
 
     def compact(member: dict[str, Any]) -> Any:
         """Each feature is packed as soon as it is parsed, which takes a fraction of the memory."""
-        if member.get("type") != "Feature" or ("geometry" not in member and "properties" not in member):
+        if "geometry" not in member or not ("properties" in member or member.get("type") == "Feature"):
             return member
         properties = member.get("properties")
         properties = properties if isinstance(properties, dict) else {}
         if "id" in member:
             properties.setdefault("id", member["id"])
         names = tuple(properties)
-        return shared.setdefault(names, names), tuple(properties.values()), shapes.from_geojson(member.get("geometry"))
+        return shared.setdefault(names, names), tuple(properties.values()), shapes.from_geojson(member["geometry"])
 
     decoder, end = json.JSONDecoder(object_hook=compact), 0
     while start := NEXT_DOCUMENT.search(text, end):

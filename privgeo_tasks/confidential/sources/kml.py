@@ -36,7 +36,7 @@ def _feature(placemark: ElementTree.Element) -> features.Feature:
         "Point": [position for point in placemark.iter("Point") for position in _positions(point)],
     }
     # A point beside a shape is where its label goes.
-    kind, parts = next(((kind, parts) for kind, parts in by_kind.items() if parts), ("Point", [None]))
+    kind, parts = next(((kind, parts) for kind, parts in by_kind.items() if parts), ("Point", []))
     geometry: dict[str, Any] = {"type": f"Multi{kind}", "coordinates": parts}
     if len(parts) == 1:
         geometry = {"type": kind, "coordinates": parts[0]}

@@ -33,8 +33,7 @@ def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:
     return source.layer
 
 
-def refuse_unless_stray(bad: int, rows: int, name: str, cause: str, example: str) -> None:
+def refuse_unless_stray(bad: int, rows: int, name: str, cause: str, example: str = "") -> None:
     if bad > MAX_BAD_SHARE * rows:
-        raise InputError(
-            f"{name}: over {MAX_BAD_SHARE:.0%} of the rows {cause}", f"  {bad:,} of {rows:,}, such as {example[:200]!r}"
-        )
+        detail = f"  {bad:,} of {rows:,}" + (f", such as {example[:200]!r}" if example else "")
+        raise InputError(f"{name}: over {MAX_BAD_SHARE:.0%} of the rows {cause}", detail)

@@ -14,6 +14,7 @@ from privgeo_tasks.confidential.sources.layer import refuse_unless_stray
 from privgeo_tasks.errors import InputError
 
 MAX_COLLECTIONS = 32  # in one geometry; parsers recurse on them
+MALFORMED = b"?"
 KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection")
 WKB_CODES = {kind: code for code, kind in enumerate(KINDS, 1)}
 
@@ -39,11 +40,12 @@ def with_wkb(batches: Iterator[pa.RecordBatch], column: str, name: str) -> Itera
 
 
 def from_geojson(geometry: Any) -> bytes | None:
-    """None for what is malformed. Z and M are left out."""
+    """Z and M are left out."""
     try:
-        return _pack(geometry["type"], geometry.get("coordinates", geometry.get("geometries")))
+        parts = geometry and geometry.get("coordinates", geometry.get("geometries"))
+        return None if parts is None or len(parts) == 0 else _pack(geometry["type"], parts)
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError, struct.error):
-        return None
+        return MALFORMED
 
 
 def _pack(kind: str, parts: Any, depth: int = 0) -> bytes:

@@ -37,7 +37,7 @@ def write_gpkg(layer: Layer) -> None:
     names = [field.name for field in layer.fields]
     options = {"DESCRIPTION": layer.notice, "FID": unused_name("fid", names), "GEOMETRY_NAME": GEOMETRY}
     # Version 1.2 opens without a warning in older GDAL, and so in older QGIS.
-    write_layer(layer, ".gpkg", "GPKG", _in_utc, layer_options=options, dataset_options={"VERSION": "1.2"})
+    write_layer(layer, ".gpkg", "GPKG", layer_options=options, dataset_options={"VERSION": "1.2"})
 
 
 def write_flatgeobuf(layer: Layer) -> None:
@@ -48,12 +48,13 @@ def write_layer(
     layer: Layer,
     suffix: str,
     driver: str,
-    adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
+    adapt: Callable[[pa.RecordBatch], pa.RecordBatch] | None = None,
     **options: Any,
 ) -> None:
     path = layer.data.with_suffix(suffix).absolute()
     if vsi_path(path) != str(path):
         raise InputError(f"output.formats: GDAL cannot write to {path}. Set PRIVGEO_HOME to a path with no `!`.")
+    adapt = adapt or _in_utc
     schema = adapt(pa.RecordBatch.from_pylist([], layer.schema)).schema.remove_metadata()
     batches = (adapt(_of_one_type(batch, layer.geometry_type)) for batch in layer.batches())
     with _fixed_clock(), _refusing_losses(path):
@@ -70,10 +71,10 @@ def write_layer(
 
 
 def _in_utc(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """GeoPackage knows no other zone."""
+    """GDAL drops any other named zone without a word."""
     return batch.cast(
         pa.schema(
-            field.with_type(pa.timestamp("ms", "UTC")) if pa.types.is_timestamp(field.type) else field
+            field.with_type(pa.timestamp("ms", "UTC")) if getattr(field.type, "tz", None) else field
             for field in batch.schema
         )
     )

@@ -1,0 +1,168 @@
+"""Each export opens in GDAL's own tools with the release's values, types and CRS."""
+
+import csv
+import json
+import re
+import subprocess
+import time
+from datetime import UTC, date, datetime
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import pyproj
+import pytest
+import shapely
+
+from privgeo_tasks import files
+from privgeo_tasks.contract import Column, parse_contract
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.release import exports, geoparquet
+from privgeo_tasks.release.exports.shapefile import short_names
+from tests.support import town
+from tests.support.programs import program
+
+FORMATS = ["csv", "flatgeobuf", "geojson", "gpkg", "shapefile"]
+SUFFIXES = [".csv", ".fgb", ".geojson", ".gpkg", ".shp"]
+MOMENT = datetime(2024, 7, 1, 10, 30, 5, tzinfo=UTC)
+COLUMNS = {
+    "fid": (Column(type="integer", nullable=True), [2**53, None]),
+    "size": (Column(type="number"), [-1234567890.125, 1e-5]),
+    "kind": (Column(type="category"), ["[1]", 'Å "b",\nc']),
+    "sold": (Column(type="boolean", nullable=True), [True, None]),
+    "day": (Column(type="date"), [date(2024, 2, 29), date(1950, 1, 1)]),
+    "at": (Column(type="datetime", timezone="Europe/Oslo"), [MOMENT, MOMENT]),
+    "clock": (Column(type="datetime"), [datetime(2024, 7, 1, 23, 59)] * 2),
+}
+POINTS = shapely.points([10.7, 10.8], [59.9, 59.95])
+
+
+def export(folder, columns=COLUMNS, shapes=POINTS, formats=FORMATS, crs=None):
+    contract = parse_contract(town.declared({"output": {"formats": formats, "crs": crs}}), folder)
+    kinds = sorted({shape.geom_type for shape in shapes})
+    schema = geoparquet.schema({name: column for name, (column, _) in columns.items()}, "EPSG:4326", kinds)
+    arrays = {name: pa.array(cells, schema.field(name).type) for name, (_, cells) in columns.items()}
+    geoparquet.write(folder / "data.parquet", schema, [arrays | {"geometry": pa.array(shapely.to_wkb(shapes))}])
+    exports.write(contract, Frame.build(contract, pyproj.CRS(4326)), folder / "data.parquet")
+    return folder / "data"
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("exports"), crs="EPSG:25832")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_ogrinfo_sees_the_crs_and_the_types(suffix, exported):
+    command = [program("ogrinfo", apt="gdal-bin", conda="gdal"), "-al", "-so", exported.with_suffix(suffix)]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert not shown.stderr
+    assert ('GEOGCRS["WGS 84"' if suffix == ".geojson" else 'PROJCRS["ETRS89 / UTM zone 32N"') in shown.stdout
+    assert "Geometry: Point\nFeature Count: 2" in shown.stdout
+    types = dict(re.findall(r"^(\w+): (Integer64|Integer|Real|String|DateTime|Date)\b", shown.stdout, re.MULTILINE))
+    assert [types[name] for name in COLUMNS] == [
+        *("Integer64", "Real", "String", "Integer"),
+        "DateTime" if suffix == ".fgb" else "Date",
+        *["String" if suffix == ".shp" else "DateTime"] * 2,
+    ]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_values_and_positions_survive(suffix, exported):
+    about, table = pyogrio.read_arrow(exported.with_suffix(suffix), datetime_as_string=True)
+    first, second = table.sort_by("size").to_pylist()
+    for name in ("fid", "size", "kind", "sold"):
+        assert [first[name], second[name]] == COLUMNS[name][1]
+    assert str(first["day"]).startswith("2024-02-29")
+    assert datetime.fromisoformat(first["at"]) == MOMENT
+    assert first["clock"].startswith("2024-07-01T23:59:00")
+    place = shapely.from_wkb(first[table.column_names[-1]])
+    back = pyproj.Transformer.from_crs(about["crs"], 4326, always_xy=True).transform(place.x, place.y)
+    assert back == pytest.approx((10.7, 59.9), abs=1e-8)
+
+
+@pytest.mark.parametrize("suffix", [".fgb", ".geojson", ".gpkg", ".shp.xml"])
+def test_metadata_says_that_it_is_synthetic(suffix, exported):
+    assert b"synthetic" in exported.with_suffix(suffix).read_bytes()
+
+
+def test_the_bytes_do_not_depend_on_the_clock_or_the_folder(exported, tmp_path):
+    time.sleep(0.01)
+    export(tmp_path, crs="EPSG:25832")
+    assert files.digest_folder(tmp_path) == files.digest_folder(exported.parent)
+    assert exported.with_suffix(".dbf").read_bytes()[1:4] == bytes([70, 1, 1])
+
+
+def test_polygons_keep_their_shape_and_geojson_follows_rfc_7946(tmp_path):
+    clockwise = shapely.box(10.7, 59.9, 10.8, 59.95, ccw=False)
+    shapes = [clockwise, shapely.MultiPolygon([clockwise, shapely.box(10.61, 59.9, 10.62, 59.91)])]
+    data = export(tmp_path, {}, shapes)
+    for suffix in SUFFIXES:
+        read = sorted(pyogrio.read_dataframe(data.with_suffix(suffix)).geometry, key=shapely.area)
+        assert shapely.equals(read, shapes).all()
+    collection = json.loads(data.with_suffix(".geojson").read_text("utf-8"))
+    assert "crs" not in collection
+    assert shapely.LinearRing(collection["features"][0]["geometry"]["coordinates"][0][0]).is_ccw
+
+
+def test_a_shapefile_merges_no_columns_and_records_their_names(tmp_path):
+    names = ["population_2020", "population_2021", "Population", "größe über all", "a b", "a_b"]
+    assert list(short_names(names).values()) == ["populati_2", "populati_3", "Population", "größe_ü", "a_b_2", "a_b"]
+    data = export(tmp_path, {name: (Column(type="integer"), [at, at]) for at, name in enumerate(names)})
+    row = pyogrio.read_dataframe(data.with_suffix(".shp")).iloc[0]
+    listed = ElementTree.parse(data.with_suffix(".shp.xml")).iter("attr")
+    assert {column.findtext("attalias"): row[column.findtext("attrlabl")] for column in listed} == {
+        name: at for at, name in enumerate(names)
+    }
+
+
+@pytest.mark.parametrize("cells", [["é" * 128, "a"], [1e30, 0.0]])
+def test_a_shapefile_cuts_no_value(cells, tmp_path):
+    found = Column(type="category" if isinstance(cells[0], str) else "number")
+    with pytest.raises(InputError, match=r"data\.shp cannot hold"):
+        export(tmp_path, {"v": (found, cells)}, formats=["shapefile"])
+    declared = {"type": found.type, **({"values": cells} if found.type == "category" else {"bounds": sorted(cells)})}
+    contract = parse_contract(town.declared({"columns.v": declared, "output.formats": ["shp"]}), tmp_path)
+    with pytest.raises(InputError, match=r"columns\.v.*gpkg"):
+        exports.check(contract, None)
+
+
+def test_no_text_in_a_csv_runs_as_a_formula(tmp_path):
+    cells = ["=1+1", "+A1", "-1+A1", "@SUM(A1)", "\t=1", " =1", "-1", "a=1"]
+    columns = {"=name": (Column(type="category"), cells), "Longitude": (Column(type="number"), [-1.5] * len(cells))}
+    data = export(tmp_path, columns, np.repeat(POINTS[0], len(cells)), ["csv"])
+    with data.with_suffix(".csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["longitude_2", "latitude", "'=name", "Longitude"]
+    assert [row[2] for row in rows] == [*(f"'{cell}" for cell in cells[:-2]), "-1", "a=1"]
+    assert rows[0][3] == "-1.5"
+
+
+def test_the_geoparquet_metadata_follows_its_specification(exported):
+    geo = json.loads(pq.read_schema(exported.with_suffix(".parquet")).metadata[b"geo"])
+    column = geo["columns"][geo["primary_column"]]
+    assert (geo["version"], column["encoding"], column["geometry_types"]) == ("1.1.0", "WKB", ["Point"])
+    projjson = files.read_json(Path(pyproj.datadir.get_data_dir(), "projjson.schema.json"))
+    jsonschema.Draft7Validator(projjson).validate(column["crs"])
+
+
+@pytest.mark.slow
+def test_formats_can_be_added_to_a_finished_release_for_free(tmp_path, home):
+    def charged():
+        with Ledger(home.ledger_url) as ledger:
+            return ledger.booking(job).measurements
+
+    job = town.release(town.write(tmp_path))
+    before, spent = files.digest_folder(job.release), charged()
+    town.release(town.write(tmp_path, {"output.formats": ["GeoPackage", "csv"]}))
+    after = files.digest_folder(job.release)
+    assert after.keys() - before.keys() == {"data.gpkg", "data.csv", "data.csvt", "data.prj"}
+    assert after["data.parquet"] == before["data.parquet"]
+    assert files.read_json(job.release / "certificate.json")["sha256"]["data.gpkg"] == after["data.gpkg"]
+    assert charged() == spent
