@@ -1,0 +1,53 @@
+"""Freezing the mechanisms that address their own noise. Each is a pure function with a test of its own."""
+
+import numpy as np
+
+from privgeo_tasks.confidential import displacement, tree
+from privgeo_tasks.measurements.curve import END
+
+
+def freeze(run, patch):
+    for module, name, freezer in (
+        (tree, "grow_regions", _regions),
+        (tree, "refine_cells", _cells),
+        (displacement, "_displace", _vertices),
+    ):
+        patch.setattr(module, name, freezer(run, getattr(module, name)))
+
+
+def _regions(run, grow_regions):
+    def frozen(count, draw, scale, *limits):
+        asked = run.latest
+        regions = run.keep("regions", grow_regions(count, draw, scale, *limits))
+        exact_counts = count(regions[:-1], np.diff(regions), 0)
+        assert (regions[0], regions[-1], scale) == (0, END, asked.noise.scale)
+        # PrivTree's sensitivity is three for each record that comes or goes.
+        run.check_change(asked, 3 * (exact_counts - run.keep("counts of regions", exact_counts)))
+        return regions.copy()
+
+    return frozen
+
+
+def _cells(run, refine_cells):
+    def frozen(exact_counts, *public):
+        run.check_change(run.latest, exact_counts - run.keep("counts of slots", exact_counts))
+        return run.keep("cells", refine_cells(exact_counts, *public))
+
+    return frozen
+
+
+def _vertices(run, displace):
+    """Neighbours number their vertices differently, so vertices are matched by their place in the rows."""
+
+    def frozen(curator, frame, structure, xy_m):
+        noisy_m, sigma_m = displace(curator, frame, structure, xy_m)
+        asked, stretches = run.latest, np.zeros(noisy_m.size)
+        for addresses, stretch, _ in asked.draws:
+            stretches[addresses] = stretch
+        _, places = np.unique(structure.vertex_ids, return_index=True)
+        in_noise_units = (asked.question.exact / stretches.reshape(-1, 2))[structure.vertex_ids]
+        before, noisy_before = run.keep("vertices", (in_noise_units, noisy_m[structure.vertex_ids]))
+        run.check_change(asked, (in_noise_units - before)[places])
+        return noisy_before[places], sigma_m
+
+    return frozen
