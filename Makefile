@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # Without cached bytecode, every command starts twice as slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test quick lint bench lock
+.PHONY: demo setup test quick audit faults lint docs bench lock
 
 demo: .venv/core  ## Release the bundled example
 	$(BIN)/privgeo demo
@@ -19,11 +19,20 @@ test: setup  ## Every test, on real Postgres, Airflow and Chromium
 quick: setup  ## The tests that take moments
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
 
+audit: setup  ## Hunt for bad neighbours and measure a lower bound on epsilon, at length
+	$(BIN)/pytest -n 2 --long -rP tests/audit
+
+faults: setup  ## Kill the process at every commit and write, and at 200 random moments
+	$(BIN)/pytest -n 2 --long tests/faults tests/ledger/test_state_machine.py
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup  ## Generate the contract's reference page
+	$(BIN)/python -X utf8 -m privgeo_tasks.contract.reference > docs/contract.md
 
 bench: setup  ## Time each feature beside a baseline; BENCH names a subset
 	$(BIN)/python -m benchmarks $(BENCH)

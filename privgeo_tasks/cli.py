@@ -1,12 +1,13 @@
 """The `privgeo` command. Commands import what they need when they run, so that start-up stays short."""
 
+import json
 import sys
 from typing import Annotated
 
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import ledger, releasing, starting, windows
+from privgeo_tasks.commands import comparing, ledger, releasing, starting, verifying, windows
 from privgeo_tasks.errors import PrivgeoError
 
 app = typer.Typer(
@@ -23,10 +24,21 @@ for command in (
     releasing.run,
     windows.backfill,
     releasing.judge,
+    comparing.compare,
+    verifying.verify,
+    verifying.replay,
     releasing.stage,
 ):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
+
+
+@app.command()
+def schema() -> None:
+    """Print the contract's JSON Schema, for completion in an editor."""
+    from privgeo_tasks.contract import reference
+
+    print(json.dumps(reference.schema(), indent=2))
 
 
 def _show_version(asked: bool) -> None:

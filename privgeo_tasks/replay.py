@@ -17,7 +17,7 @@ def replay(job: Job) -> None:
     with Ledger(job.home.ledger_url, read_only=True) as ledger:
         account = ledger.account(job.dataset)
         booking = account and account.bookings.get(job.label)
-        if not account or not booking or not booking.promotion:
+        if not account or not booking or not booking.promoted_files:
             raise InputError(f"The ledger has no promoted release {job.label!r} of {job.dataset!r}.")
         admission.check_terms(booking, job.terms())
         recorded = booking.judgements[-1].facts["versions"]
@@ -34,8 +34,7 @@ def replay(job: Job) -> None:
                     pipeline.do_work(twin, ledger, stage)
             except InputError as error:
                 raise InputError(" ".join([error.message, *changed]), error.detail) from error
-            promotion.publish(twin, account, booking)
-            rebuilt = files.digest_folder(twin.release)
-    promoted = booking.promotion.facts["files"]
+            rebuilt = promotion.publish(twin, account, booking)
+    promoted = booking.promoted_files
     if differing := [name for name in sorted(promoted | rebuilt) if promoted.get(name) != rebuilt.get(name)]:
         raise PrivgeoError(" ".join([f"The replay differs in {', '.join(differing)}.", *changed]))

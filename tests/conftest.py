@@ -12,6 +12,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Run the audits and the random kills at length.")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A home of the test's own, with a fixed key so that its noise is the same on every run."""

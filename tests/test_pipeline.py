@@ -141,3 +141,15 @@ def test_a_contract_with_no_columns_releases_points_alone(tmp_path):
     job = town.release(town.write(tmp_path, {"columns": None}))
 
     assert pq.read_schema(job.release / "data.parquet").names == ["geometry"]
+
+
+def test_a_file_saved_beside_a_release_survives_its_repair(tmp_path):
+    contract = town.write(tmp_path, {"columns": None})
+    job = town.release(contract)
+    (job.release / "my map.qgz").write_text("hours of work")
+    before = contents(job.release)
+    (job.release / "report.html").unlink()
+
+    town.release(contract)
+
+    assert contents(job.release) == before

@@ -25,7 +25,7 @@ from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import TrainingCharge
 from privgeo_tasks.privacy.noise import Noise
 
-HIGHEST_ORDER = 2100  # Opacus's time grows with the order
+HIGHEST_ORDER = 1000  # beyond, Opacus's binomials overflow
 STEPS_PER_SIGMA = 2**24  # as fine as a float32
 
 

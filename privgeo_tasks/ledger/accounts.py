@@ -26,7 +26,7 @@ class Booking:
     measurements: list[dict[str, Any]] = field(default_factory=list)
     outputs: dict[str, str] = field(default_factory=dict)  # the digest of each completed stage
     judgements: list[Entry] = field(default_factory=list)
-    promotion: Entry | None = None
+    promoted_files: dict[str, str] = field(default_factory=dict)  # with their digests; none until promotion
     freed: bool = False
 
     @property
@@ -35,7 +35,7 @@ class Booking:
 
     @property
     def status(self) -> str:
-        if self.promotion:
+        if self.promoted_files:
             return "promoted"
         if any(isinstance(charge, TrainingCharge) for charge in self.plan):
             return "training"
@@ -56,7 +56,7 @@ class Booking:
             case "judged":
                 self.judgements.append(entry)
             case "promoted":
-                self.promotion = entry
+                self.promoted_files = entry.facts["files"]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Account:
 
     def current_releases(self) -> list[Booking]:
         """Promoted releases that no later one overlaps."""
-        promoted = [booking for booking in self.bookings.values() if booking.promotion]
+        promoted = [booking for booking in self.bookings.values() if booking.promoted_files]
         return [
             booking
             for position, booking in enumerate(promoted)

@@ -106,8 +106,7 @@ class Ledger:
     def promote(self, job: Job, digests: Mapping[str, str], publish_index: Callable[[Account], None]) -> None:
         """The index is written under the account's lock, so that releases that finish together are all in it."""
         with self._locked(job.dataset) as book:
-            earlier = _booking(book, job.label).promotion
-            if earlier is None or earlier.facts["files"] != digests:
+            if _booking(book, job.label).promoted_files != digests:
                 book.append("promoted", job.label, files=digests)
             publish_index(_account(book))
 

@@ -22,7 +22,7 @@ def summarise(account: Account) -> dict[str, Any]:
         "releases": [
             {
                 "label": booking.label,
-                "status": "superseded" if booking.promotion and booking.label not in current else booking.status,
+                "status": "superseded" if booking.promoted_files and booking.label not in current else booking.status,
                 "reserved_at": booking.reserved_at,
                 "window": booking.window and booking.window.as_text(),
                 "epsilon": booking.epsilon,

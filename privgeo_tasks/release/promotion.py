@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,13 +22,14 @@ INDEX_FORMAT = 1
 
 
 def is_whole(job: Job, booking: Booking) -> bool:
-    if booking.promotion is None or booking.promotion.facts["files"] != files.digest_folder(job.release):
+    if not booking.promoted_files or not booking.promoted_files.items() <= files.digest_folder(job.release).items():
         return False
     exported: object = files.read_json(job.release / CERTIFICATE_NAME)["output"]
     return exported == job.contract.output.model_dump(mode="json")
 
 
-def publish(job: Job, account: Account, booking: Booking) -> None:
+def publish(job: Job, account: Account, booking: Booking) -> dict[str, str]:
+    """Returns the digest of each file."""
     release = Written.of(job)
     _refuse_to_replace_another(job, booking, files.digest_file(release.path))
     job.release.parent.mkdir(parents=True, exist_ok=True)
@@ -42,19 +44,24 @@ def publish(job: Job, account: Account, booking: Booking) -> None:
         certificate = make_certificate(job, account, booking, files.digest_folder(draft))
         files.write_text(draft / REPORT_NAME, render_report(job, certificate))
         files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": files.digest_folder(draft)})
+        digests = files.digest_folder(draft)
         if job.release.exists():
+            # Whatever someone else has saved beside the release stays there.
+            ours = shutil.ignore_patterns(*digests, *booking.promoted_files)
+            shutil.copytree(job.release, draft, symlinks=True, ignore=ours, dirs_exist_ok=True)
             job.release.rename(Path(scratch, "replaced"))
         draft.rename(job.release)
+    return digests
 
 
-def record(job: Job, ledger: Ledger) -> None:
-    ledger.promote(job, files.digest_folder(job.release), partial(_write_index, job.release.parent))
+def record(job: Job, ledger: Ledger, digests: Mapping[str, str]) -> None:
+    ledger.promote(job, digests, partial(_write_index, job.release.parent))
 
 
 def _refuse_to_replace_another(job: Job, booking: Booking, data_digest: str) -> None:
     """A folder that this label has not yet promoted is ours only if a crash left it, and then its data is the same."""
     existing = job.release / DATA_NAME
-    if not booking.promotion and existing.exists() and files.digest_file(existing) != data_digest:
+    if not booking.promoted_files and existing.exists() and files.digest_file(existing) != data_digest:
         raise InputError(f"{job.release} holds a release that this ledger did not make. Move it away, and run again.")
 
 
@@ -69,10 +76,12 @@ def _write_index(folder: Path, account: Account) -> None:
             "epsilon": booking.epsilon,
             "delta": booking.delta,
             "data": f"{booking.label}/{DATA_NAME}",
-            "sha256": booking.promotion and booking.promotion.facts["files"][DATA_NAME],
+            "sha256": booking.promoted_files[DATA_NAME],
         }
         for booking in current
     ]
-    superseded = [label for label, booking in account.bookings.items() if booking.promotion and label not in labels]
+    superseded = [
+        label for label, booking in account.bookings.items() if booking.promoted_files and label not in labels
+    ]
     index = {"format": INDEX_FORMAT, "dataset": account.dataset, "releases": releases, "superseded": superseded}
     files.write_json(folder / INDEX_NAME, index)

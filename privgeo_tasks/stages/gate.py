@@ -5,7 +5,7 @@ from dataclasses import asdict
 from privgeo_tasks import progress
 from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.job import Job
-from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.release import certificate, checks, promotion
 
 
@@ -17,22 +17,29 @@ def run(job: Job, ledger: Ledger) -> None:
     if not account or not booking or undone:
         raise GateBlocked(f"Blocked: `{undone[0]}` has not completed for {job.label!r}. Nothing was promoted.")
 
+    digests = booking.promoted_files
     if not promotion.is_whole(job, booking):
-        # A release that has passed once is not held to a later threshold, but its files are checked again.
-        thresholds = booking.judgements[-1].facts["thresholds"] if booking.promotion else job.contract.gate.model_dump()
-        verdicts = checks.judge(job, account, thresholds)
-        passed = verdicts[-1].passed
-        if passed or not booking.promotion:
-            judgement = {
-                "passed": passed,
-                "thresholds": thresholds,
-                "verdicts": list(map(asdict, verdicts)),
-                "cap": {"epsilon": account.epsilon, "delta": account.delta},
-                "opacus": job.opacus,
-                "versions": certificate.versions(),
-            }
-            booking = ledger.judge(job, judgement)
-        if not passed:
-            raise GateBlocked(f"Blocked on {verdicts[-1].check}: {verdicts[-1].reason} Nothing was promoted.")
-        promotion.publish(job, account, booking)
-    promotion.record(job, ledger)
+        digests = promotion.publish(job, account, _passed(job, ledger, account, booking))
+    promotion.record(job, ledger, digests)
+
+
+def _passed(job: Job, ledger: Ledger, account: Account, booking: Booking) -> Booking:
+    """A release that has passed once is not held to a later threshold, but its files are checked again."""
+    thresholds = (
+        booking.judgements[-1].facts["thresholds"] if booking.promoted_files else job.contract.gate.model_dump()
+    )
+    verdicts = checks.judge(job, account, thresholds)
+    last = verdicts[-1]
+    if last.passed or not booking.promoted_files:
+        judgement = {
+            "passed": last.passed,
+            "thresholds": thresholds,
+            "verdicts": list(map(asdict, verdicts)),
+            "cap": {"epsilon": account.epsilon, "delta": account.delta},
+            "opacus": job.opacus,
+            "versions": certificate.versions(),
+        }
+        booking = ledger.judge(job, judgement)
+    if not last.passed:
+        raise GateBlocked(f"Blocked on {last.check}: {last.reason} Nothing was promoted.")
+    return booking

@@ -1,0 +1,102 @@
+"""The Python interface: the same stages and the same ledger as the command."""
+
+import html
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import pandas
+
+from privgeo_tasks import files, pipeline
+from privgeo_tasks.contract import Contract, Window, parse_contract
+from privgeo_tasks.contract.loading import read_declared
+from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
+from privgeo_tasks.home import Home
+from privgeo_tasks.job import Job
+
+__all__ = ["BudgetRefused", "GateBlocked", "InputError", "PrivgeoError", "Release", "release"]
+
+ContractLike = Path | str | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Release:
+    """A promoted release. `Release(folder)` opens one that exists."""
+
+    folder: Path
+
+    @cached_property
+    def data(self) -> geopandas.GeoDataFrame:
+        return geopandas.read_parquet(Path(self.folder, "data.parquet"))
+
+    @cached_property
+    def certificate(self) -> dict[str, Any]:
+        return dict(files.read_json(Path(self.folder, "certificate.json")))
+
+    @property
+    def report(self) -> Path:
+        return Path(self.folder, "report.html")
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe sandbox="allow-scripts" style="width:100%;height:42rem;border:0" srcdoc="{page}"></iframe>'
+
+
+def release(
+    data: pandas.DataFrame | None,
+    contract: ContractLike,
+    *,
+    label: str | None = None,
+    window: tuple[date | str, date | str] | None = None,
+    all_time: bool = False,
+    epsilon: float | None = None,
+    opacus: bool = False,
+) -> Release:
+    """Release `data`, or the contract's own source if that is None. The options are those of `privgeo run`."""
+    terms = read_contract(contract, data)
+    period = window and Window.parse(str(window[0]), str(window[1]), terms.timezone)
+    job = Job.request(
+        Home.locate(), terms, label=label, window=period, all_time=all_time, epsilon=epsilon, opacus=opacus
+    )
+    if data is None:
+        pipeline.run(job)
+        return Release(job.release)
+    with tempfile.TemporaryDirectory(dir=files.private_folder(job.diagnostics), prefix="records") as scratch:
+        path = Path(scratch, "data.parquet")
+        _needed(data, terms).to_parquet(path, index=False, compression=None)
+        pipeline.run(job.amended("source", path=str(path)))
+    return Release(job.release)
+
+
+def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) -> Contract:
+    """With `data`, the contract's `source` says only how to read it, and may be left out."""
+    if isinstance(contract, Mapping):
+        declared, folder, name = contract, Path.cwd(), "The contract"
+    else:
+        declared, folder, name = read_declared(Path(contract)), Path(contract).absolute().parent, str(contract)
+    if data is not None and isinstance(declared, Mapping):
+        source = declared.get("source") or {}
+        unused = {"table", "layer"}
+        if getattr(data, "active_geometry_name", None):
+            unused |= {"x", "y", "geometry", *(["crs"] if data.crs else [])}
+        if isinstance(source, Mapping):
+            kept = {key: value for key, value in source.items() if key not in unused}
+            declared = {**declared, "source": kept | {"path": "data.parquet"}}
+    return parse_contract(declared, folder, name)
+
+
+def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
+    """The columns that the contract names. Loose Python objects become text, so that no row types another."""
+    person, source = contract.privacy.person, contract.source
+    names: list[object] = [*contract.columns, source.x, source.y, source.geometry, person and person.column]
+    names += [contract.time and contract.time.column, getattr(data, "active_geometry_name", None)]
+    wanted = {str(name).strip().casefold() for name in names if name}
+    needed = data.loc[:, [str(name).strip().casefold() in wanted for name in data.columns]]
+    if needed.columns.has_duplicates:
+        raise InputError(f"The data has more than one column {needed.columns[needed.columns.duplicated()][0]!r}.")
+    return needed.astype({name: "string" for name, kind in needed.dtypes.items() if kind == object})  # noqa: E721

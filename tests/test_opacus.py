@@ -1,0 +1,109 @@
+import itertools
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from privgeo_tasks.contract import parse_contract
+from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.privacy import accounting, recomputing
+from privgeo_tasks.privacy.plan import make_plan
+from tests.support import town
+from tests.support.programs import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("torch")]
+
+
+def contract(changes=None):
+    return parse_contract(town.declared(changes), Path())
+
+
+def test_our_accountant_agrees_with_opacus_and_is_never_the_lower():
+    shapes = [{}, {"columns": None}, {"geometry.method": "public"}, {"geometry": {"method": "displace", "radius_m": 9}}]
+    for epsilon, delta, shape in itertools.product([0.01, 0.25, 1, 4, 16, 100], [1e-12, 1e-6, 1e-3], shapes):
+        plan = make_plan(contract({"privacy.epsilon": epsilon, "privacy.delta": delta} | shape))
+
+        ours, theirs = accounting.composed_epsilon(plan, delta), recomputing.opacus_epsilon(plan, delta)
+
+        assert theirs <= ours <= theirs * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("opacus", [False, True])
+def test_the_certificate_says_whether_opacus_was_asked(tmp_path, opacus):
+    job = town.release(town.write(tmp_path), opacus=opacus)
+
+    assert json.loads((job.release / "certificate.json").read_text())["guarantee"]["recomputed_by_opacus"] is opacus
+
+
+def test_opacus_blocks_a_release_that_our_accountant_undercounts(tmp_path, monkeypatch):
+    capacity = accounting.capacity
+    monkeypatch.setattr(accounting, "capacity", lambda *arguments: capacity(*arguments) + 0.05)
+
+    with pytest.raises(GateBlocked, match="Opacus composes"):
+        town.release(town.write(tmp_path), opacus=True)
+
+
+def start_training(changes=None, label="model", steps=5, features=2):
+    import torch
+
+    from privgeo_tasks.training import Training
+
+    model = torch.nn.Linear(features, 1)
+    figures = {"sample_rate": 0.02, "expected_batch_size": 10, "noise_multiplier": 1.5, "max_grad_norm": 2}
+    return Training(
+        contract(changes), model, torch.optim.SGD(model.parameters(), 1), label=label, steps=steps, **figures
+    )
+
+
+def test_training_is_charged_before_it_starts_as_opacus_would_count_it(home):
+    from opacus.accountants import RDPAccountant
+
+    training = start_training(steps=500)
+
+    theirs = RDPAccountant()
+    theirs.history = [(1.5, 0.02, 500)]
+    assert training.epsilon == pytest.approx(theirs.get_epsilon(0.9e-6), rel=0.01)
+    with Ledger(home.ledger_url) as ledger:
+        assert 0.1 < ledger.account("town").usage().spent < 1
+    with pytest.raises(InputError, match="spends again"):
+        start_training()
+    with pytest.raises(BudgetRefused):
+        start_training(label="longer", steps=5000)
+
+
+def test_training_takes_one_noisy_step_for_each_batch_that_was_paid_for():
+    import torch
+
+    noises = []
+    for label in ("first", "second"):
+        torch.manual_seed(0)
+        training, steps = start_training(label=label, features=5000), 0
+        for (rows,) in training.batches(torch.zeros(30, 5000)):  # so few that some batches are empty
+            training.model(rows).sum().backward()
+            training.optimizer.step()
+            steps += 1
+        noises.append(next(training.model.parameters()).grad.clone())
+        assert steps == 5
+        assert list(training.batches(torch.zeros(30, 5000))) == []
+
+        training.optimizer.zero_grad()
+        training.model(torch.zeros(3, 5000)).sum().backward()
+        with pytest.raises(BudgetRefused, match="not paid for"):
+            training.optimizer.step()
+
+    assert float(noises[0].std()) == pytest.approx(1.5 * 2 / 10, rel=0.1)
+    assert not torch.equal(*noises)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"geometry.method": "public"}, {"privacy.unit": {"column": "o", "max_records": 2}}]
+)
+def test_only_record_level_accounts_pay_for_training(changes):
+    with pytest.raises(InputError, match="Only an account"):
+        start_training(changes)
+
+
+def test_the_example_trains_a_model_that_beats_guessing():
+    assert runpy.run_path(str(ROOT / "examples" / "train_with_opacus.py"))["accuracy"] > 0.68
