@@ -52,3 +52,5 @@ $(BIN)/python:
 .venv/all: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --requirement requirements.lock --editable .
 	touch $@ .venv/core
+
+include deploy/airflow.mk

@@ -1,0 +1,29 @@
+"""One Airflow DAG for each contract in $PRIVGEO_CONTRACTS."""
+
+from datetime import timedelta
+from itertools import pairwise
+
+from airflow.sdk import DAG, Asset
+
+from privgeo_airflow import catalogue, form, manual
+from privgeo_airflow.stage import StageOperator
+from privgeo_airflow.timetable import WindowTimetable
+from privgeo_tasks.stages import STAGES
+
+for path, contract in catalogue.read().contracts.items():
+    with DAG(
+        catalogue.dag_id(contract.dataset),
+        description=manual.summary(contract),
+        doc_md=manual.markdown(contract),
+        tags={"privgeo", contract.geometry.method},
+        schedule=WindowTimetable.of(contract),
+        catchup=False,
+        # Unpausing releases the latest window at once, so a person must choose to.
+        is_paused_upon_creation=contract.schedule is not None,
+        params=form.fields(contract),
+        default_args={"owner": "privgeo", "retries": 2, "execution_timeout": timedelta(hours=12)},
+    ):
+        tasks = [StageOperator(task_id=stage, contract_file=path) for stage in STAGES]
+        for earlier, later in pairwise(tasks):
+            earlier >> later
+        tasks[-1].add_outlets([Asset(catalogue.dag_id(contract.dataset))])

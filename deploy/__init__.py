@@ -1,0 +1,1 @@
+"""Setting up and starting privgeo's Airflow, with Docker or without it."""

@@ -1,0 +1,54 @@
+"""As much of Airflow's REST API as it takes to trigger a release and wait for it."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
+
+Found = TypeVar("Found")
+
+PATIENCE_S = 600
+POLL_S = 0.5
+
+
+def wait_for(condition: Callable[[], Found | None], what: str) -> Found:
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {PATIENCE_S} s for {what}.")
+        time.sleep(POLL_S)
+    return found
+
+
+def fetch(url: str, method: str = "GET", body: Any = None, token: str | None = None) -> str:
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    request = Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
+    with build_opener(ProxyHandler({})).open(request, timeout=PATIENCE_S) as response:  # the server is on this machine
+        return str(response.read().decode())
+
+
+class Client:
+    def __init__(self, url: str, user: str, password: str) -> None:
+        self.url = url
+        login = {"username": user, "password": password}
+        self.token: str = json.loads(fetch(f"{url}/auth/token", "POST", login))["access_token"]
+
+    def call(self, path: str, method: str = "GET", body: Any = None) -> Any:
+        return json.loads(fetch(f"{self.url}/api/v2{path}", method, body, self.token) or "null")
+
+    def wait_for_dag(self, dag_id: str) -> None:
+        wait_for(lambda: dag_id in [dag["dag_id"] for dag in self.call("/dags")["dags"]], dag_id)
+
+    def trigger(self, dag_id: str, **conf: Any) -> str:
+        """Returns the run's path."""
+        return run_path(self.call(f"/dags/{dag_id}/dagRuns", "POST", {"logical_date": None, "conf": conf}))
+
+    def finish(self, run: str) -> str:
+        """Wait for the run to end. Returns `success` or `failed`."""
+        return wait_for(lambda: {"success": "success", "failed": "failed"}.get(self.call(run)["state"]), run)
+
+
+def run_path(run: dict[str, Any]) -> str:
+    return f"/dags/{run['dag_id']}/dagRuns/{quote(run['dag_run_id'], safe='')}"

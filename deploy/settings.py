@@ -1,0 +1,31 @@
+"""`python -m deploy.settings ENV_FILE DOCKER_SOCKET` writes what docker-compose.yaml needs. It changes no setting."""
+
+import os
+import sys
+from pathlib import Path
+
+from deploy import credentials
+
+UNPRIVILEGED_ID = 50000  # for when root runs `make up`
+
+
+def write(env_file: Path, docker_socket: Path) -> dict[str, str]:
+    contracts = Path(os.environ.get("PRIVGEO_CONTRACTS") or Path(__file__).parents[1] / "examples")
+    if not (contracts.is_absolute() and contracts.is_dir()):
+        sys.exit(f"PRIVGEO_CONTRACTS is {contracts}. Give the absolute path of a folder.")
+    if not docker_socket.exists():
+        sys.exit(f"There is no Docker engine at {docker_socket}. Set PRIVGEO_DOCKER_SOCKET, or run `make airflow`.")
+    host = {
+        "PRIVGEO_CONTRACTS": f"'{contracts}'",
+        "PRIVGEO_UID": str(os.getuid() or UNPRIVILEGED_ID),
+        "PRIVGEO_GID": str(os.getgid() or UNPRIVILEGED_ID),
+        "PRIVGEO_DOCKER_SOCKET": f"'{docker_socket}'",
+        # Docker Desktop shows containers a socket that belongs to root.
+        "PRIVGEO_DOCKER_GID": str(docker_socket.stat().st_gid if sys.platform == "linux" else 0),
+    }
+    secrets = credentials.for_airflow() | credentials.passwords("postgres", *credentials.ROLES)
+    return credentials.keep(env_file, host | secrets)
+
+
+if __name__ == "__main__":
+    write(*map(Path, sys.argv[1:]))

@@ -1,0 +1,138 @@
+"""The operator that runs one stage: in a container, or with PRIVGEO_RUNNER=process as a child process."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.docker.exceptions import DockerContainerFailedException
+from airflow.providers.docker.operators.docker import DockerOperator
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException
+from docker.errors import NotFound
+
+from privgeo_airflow import mounts
+from privgeo_airflow.form import Request
+from privgeo_tasks.contract import Window, load_contract
+from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
+from privgeo_tasks.job import Job
+
+REFUSALS = {refusal.exit_code: refusal for refusal in (InputError, BudgetRefused, GateBlocked)}
+IMAGE = "privgeo-tasks:local"
+PASSED_ON = ("PRIVGEO_WORKERS", "PRIVGEO_DASK_SCHEDULER")
+
+
+class StageOperator(DockerOperator):
+    """The task's id names its stage. A refusal fails the task at once; a crash is retried."""
+
+    template_fields = ()  # so nothing from a run is rendered into a command or a mount, or stored as a rendered field
+
+    def __init__(self, *, contract_file: Path, **kwargs: Any) -> None:
+        super().__init__(
+            image=os.environ.get("PRIVGEO_IMAGE") or IMAGE,
+            network_mode=os.environ.get("PRIVGEO_NETWORK"),
+            mount_tmp_dir=False,
+            auto_remove="force",
+            do_xcom_push=False,
+            **kwargs,
+        )
+        self.contract_file = contract_file
+        self._process: subprocess.Popen[str] | None = None
+
+    def execute(self, context: Context) -> None:
+        try:
+            self._run(context)
+        except PrivgeoError as refusal:
+            raise AirflowFailException(refusal.message) from None
+
+    def on_kill(self) -> None:
+        if self._process:
+            self._process.kill()
+        elif self.container:
+            with suppress(NotFound):  # a timeout has already removed it
+                super().on_kill()
+
+    def _run(self, context: Context) -> None:
+        run = context["dag_run"]
+        interval = _window(run.data_interval_start, run.data_interval_end)
+        request = Request.of_run(load_contract(self.contract_file), run.conf or {}, interval, run.run_type == "manual")
+        job, command = request.job, ["privgeo", "stage", self.task_id, str(self.contract_file), *request.options]
+        self.log.info("Running %s", shlex.join(command))
+        match os.environ.get("PRIVGEO_RUNNER") or "docker":
+            case "docker":
+                exit_code, output = self._run_container(context, job, command)
+            case "process":
+                exit_code, output = self._run_process(command)
+            case other:
+                raise InputError(f"PRIVGEO_RUNNER is {other!r}. Write docker or process.")
+        if exit_code == BudgetRefused.exit_code:
+            job.discard_snapshot()  # `allocate` cannot reach it
+        if exit_code in REFUSALS:
+            raise REFUSALS[exit_code](output)
+        if exit_code:
+            raise RuntimeError(f"`{self.task_id}` ended with code {exit_code}. See {job.diagnostics / self.task_id}.")
+        promoted: dict[str, Any] = {"label": job.label, "window": job.window and job.window.as_text()}
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = promoted
+
+    def _run_process(self, command: list[str]) -> tuple[int, str]:
+        self._process = subprocess.Popen(
+            command,
+            executable=Path(sys.executable).with_name(command[0]),
+            env={name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        output = self._process.communicate()[0].strip()
+        self.log.info("%s", output)
+        return self._process.returncode, output
+
+    def _run_container(self, context: Context, job: Job, command: list[str]) -> tuple[int, str]:
+        self._check_engine(job)
+        self.command, self.user = command, _task_user()
+        self.mounts = [*mounts.prepare(job, self.task_id, self.contract_file, os.environ.get("PRIVGEO_HOME_VOLUME"))]
+        self.environment = {"PRIVGEO_HOME": str(job.home.root), "PRIVGEO_KEY_FILE": str(job.home.key_file)}
+        self.environment |= {name: os.environ[name] for name in PASSED_ON if os.environ.get(name)}
+        self._private_environment = {"PRIVGEO_LEDGER_URL": job.home.ledger_url}
+        if self.task_id == "ingest" and job.contract.source.path is None:
+            self._private_environment["PRIVGEO_SOURCE_URL"] = os.environ.get("PRIVGEO_SOURCE_URL", "")
+            self.network_mode = os.environ.get("PRIVGEO_SOURCE_NETWORK") or self.network_mode
+        task = f"{job.dataset}/{context['run_id']}/{self.task_id}"
+        self.labels = {"privgeo.task": task}
+        try:
+            super().execute(context)
+        except DockerContainerFailedException as failure:
+            status = re.search(r"'StatusCode': (\d+)", str(failure))  # the code is nowhere else
+            return int(status[1]) if status else 1, "\n".join(map(str, failure.logs or []))
+        if context["ti"].try_number > 1:  # a try whose worker died has left its container behind
+            self.cli.prune_containers({"label": f"privgeo.task={task}"})
+        return 0, ""
+
+    def _check_engine(self, job: Job) -> None:
+        """DockerOperator would hand the records to whichever engine is at hand, and to an image from a registry."""
+        if not os.environ.get("DOCKER_HOST"):
+            raise InputError("Set DOCKER_HOST to the engine that runs the stages, or set PRIVGEO_RUNNER=process.")
+        if job.home.ledger_url.startswith("sqlite"):
+            raise InputError("Containers cannot share a SQLite ledger. Point PRIVGEO_LEDGER_URL at Postgres.")
+        if not self.cli.images(name=self.image):
+            raise InputError(f"The engine has no image {self.image}. Build it with `make up`, or pull it.")
+
+
+def _task_user() -> str:
+    user = os.environ.get("PRIVGEO_TASK_USER") or f"{os.getuid()}:{os.getgid()}"
+    if not re.fullmatch(r"[1-9]\d*(:\d+)?", user):
+        raise InputError("Stages do not run as root. Set PRIVGEO_TASK_USER to the UID:GID that owns PRIVGEO_HOME.")
+    return user
+
+
+def _window(start: datetime | None, end: datetime | None) -> Window | None:
+    """A run with no logical date has no interval, and one with no schedule has an empty one."""
+    if start and end and start < end:
+        return Window.parse(start.astimezone(UTC).isoformat(), end.astimezone(UTC).isoformat())
+    return None

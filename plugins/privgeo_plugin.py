@@ -1,0 +1,13 @@
+"""What privgeo adds to Airflow. The package beside this file is imported, not scanned: see .airflowignore."""
+
+from airflow.plugins_manager import AirflowPlugin
+
+from privgeo_airflow.page import PREFIX, app
+from privgeo_airflow.timetable import WindowTimetable
+
+
+class PrivgeoPlugin(AirflowPlugin):
+    name = "privgeo"
+    timetables = [WindowTimetable]  # noqa: RUF012
+    fastapi_apps = [{"app": app, "url_prefix": PREFIX, "name": "Privacy ledger"}]  # noqa: RUF012
+    external_views = [{"name": "Ledger", "href": f"{PREFIX}/", "destination": "nav", "url_route": "ledger"}]  # noqa: RUF012

@@ -1,0 +1,168 @@
+"""A double of the Docker API on a private unix socket. A container is a process that sees only its mounts."""
+
+import json
+import re
+import secrets
+import signal
+import site
+import socketserver
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import privgeo_tasks
+from tests.support.programs import program
+
+IMAGE = "privgeo-tasks:local"
+FAULTS = Path(__file__).with_name("faults.py")
+# What an image would hold: the system, Python and privgeo.
+IMAGE_PATHS = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", sys.base_prefix, sys.prefix]
+IMAGE_PATHS += [*site.getsitepackages(), *privgeo_tasks.__path__, str(FAULTS)]
+IMAGE_ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class Container:
+    def __init__(self, config, volumes):
+        self.config, self.command = config, list(config["Cmd"])
+        self.stage = self.command[2]
+        self.label = next(word for word in self.command if word.startswith("--label=")).removeprefix("--label=")
+        self.mounts = {mount["Target"]: mount for mount in config["HostConfig"]["Mounts"]}
+        self.environment = dict(pair.split("=", 1) for pair in config["Env"])
+        self.volumes, self.process, self.removed = volumes, None, False
+        self.started = threading.Event()
+
+    def inject(self, fault):
+        self.command = ["python", str(FAULTS), fault, *self.command[1:]]
+
+    def start(self, bwrap):
+        user, group = self.config["User"].split(":")
+        sandbox = [bwrap, "--unshare-user", "--uid", user, "--gid", group, "--cap-drop", "ALL", "--unshare-pid"]
+        sandbox += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/"]
+        for path in IMAGE_PATHS:
+            sandbox += ["--ro-bind-try", path, path]
+        for target, mount in self.mounts.items():
+            source = mount["Source"]
+            if mount["Type"] == "volume":
+                source = self.volumes[source] / mount["VolumeOptions"]["Subpath"]
+            sandbox += ["--ro-bind" if mount["ReadOnly"] else "--bind", source, target]
+        # The attach request's thread is the parent, since it lives as long as the container does.
+        self.process = subprocess.Popen(
+            [*sandbox, *self.command],
+            env=IMAGE_ENVIRONMENT | self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def kill(self):
+        if self.running:
+            self.process.send_signal(signal.SIGKILL)
+
+    def wait(self):
+        code = self.process.wait()
+        return 128 - code if code < 0 else code
+
+
+class Engine(socketserver.ThreadingUnixStreamServer):
+    """`before[label, stage]` holds a function for each coming try, which is given its container before it starts."""
+
+    daemon_threads = True
+
+    def __init__(self, volumes=None):
+        self.bwrap = program("bwrap", apt="bubblewrap", conda="bubblewrap")
+        self.folder = tempfile.TemporaryDirectory(prefix="engine")  # a socket's path must be short
+        self.url = f"unix://{self.folder.name}/socket"
+        self.volumes, self.containers, self.before, self.requests = volumes or {}, {}, {}, []
+        super().__init__(f"{self.folder.name}/socket", Handler)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def server_close(self):
+        self.shutdown()
+        for container in self.containers.values():
+            container.kill()
+        super().server_close()
+        self.folder.cleanup()
+
+    def tries(self, label, stage):
+        return [c for c in list(self.containers.values()) if (c.label, c.stage) == (label, stage)]
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        url = urlsplit(self.path)
+        path = re.sub(r"^/v[\d.]+", "", url.path).strip("/").split("/")
+        body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        filters = json.loads(parse_qs(url.query).get("filters", ["{}"])[0])
+        engine = self.server
+        engine.requests.append(path)
+        match path:
+            case ["version"]:
+                self.reply({"ApiVersion": "1.47"})
+            case ["_ping"]:
+                self.reply("OK")
+            case ["images", "json"]:
+                self.reply([{"Id": "image"}] if filters["reference"] == [IMAGE] else [])
+            case ["containers", "create"]:
+                name, container = secrets.token_hex(8), Container(json.loads(body), engine.volumes)
+                if hooks := engine.before.get((container.label, container.stage)):
+                    hooks.pop(0)(container)
+                engine.containers[name] = container
+                self.reply({"Id": name})
+            case ["containers", "prune"]:
+                for container in list(engine.containers.values()):
+                    labels = [f"{name}={value}" for name, value in container.config["Labels"].items()]
+                    container.removed |= not container.running and set(filters["label"]) <= set(labels)
+                self.reply({})
+            case ["containers", name, *action] if name in engine.containers and not engine.containers[name].removed:
+                self.act(engine.containers[name], "".join(action))
+            case _:
+                self.reply({"message": "no such thing"}, 404)
+
+    do_POST = do_DELETE = do_GET
+
+    def act(self, container, action):
+        match action:
+            case "attach":
+                self.attach(container)
+            case "start":
+                container.started.set()
+                self.reply({})
+            case "json":
+                self.reply({"Config": {"Tty": False}})
+            case "wait":
+                self.reply({"StatusCode": container.wait()})
+            case "stop" | "":
+                container.kill()
+                container.removed = self.command == "DELETE"
+                self.reply({})
+
+    def attach(self, container):
+        """A client that goes away does not stop its container."""
+        self.close_connection = True
+        self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
+        container.started.wait()
+        container.start(self.server.bwrap)
+        with container.process.stdout as output:
+            for line in output:
+                with suppress(OSError):
+                    self.wfile.write(struct.pack(">BxxxL", 1, len(line)) + line)
+        container.wait()
+
+    def reply(self, value, status=200):
+        body = (value if isinstance(value, str) else json.dumps(value)).encode()
+        with suppress(OSError):
+            self.wfile.write(f"HTTP/1.1 {status} -\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+
+    def log_message(self, *arguments):
+        pass

@@ -1,0 +1,22 @@
+import pytest
+
+from tests.orchestration.cluster import Cluster
+from tests.support.postgres import Postgres
+
+
+@pytest.fixture(scope="package")
+def cluster(tmp_path_factory):
+    postgres = Postgres()
+    try:
+        with Cluster.start(tmp_path_factory.mktemp("cluster"), postgres) as started:
+            yield started
+    finally:
+        postgres.remove()
+
+
+@pytest.fixture(scope="package")
+def demo(cluster):
+    """The bundled example, triggered with no logical date and an empty form."""
+    run = cluster.trigger("king-county-sales")
+    cluster.expect("success", run)
+    return run

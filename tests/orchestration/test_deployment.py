@@ -1,0 +1,119 @@
+"""What can be checked of `make up` with no engine."""
+
+import json
+import re
+import shutil
+import subprocess
+from contextlib import closing
+
+import psycopg2
+import pytest
+
+from deploy import credentials, database, settings
+from deploy.local import ROOT
+from privgeo_airflow.stage import IMAGE
+from privgeo_tasks.home import Home
+from privgeo_tasks.ledger import Ledger
+from tests.support import town
+from tests.support.programs import program
+
+pytestmark = pytest.mark.slow
+
+
+def write_settings(folder):
+    (folder / "engine.sock").touch()
+    return settings.write(folder / ".env", folder / "engine.sock")
+
+
+def compose_config(folder):
+    shutil.copy(ROOT / "docker-compose.yaml", folder)
+    command = [program("docker-compose", conda="docker-compose"), "--profile", "*", "config", "--format", "json"]
+    environment = {"HOME": str(folder), "DOCKER_HOST": f"unix://{folder}/engine.sock"}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+def test_secrets_are_random_private_and_made_once(tmp_path):
+    (tmp_path / "other").mkdir()
+    first, other = write_settings(tmp_path), write_settings(tmp_path / "other")
+
+    assert write_settings(tmp_path) == first
+    assert (tmp_path / ".env").stat().st_mode & 0o777 == 0o600
+    assert all(first[name] != other[name] for name in first if not name.startswith("PRIVGEO_"))
+
+
+def test_compose_has_no_default_password(tmp_path):
+    assert not re.search(r"(PASSWORD|KEY|SECRET)(:-|})", (ROOT / "docker-compose.yaml").read_text())
+    assert "run make up" in compose_config(tmp_path).stderr
+
+
+def test_the_compose_file_is_valid_and_confines_each_service(tmp_path, monkeypatch):
+    contracts = tmp_path / "our contracts"
+    contracts.mkdir()
+    monkeypatch.setenv("PRIVGEO_CONTRACTS", str(contracts))
+    kept = write_settings(tmp_path)
+    result = compose_config(tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    config = json.loads(result.stdout)
+    services = config["services"]
+
+    def holders(text):
+        return {name for name, service in services.items() if text in json.dumps(service)}
+
+    assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
+    assert {service["image"] for service in services.values()} == {
+        IMAGE,
+        "privgeo-airflow:local",
+        "postgres:17.6-bookworm",
+    }
+    assert set(services) - holders("healthcheck") == {"init", "privgeo"}
+    assert holders("engine.sock") == {"scheduler"}
+    assert holders(kept["POSTGRES_PASSWORD"]) == {"postgres", "init"}
+    assert holders(kept["LEDGER_OWNER_PASSWORD"]) == {"privgeo", "init"}
+    assert holders(kept["LEDGER_TASKS_PASSWORD"]) == {"scheduler", "init"}
+    mounts = [(name, mount) for name, service in services.items() for mount in service.get("volumes", [])]
+    whole_home = {name for name, mount in mounts if mount["source"] == "home" and not mount["volume"].get("subpath")}
+    assert whole_home == {"init", "scheduler", "privgeo"}
+    binds = [(name, mount) for name, mount in mounts if mount["source"] == str(contracts)]
+    assert all(mount["read_only"] and mount["target"] == str(contracts) for _, mount in binds)
+    assert [name for name, _ in binds].count("scheduler") == 1
+    scheduler = services["scheduler"]["environment"]
+    assert scheduler["PRIVGEO_HOME_VOLUME"] == config["volumes"]["home"]["name"]
+    assert scheduler["PRIVGEO_NETWORK"] == config["networks"]["tasks"]["name"]
+    assert config["networks"]["tasks"]["internal"]
+
+
+def test_the_workflows_pass_actionlint():
+    workflows = list((ROOT / ".github" / "workflows").iterdir())
+    command = [program("actionlint", conda="actionlint"), *workflows]
+
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert workflows
+    assert result.returncode == 0, result.stdout
+
+
+def test_each_database_role_can_do_its_work_and_no_more(tmp_path, postgres):
+    passwords = credentials.passwords(*credentials.ROLES)
+    for _ in range(2):
+        database.prepare(postgres.url("postgres"), passwords)
+    urls = {role: database.role_url(postgres.url("postgres"), role, passwords) for role in credentials.ROLES}
+    home = Home.locate()
+    town.release(town.write(tmp_path), Home(home.root, urls["ledger_tasks"], home.key_file))
+
+    def refusal(url, statement=None):
+        with pytest.raises(psycopg2.Error) as error, closing(psycopg2.connect(url)) as connection:
+            connection.cursor().execute(statement or "SELECT")
+        return str(error.value)
+
+    entry = "INSERT INTO ledger_entries VALUES ('town', 99, '', '{}', '', '', '')"
+    for statement in ("UPDATE ledger_entries SET facts = ''", "DELETE FROM ledger_entries", "TRUNCATE ledger_entries"):
+        assert "permission denied" in refusal(urls["ledger_tasks"], statement)
+    assert "must be owner" in refusal(urls["ledger_tasks"], "ALTER TABLE ledger_entries DISABLE TRIGGER append_only")
+    assert "row-level security" in refusal(urls["ledger_tasks"], entry.format("raised"))
+    assert "permission denied" in refusal(urls["ledger_page"], entry.format("charged"))
+    assert "permission denied" in refusal(urls["ledger_page"], "SELECT FROM ledger_fingerprints")
+    assert "permission denied" in refusal(urls["airflow"].removesuffix("airflow") + "ledger")
+    assert "permission denied" in refusal(urls["ledger_tasks"].removesuffix("ledger") + "airflow")
+    with Ledger(urls["ledger_owner"]) as owner, Ledger(urls["ledger_page"]) as page:
+        owner.raise_cap("town", 5, None, "approved")
+        assert page.account("town").epsilon == 5

@@ -1,0 +1,167 @@
+"""The real DockerOperator against the engine's double, with no scheduler."""
+
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import geopandas
+import pytest
+import shapely
+from airflow.sdk.exceptions import AirflowFailException
+
+from deploy.client import wait_for
+from deploy.local import ROOT
+from privgeo_airflow.stage import StageOperator
+from privgeo_tasks import pipeline
+from privgeo_tasks.contract import load_contract
+from privgeo_tasks.home import Home
+from privgeo_tasks.stages import STAGES
+from tests.orchestration.engine import Engine
+from tests.support import town
+
+pytestmark = pytest.mark.slow
+
+FEATURE_EXAMPLES = [path for path in sorted((ROOT / "examples").glob("*.yaml")) if not load_contract(path).synthesizes]
+
+
+@pytest.fixture
+def engine(monkeypatch, postgres):
+    with Engine() as double:
+        monkeypatch.setenv("DOCKER_HOST", double.url)
+        monkeypatch.setenv("PRIVGEO_LEDGER_URL", postgres.new_database())
+        monkeypatch.setenv("PRIVGEO_TASK_USER", "50000:50000")
+        yield double
+
+
+def execute(operator):
+    run = SimpleNamespace(conf={}, run_type="manual", data_interval_start=None, data_interval_end=None)
+    ti = SimpleNamespace(try_number=1)
+    operator.execute({"dag_run": run, "run_id": "run", "ti": ti, "outlet_events": defaultdict(SimpleNamespace)})
+
+
+def run_stage(contract, stage):
+    execute(StageOperator(task_id=stage, contract_file=contract))
+
+
+def write_shapefile_with_boundary(folder):
+    contract = town.write(folder, {"source": {"path": "town.shp"}, "boundary": "../public/land.gpkg"})
+    table = town.records().drop_columns("day").to_pandas()
+    geopandas.GeoDataFrame(table, geometry=shapely.points(table.lon, table.lat), crs=4326).to_file(folder / "town.shp")
+    (folder.parent / "public").mkdir()
+    geopandas.GeoSeries([shapely.box(*town.CONTRACT["extent"])], crs=4326).to_file(folder.parent / "public/land.gpkg")
+    return contract
+
+
+def test_each_container_gets_what_its_stage_needs_and_no_more(tmp_path, home, engine):
+    contract = write_shapefile_with_boundary(tmp_path / "data")
+    home.key_file.unlink()
+
+    for stage in STAGES:
+        run_stage(contract, stage)
+
+    assert (home.releases / "town" / "all" / "data.parquet").exists()
+    source = {f"data/town.{ending}": "read" for ending in ("shp", "shx", "dbf", "prj", "cpg")}
+    key, snapshot = {"home/key": "read"}, "home/snapshots/town/all"
+    needs = {
+        "ingest": key | source | {snapshot: "write", "public/land.gpkg": "read"},
+        "perturb": key | {snapshot: "read"},
+        "synthesize": key | {snapshot: "read"},
+        "score": key | {snapshot: "write"},
+        "gate": {"home/releases/town": "write"},
+    }
+    for stage in STAGES:
+        (container,) = engine.tries("all", stage)
+        own = {"data/town.yaml": "read", "home/work/town/all": "write", f"home/diagnostics/town/all/{stage}": "write"}
+        mounted = {
+            os.path.relpath(target, tmp_path): "read" if mount["ReadOnly"] else "write"
+            for target, mount in container.mounts.items()
+        }
+        assert mounted == own | needs.get(stage, {})
+        assert set(container.environment) == {"PRIVGEO_HOME", "PRIVGEO_KEY_FILE", "PRIVGEO_LEDGER_URL"}
+        assert container.config["User"] == "50000:50000"
+        assert container.removed
+
+
+def test_the_double_shows_a_container_nothing_but_its_mounts(tmp_path, home, engine):
+    contract = town.write(tmp_path)
+    probe = f"id -u; ls -A {tmp_path} {home.root}; test -w {contract} || echo read-only; exit 2"
+    engine.before["all", "allocate"] = [lambda container: setattr(container, "command", ["sh", "-c", probe])]
+
+    with pytest.raises(AirflowFailException) as failure:
+        run_stage(contract, "allocate")
+
+    seen = [line for line in str(failure.value).split("\n") if line and not line.startswith("/")]
+    assert seen == ["50000", "home", "town.yaml", "diagnostics", "work", "read-only"]
+
+
+@pytest.mark.parametrize("contract", FEATURE_EXAMPLES, ids=lambda path: path.stem)
+def test_lines_and_polygons_need_no_other_mounts(contract, home, engine):
+    for stage in STAGES:
+        run_stage(contract, stage)
+
+    assert (home.releases / load_contract(contract).dataset / "all" / "data.parquet").exists()
+
+
+@pytest.mark.parametrize("runner", ["docker", "process"])
+def test_a_refusal_fails_at_once_with_its_reason(tmp_path, engine, monkeypatch, runner):
+    monkeypatch.setenv("PRIVGEO_RUNNER", runner)
+
+    with pytest.raises(AirflowFailException, match="Blocked: `allocate` has not completed"):
+        run_stage(town.write(tmp_path), "gate")
+
+    assert bool(engine.requests) == (runner == "docker")
+
+
+@pytest.mark.parametrize("runner", ["docker", "process"])
+def test_a_stage_that_is_told_to_stop_dies_and_may_be_retried(tmp_path, engine, monkeypatch, runner):
+    monkeypatch.setenv("PRIVGEO_RUNNER", runner)
+    operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
+    job = town.job(operator.contract_file, Home.locate())
+
+    with ThreadPoolExecutor(1) as pool, pipeline._lock(job):  # the stage waits for this lock
+        execution = pool.submit(execute, operator)
+        wait_for((job.diagnostics / "ingest" / "output.txt").exists, "the stage to start")
+        operator.on_kill()
+        failure = execution.exception()
+
+    assert failure is not None
+    assert not isinstance(failure, AirflowFailException)
+    assert not (job.work / "ingest").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("PRIVGEO_IMAGE", "privgeo-tasks:missing", "has no image privgeo-tasks:missing"),
+        ("PRIVGEO_TASK_USER", "0:0", "do not run as root"),
+        ("PRIVGEO_TASK_USER", "root", "do not run as root"),
+        ("PRIVGEO_LEDGER_URL", "", "cannot share a SQLite ledger"),
+        ("PRIVGEO_RUNNER", "podman", "Write docker or process"),
+    ],
+)
+def test_a_wrong_setting_is_named_before_any_pull_or_container(tmp_path, engine, monkeypatch, name, value, cause):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(AirflowFailException, match=cause):
+        run_stage(town.write(tmp_path), "ingest")
+
+    assert not [path for path in engine.requests if "create" in path]
+
+
+def test_the_engine_must_be_named(tmp_path, engine, monkeypatch):
+    operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
+    assert operator.docker_url == engine.url  # so a broken guard would still reach only the double
+    monkeypatch.delenv("DOCKER_HOST")
+
+    with pytest.raises(AirflowFailException, match="Set DOCKER_HOST"):
+        execute(operator)
+
+    assert not engine.requests
+
+
+def test_a_missing_extract_is_named_before_any_container(tmp_path, engine):
+    with pytest.raises(AirflowFailException, match=r"no such file: .*later\.parquet"):
+        run_stage(town.write(tmp_path, {"source.path": "later.parquet"}), "ingest")
+
+    assert not engine.containers
