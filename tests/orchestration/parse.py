@@ -7,9 +7,14 @@ import sys
 from airflow.dag_processing.dagbag import DagBag
 
 touched = []
-sys.addaudithook(
-    lambda event, arguments: event in ("open", "socket.connect", "sqlite3.connect") and touched.append(f"{event} {arguments}")
-)
+
+
+def note(event, arguments):
+    if event in ("open", "socket.connect", "sqlite3.connect"):
+        touched.append(f"{event} {arguments}")
+
+
+sys.addaudithook(note)
 bag = DagBag(os.environ["AIRFLOW__CORE__DAGS_FOLDER"])
 dags = {
     dag_id: {
