@@ -1,6 +1,7 @@
 """Freezing the mechanisms that address their own noise. Each is a pure function with a test of its own."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from privgeo_tasks.confidential import displacement, tree
 from privgeo_tasks.measurements.curve import END
@@ -37,17 +38,17 @@ def _cells(run, refine_cells):
 
 
 def _vertices(run, displace):
-    """Neighbours number their vertices differently, so vertices are matched by their place in the rows."""
+    """Neighbours number their vertices differently, so each is matched to the nearest: they lie far apart."""
 
     def frozen(curator, frame, structure, xy_m):
         noisy_m, sigma_m = displace(curator, frame, structure, xy_m)
         asked, stretches = run.latest, np.zeros(noisy_m.size)
         for addresses, stretch, _ in asked.draws:
             stretches[addresses] = stretch
-        _, places = np.unique(structure.vertex_ids, return_index=True)
-        in_noise_units = (asked.question.exact / stretches.reshape(-1, 2))[structure.vertex_ids]
-        before, noisy_before = run.keep("vertices", (in_noise_units, noisy_m[structure.vertex_ids]))
-        run.check_change(asked, (in_noise_units - before)[places])
-        return noisy_before[places], sigma_m
+        in_noise_units = asked.question.exact / stretches.reshape(-1, 2)
+        xy_before, units_before, noisy_before = run.keep("vertices", (xy_m, in_noise_units, noisy_m))
+        _, twins = KDTree(xy_before).query(xy_m)
+        run.check_change(asked, in_noise_units - units_before[twins])
+        return noisy_before[twins], sigma_m
 
     return frozen

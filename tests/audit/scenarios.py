@@ -112,7 +112,7 @@ class Features:
         table = self._table(shapes)
         rows = table.to_pylist()
         rows[feature] |= change.values
-        return pa.Table.from_pylist(rows, table.schema)
+        return pa.Table.from_pylist(rows[::-1], table.schema)
 
     def _shapes(self):
         lon, lat = np.linspace(10.65, 10.85, 21), np.linspace(59.87, 59.98, 21)
