@@ -1,6 +1,7 @@
 """Every reader and writer beside its library, on the same rows."""
 
 import gzip
+import json
 import os
 import shutil
 import zipfile
@@ -97,7 +98,13 @@ def _read_parquet(table, folder):
         ("GeoParquet in GeoArrow", {"path": "c.parquet"}),
         ("a folder of Parquet", {"path": "parts", **formats.XY}),
     ]:
-        _compare_reading(title, len(table), source, folder, "pyarrow", partial(pq.read_table, folder / source["path"]))
+        _compare_reading(title, len(table), source, folder, "pyarrow", partial(_table_and_crs, folder / source["path"]))
+
+
+def _table_and_crs(path):
+    table = pq.read_table(path)
+    geo = (table.schema.metadata or {}).get(b"geo")
+    return table, geo and CRS(json.loads(geo)["columns"]["geometry"]["crs"])
 
 
 def _read_others(table, folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -22,8 +23,8 @@ def to_array(cells: Sequence[Any], source: Source) -> pa.Array:
     with suppress(OverflowError, UnicodeError):
         if kinds <= {str}:
             return pa.array(cells, pa.string())
-        if kinds == {int}:
-            return pa.array(cells, pa.int64())
+        if kinds in ({int}, {date}):
+            return pa.array(cells, pa.int64() if int in kinds else pa.date32())
         if kinds == {float} and mark == ".":
             return pa.array(cells, pa.float64())
     floats = values.texts(pa.array([cell if type(cell) is float else None for cell in cells], pa.float64()))

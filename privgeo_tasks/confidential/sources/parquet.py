@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from privgeo_tasks import wkb
 from privgeo_tasks.confidential.sources.layer import Layer
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.partitions import PARTITION_ROWS
@@ -34,7 +35,8 @@ def open_layer(path: Path, source: Source) -> Layer:
                     arrays[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
                 for name in described.keys() & columns:
                     if (encoding := described[name].get("encoding", "WKB")) != "WKB":
-                        arrays[name] = _from_geoarrow(arrays[name], encoding)
+                        stored = arrays[name].storage if isinstance(arrays[name], pa.ExtensionArray) else arrays[name]
+                        arrays[name] = _from_geoarrow(stored, encoding)
                 yield pa.record_batch(arrays)
 
     if geometry not in described:
@@ -55,6 +57,10 @@ def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], 
 
 
 def _from_geoarrow(array: pa.Array, encoding: str) -> pa.Array:
+    if encoding == "point":
+        axes = dict(zip(array.type.names, array.flatten(), strict=True))  # a null point gives NaN, as an empty one does
+        return wkb.from_points(axes["x"].to_numpy(zero_copy_only=False), axes["y"].to_numpy(zero_copy_only=False))
+
     import geopandas
 
     field = pa.field("geometry", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})

@@ -50,14 +50,14 @@ def open_table(name: str, source: Source) -> Layer:
         form = "ST_AsBinary(ST_CurveToLine(ST_Force2D({}::geometry)), 'NDR')" if column == geometry else plain
         return sql.SQL(form).format(sql.Identifier(column))
 
-    def array(column: str, found: tuple[Any, ...]) -> pa.Array:
+    def array(column: str, found: list[Any]) -> pa.Array:
         return pa.array(found, pa.binary()) if column == geometry else cells.to_array(found, source)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         with _connect(name) as connection, connection.cursor("privgeo") as cursor:
             cursor.execute(sql.SQL("SELECT {} FROM {}").format(sql.SQL(", ").join(map(selected, columns)), table))
             while rows := cursor.fetchmany(BATCH_ROWS):
-                yield pa.record_batch(list(map(array, columns, zip(*rows, strict=True))), columns)
+                yield pa.record_batch({name: array(name, [row[at] for row in rows]) for at, name in enumerate(columns)})
 
     return Layer(name, list(described), batches, geometry, crs)
 

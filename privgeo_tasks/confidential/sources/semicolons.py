@@ -4,9 +4,9 @@ There a lone comma, like a lone point, is read as the decimal mark. That would m
 so the file is refused if a value could hold one: 1,234 among decimal points, or 1.234 among decimal commas.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,23 +15,33 @@ from privgeo_tasks.errors import InputError
 
 Batch = dict[str, pa.Array]
 
+SAMPLE_ROWS = 2000
+GROUPED = r"^[^\d.,]*[1-9]\d?\d?[{}]\d\d\d(\D|$)"
+
 
 def with_decimal_points(batches: Iterator[Batch], numeric: Mapping[str, str]) -> Iterator[Batch]:
     """`numeric` maps the keys of columns that hold numbers to their names in the contract."""
-    certain: Counter[str] = Counter()
-    doubtful: defaultdict[str, dict[str, str]] = defaultdict(dict)  # an example, by mark and column
     for batch in batches:
+        columns = [batch[key] for key in numeric]
+        rarer = "." if _certain_uses(columns, ",") > _certain_uses(columns, ".") else ","
         for key, name in numeric.items():
-            for mark in ".,":
-                marked = batch[key].filter(pc.match_substring(batch[key], mark))
-                grouped = marked.filter(pc.match_substring_regex(marked, rf"^[^\d.,]*[1-9]\d?\d?[{mark}]\d{{3}}(\D|$)"))
-                certain[mark] += len(marked) - len(grouped)
-                if len(grouped):
-                    doubtful[mark].setdefault(name, grouped[0].as_py())
-            batch[key] = pc.replace_substring(batch[key], ",", ".")
+            nulls, offsets, characters = batch[key].buffers()
+            text = characters.to_pybytes() if characters else b""
+            if rarer.encode() in text and len(doubtful := batch[key].filter(_is_grouped(batch[key], rarer))):
+                raise InputError(
+                    f"The column {name!r} can be read in more than one way. {SETTLED_BY[NEEDS_DECIMAL]}",
+                    f"It holds {doubtful[0].as_py()[:50]!r}.",
+                )
+            buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]
+            batch[key] = pa.Array.from_buffers(pa.string(), len(batch[key]), buffers, offset=batch[key].offset)
         yield batch
-    for name, example in doubtful["." if certain[","] > certain["."] else ","].items():
-        raise InputError(
-            f"The column {name!r} has numbers that can be read in more than one way. {SETTLED_BY[NEEDS_DECIMAL]}",
-            f"One is {example[:50]!r}.",
-        )
+
+
+def _certain_uses(columns: Iterable[pa.Array], mark: str) -> int:
+    """It decides only whether the file is refused, never how a value is read."""
+    samples = (column.take(np.arange(0, len(column), 1 + len(column) // SAMPLE_ROWS)) for column in columns)
+    return sum(pc.match_substring(text, mark).true_count - _is_grouped(text, mark).true_count for text in samples)
+
+
+def _is_grouped(text: pa.Array, mark: str) -> pa.Array:
+    return pc.match_substring_regex(text, GROUPED.format(mark))
