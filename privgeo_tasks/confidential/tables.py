@@ -14,11 +14,11 @@ import numpy as np
 from privgeo_tasks.confidential.curator import Counts, Curator, Question
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.records import Floats, Records
-from privgeo_tasks.measurements.tables import Comparison, Contrast, NoisyTable, Query, Table
+from privgeo_tasks.measurements.tables import Comparison, Contrast, NoisyTable, Query, Table, records_moved
 from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "attributes"
-ROUND_REACH = 1 << 33  # so large that whole multipliers give each query its portion; 10^9 records still fit 64 bits
+ROUND_REACH = 1 << 30  # so large that whole multipliers give each query its portion; 10^9 records still fit 64 bits
 
 
 class TableSurveyor:
@@ -27,9 +27,7 @@ class TableSurveyor:
     def __init__(self, curator: Curator, columns: Mapping[str, Column]) -> None:
         self._curator, self._columns = curator, columns
         self._exact_counts: dict[Table, Counts] = {}
-        contract = curator.contract
-        # A change of attributes takes one record away and adds another. Signed weights may point opposite ways.
-        self._records_moved = contract.privacy.max_records if contract.synthesizes else 2
+        self._records_moved = records_moved(curator.contract)
         self.sigma = curator.scale(Measurement("whole charge", CHARGE, 1, self._records_moved))
         self.portion_left = 1.0
 

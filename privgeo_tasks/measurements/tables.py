@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Axis, Bins
 from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Floats
@@ -15,6 +16,11 @@ from privgeo_tasks.measurements.records import Floats
 WEIGHT_STEPS = 1024
 
 Table = tuple[Bins] | tuple[Axis, Bins]
+
+
+def records_moved(contract: Contract) -> int:
+    """Between neighbours. A change of attributes removes a record and adds one, and their weights may be opposed."""
+    return contract.privacy.max_records if contract.synthesizes else 2
 
 
 @dataclass(frozen=True, eq=False)

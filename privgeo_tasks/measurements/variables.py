@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.columns import LARGEST_NUMBER
 from privgeo_tasks.measurements.records import Floats, Records
 
 DAY_S = 86_400
@@ -14,7 +15,7 @@ WEEK_DAYS = 7
 DAYS_SINCE_MONDAY = 3  # on the first day of 1970
 FEW_DAYS = 42  # up to here each day is a category, which keeps its weekday without a variable for it
 
-Part = Literal["value", "day", "week", "weekday", "time"]
+Part = Literal["value", "day", "week", "weekday", "time", "size"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Variable:
     units_per_day: int = 1
 
     def read(self, records: Records) -> Floats:
+        if self.part == "size" and records.size is not None:
+            return records.size
         values = records.values[self.column]
         if self.part == "value":
             return values
@@ -39,6 +42,13 @@ class Variable:
             return np.floor(values) - days * DAY_S
         weeks = np.floor((days + DAYS_SINCE_MONDAY) / WEEK_DAYS)
         return weeks if self.part == "week" else days + DAYS_SINCE_MONDAY - weeks * WEEK_DAYS
+
+    def in_column_units(self, values: Floats) -> Floats:
+        """Where each value, day or week begins."""
+        return (values * WEEK_DAYS - DAYS_SINCE_MONDAY if self.part == "week" else values) * self.units_per_day
+
+
+SIZE = Variable("geometry", "size", 0, LARGEST_NUMBER, is_ordered=True, is_whole=False)
 
 
 def take_apart(name: str, column: Column) -> list[Variable]:

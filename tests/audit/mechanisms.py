@@ -1,9 +1,11 @@
 """Freezing the mechanisms that address their own noise. Each is a pure function with a test of its own."""
 
+from collections import Counter
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from privgeo_tasks.confidential import displacement, tree
+from privgeo_tasks.confidential import displacement, domains, tree
 from privgeo_tasks.measurements.curve import END
 
 
@@ -12,6 +14,7 @@ def freeze(run, patch):
         (tree, "grow_regions", _regions),
         (tree, "refine_cells", _cells),
         (displacement, "_displace", _vertices),
+        (domains, "common_values", _values),
     ):
         patch.setattr(module, name, freezer(run, getattr(module, name)))
 
@@ -50,5 +53,19 @@ def _vertices(run, displace):
         _, twins = KDTree(xy_before).query(xy_m)
         run.check_change(asked, in_noise_units - units_before[twins])
         return noisy_before[twins], sigma_m
+
+    return frozen
+
+
+def _values(run, common_values):
+    """Values that only one neighbour holds are what δ pays for, so they must be held by one unit at most."""
+
+    def frozen(values, exact_counts, draw, threshold):
+        asked, counts = run.latest, Counter(dict(zip(values.to_pylist(), exact_counts.tolist(), strict=True)))
+        before, threshold_before = run.keep("counts of values", (counts, threshold))
+        assert threshold == threshold_before
+        assert asked.question.measurement.delta > 0
+        run.check_change(asked, np.array([counts[value] - before[value] for value in counts | before]))
+        return list(run.keep("values", common_values(values, exact_counts, draw, threshold)))
 
     return frozen

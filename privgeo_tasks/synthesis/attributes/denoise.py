@@ -19,6 +19,7 @@ NEWTON_STEPS = 8
 GRADIENT_STEPS = 20
 SETTLED = 0.02  # squared change of a step, in noise variances for each sum
 LONGEST_STEP = 1.5
+HALVINGS = 6
 OVERLAP_DISCOUNT = 0.5  # shapes overlap, so fewer are pinned down by the data than each alone suggests
 SMALL_MATRIX = 1 << 14  # up to here dense products are quicker
 
@@ -46,8 +47,13 @@ def denoise(guess: Floats, totals: Floats, rows: Side, columns: Side, noisy_sums
     expected = np.outer(rows.spreads, np.repeat(columns.spreads, columns.families)) ** 2
     variances = np.repeat(expected, rows.families, axis=0)
     sizes, offsets = np.zeros_like(variances), np.zeros(len(totals))
+    counts = problem.counts(sizes, offsets)
+
+    def cost(counts: Floats, sizes: Floats) -> float:
+        misfit = ((noisy_sums - problem.sums(counts)) ** 2).sum() + ((totals - counts.sum(axis=0)) ** 2).sum()
+        return float(misfit / sigma**2 + (sizes**2 / variances).sum())
+
     for step in range(NEWTON_STEPS):
-        counts = problem.counts(sizes, offsets)
         information = problem.information(counts)
         if step > 1:
             variances = _learn_variances(sizes, information * variances, expected, rows, columns)
@@ -55,10 +61,16 @@ def denoise(guess: Floats, totals: Floats, rows: Side, columns: Side, noisy_sums
         pull[: sizes.size] -= (sizes / variances).ravel()
         change, gain = problem.solve(counts, pull, information, variances)
         change = change.clip(-LONGEST_STEP, LONGEST_STEP)
-        sizes, offsets = sizes + change[: sizes.size].reshape(sizes.shape), offsets + change[sizes.size :]
+        before = cost(counts, sizes)
+        for _ in range(HALVINGS):
+            tried = sizes + change[: sizes.size].reshape(sizes.shape), offsets + change[sizes.size :]
+            if cost(tried_counts := problem.counts(*tried), tried[0]) <= before:
+                (sizes, offsets), counts = tried, tried_counts
+                break
+            change /= 2
         if step > 1 and gain < SETTLED * noisy_sums.size:
             break
-    return Denoised(problem.counts(sizes, offsets), sizes, offsets)
+    return Denoised(counts, sizes, offsets)
 
 
 def softmax(logits: Floats) -> Floats:

@@ -4,14 +4,24 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privgeo_tasks.measurements.records import Floats
 
+Mask = NDArray[np.bool_]
+
 FALSE_HEAPS = 0.02  # expected in one histogram from noise alone
+HEAP_SUPPORT = 0.6  # of a heap, that every span around it must have room for
 KNOTS = 20  # by mass, and as many again evenly
-BEND = 2.0  # how far the slope of the log density is expected to wander in one unit of stretched distance
+BEND = 4.0  # how far the slope of the log density is expected to wander in one unit of stretched distance
+DROOP = 2.0  # how far it is expected to fall: an invented outlier does more harm than a lost one
+NEAR_KNOTS = (-4, -3, -2, 2, 3, 4)
+BLOCKS_PER_KNOT = 4
 NEWTON_STEPS = 15
-ROUGHNESS = 0.25  # variance of a count around the smooth curve, per record and per σ
+DAMPING = 0.1
+TAIL_SIGMAS = 4
+TAIL_DAMPING = 0.5
+ROUGHNESS = 2.0  # variance of a count around the smooth curve, per record and per σ
 SMALL_SIGMAS = 6  # counts above this many σ need no prior
 PRIOR_POINTS = 32
 PRIOR_STEPS = 60
@@ -33,10 +43,10 @@ class Spans:
     def __add__(self, other: "Spans") -> "Spans":
         return Spans(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def __getitem__(self, which: np.typing.NDArray[np.bool_]) -> "Spans":
+    def __getitem__(self, which: Mask) -> "Spans":
         return Spans(*(field[which] for field in vars(self).values()))
 
-    def stand_out(self) -> np.typing.NDArray[np.bool_]:
+    def stand_out(self) -> Mask:
         return self.noisy_counts > self.sigmas * math.sqrt(2 * math.log(len(self.lows) / FALSE_HEAPS / 8))
 
 
@@ -44,46 +54,79 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     """Bins that stand out of their noise keep their own count. A smooth curve through the spans fills the rest."""
     covers = ((spans.lows[:, None] <= bins.lows) & (bins.highs <= spans.highs[:, None])).astype(float)
     room = np.where(covers, (spans.noisy_counts + 2 * spans.sigmas)[:, None], np.inf).min(axis=0)
-    heaps = bins.stand_out() & (bins.noisy_counts - 2 * bins.sigmas < room)
-    counts, variances = np.where(heaps, bins.noisy_counts, 0), np.where(heaps, bins.sigmas**2, 0)
-    if not heaps.all():
-        rest = spans.noisy_counts - covers @ counts
-        sigmas = np.sqrt(spans.sigmas**2 + covers @ variances)
-        counts = counts + _smooth(bins, covers, ~heaps, counts, rest, sigmas)
+    heaps = bins.stand_out() & (bins.noisy_counts * HEAP_SUPPORT < room)
+    heaped, variances = np.where(heaps, bins.noisy_counts, 0), np.where(heaps, bins.sigmas**2, 0)
+    rest = Spans(
+        spans.lows, spans.highs, spans.noisy_counts - covers @ heaped, np.sqrt(spans.sigmas**2 + covers @ variances)
+    )
+    rough = _rough(rest, covers * ~heaps)
+    body = np.cumsum(rough + np.minimum(heaped, (rough + heaped).sum() / KNOTS))
+    edges = _stretched(np.append(bins.lows, bins.highs[-1]), body)
+    counts = heaped + _smooth(edges, body, rough, ~heaps, rest, covers)
+
+    # What the curve is too stiff to follow is made up in proportion to the counts.
     variances = np.where(heaps, variances, ROUGHNESS * spans.sigmas.min() * counts)
     covariance = (covers * variances) @ covers.T + np.diag(spans.sigmas**2)
     counts += variances * (np.linalg.solve(covariance, spans.noisy_counts - covers @ counts) @ covers)
-    return counts.clip(0)
+    return _with_light_tails(counts.clip(0), edges, TAIL_SIGMAS * spans.sigmas.min(), heaps)
 
 
-def _smooth(
-    bins: Spans, covers: Floats, free: np.typing.NDArray[np.bool_], heaped: Floats, noisy_counts: Floats, sigmas: Floats
-) -> Floats:
-    """A log density that is nearly straight in stretched distance, so that tails fall off as powers."""
-    clear = np.where(noisy_counts > 2 * sigmas, noisy_counts, 0) / np.maximum(covers @ free, 1)
-    rough = free * (clear @ covers) / covers.sum(axis=0) + 1e-9
-    body = np.cumsum(rough + np.minimum(heaped, (rough + heaped).sum() / KNOTS))
+def _rough(spans: Spans, covers: Floats) -> Floats:
+    """Each span that is clear of its noise, spread evenly over its bins. The narrowest has the most say."""
+    per_bin = 1 / np.maximum(covers.sum(axis=1), 1)
+    clear = np.where(spans.noisy_counts > 2.5 * spans.sigmas, spans.noisy_counts, 0)
+    rough: Floats = clear * per_bin**2 @ covers / (per_bin @ covers + 1e-12) + 1e-9
+    return rough
+
+
+def _stretched(edges: Floats, body: Floats) -> Floats:
+    """Distance from the median: even between the quartiles, and logarithmic far beyond them."""
     lower, centre, upper = np.searchsorted(body, body[-1] * np.array([0.25, 0.5, 0.75]))
-    spread = max((bins.highs[upper] - bins.lows[lower]) / 2, (bins.highs[-1] - bins.lows[0]) * 1e-12)
-    lows, highs = (np.arcsinh((edge - bins.lows[centre]) / spread) for edge in (bins.lows, bins.highs))
-    middles, widths = (lows + highs) / 2, (highs - lows) * free
+    spread = max((edges[upper + 1] - edges[lower]) / 2, (edges[-1] - edges[0]) * 1e-30)
+    stretched: Floats = np.arcsinh((edges - edges[centre]) / spread)
+    return stretched
 
+
+def _smooth(edges: Floats, body: Floats, rough: Floats, free: Mask, spans: Spans, covers: Floats) -> Floats:
+    """A log density that is nearly straight in stretched distance, so that tails fall off as powers."""
+    middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges) * free
     by_mass = middles[np.searchsorted(body, body[-1] * (np.arange(KNOTS) + 0.5) / KNOTS)]
-    knots = np.unique(np.round([*by_mass, *np.linspace(lows[0], highs[-1], KNOTS)], 2))
-    tents = np.array([np.interp(middles, knots, unit) for unit in np.eye(len(knots))]).T
+    knots = np.unique(np.round([*by_mass, *np.linspace(edges[0], edges[-1], KNOTS), *NEAR_KNOTS], 2))
+    gaps = (knots[2:] - knots[:-2]) / 2
     slopes = np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None]
-    bends = np.diff(slopes, axis=0) / (BEND * np.sqrt((knots[2:] - knots[:-2]) / 2))[:, None]
-    penalty = bends.T @ bends + 1e-4 * np.eye(len(knots))
+    bends = np.diff(slopes, axis=0) / (BEND * np.sqrt(gaps))[:, None]
+    penalty, droop = bends.T @ bends, DROOP * np.sqrt(gaps) / BEND @ bends
 
-    heights = np.log(max(rough.sum(), sigmas.min()) / 2) - np.abs(knots)
+    # Neighbouring bins that lie in the same spans and close together are fitted as one block.
+    positions = np.interp(middles, knots, np.arange(len(knots)))
+    differs = np.diff(covers).any(axis=0) | (np.diff(np.floor(positions * BLOCKS_PER_KNOT)) > 0)
+    starts = np.flatnonzero(np.append(True, differs))
+    block_widths = np.add.reduceat(widths, starts)
+    block_positions = np.add.reduceat(widths * positions, starts) / (block_widths + 1e-300)
+    tents = (1 - np.abs(block_positions[:, None] - np.arange(len(knots)))).clip(0)
+    in_sigmas, noisy = covers[:, starts] / spans.sigmas[:, None], spans.noisy_counts / spans.sigmas
+
+    rough_density = np.add.reduceat(rough, starts) @ tents / (block_widths @ tents + 0.01)
+    heights = np.log(rough_density + spans.sigmas.min() * np.exp(-np.abs(knots)))
     for _ in range(NEWTON_STEPS):
-        counts = widths * np.exp(tents @ heights)
-        jacobian = (covers * counts) @ tents / sigmas[:, None]
-        gradient = (noisy_counts - covers @ counts) / sigmas @ jacobian - penalty @ heights
-        step = np.linalg.solve(jacobian.T @ jacobian + penalty + 0.01 * np.eye(len(knots)), gradient)
+        jacobian = (in_sigmas * (block_widths * np.exp(tents @ heights))) @ tents
+        gradient = (noisy - jacobian.sum(axis=1)) @ jacobian - penalty @ heights - droop
+        step = np.linalg.solve(jacobian.T @ jacobian + penalty + DAMPING * np.eye(len(knots)), gradient)
         heights += step / max(1, step.max())
-    smooth: Floats = widths * np.exp(tents @ heights)
+    smooth: Floats = widths * np.exp(np.interp(middles, knots, heights))
     return smooth
+
+
+def _with_light_tails(counts: Floats, edges: Floats, doubtful: float, heaps: Mask) -> Floats:
+    """The last few records of a tail cannot be told from noise, and one invented outlier can ruin a mean."""
+    below, middles = np.cumsum(counts), (edges[1:] + edges[:-1]) / 2
+    doubtful = min(doubtful, below[-1] / 4)
+    first, last = np.searchsorted(below[:-1], [doubtful, below[-1] - doubtful])
+    for tail, inner in ((slice(first), middles[first]), (slice(last + 1, None), middles[last])):
+        spread = counts[tail] * ~heaps[tail]
+        damped = spread * np.exp(-TAIL_DAMPING * (middles[tail] - inner) ** 2)
+        counts[tail] += damped * min(spread.sum() / (damped.sum() + 1e-300), 2) - spread
+    return counts
 
 
 def category_counts(noisy_counts: Floats, sigma: float) -> Floats:
@@ -98,5 +141,6 @@ def category_counts(noisy_counts: Floats, sigma: float) -> Floats:
         prior = np.full(PRIOR_POINTS, 1 / PRIOR_POINTS)
         for _ in range(PRIOR_STEPS):
             prior *= (1 / (likelihoods @ prior)) @ likelihoods / len(likelihoods)
-        counts[small] = likelihoods @ (prior * candidates) / (likelihoods @ prior)
+        means = likelihoods @ (prior * candidates) / (likelihoods @ prior)
+        counts[small] = means * min(1, max(noisy_counts[small].sum(), sigma / 4) / means.sum())
     return counts

@@ -10,30 +10,38 @@ from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.synthesis.attributes.denoise import Side, denoise, softmax
 from privgeo_tasks.synthesis.attributes.levels import Levels, View
 from privgeo_tasks.synthesis.attributes.links import LinkTables, PairTable, PlaceTable
-from privgeo_tasks.synthesis.attributes.model import Conditional, Factor, Model
+from privgeo_tasks.synthesis.attributes.model import Conditional, Factor
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 SCALING_ROUNDS = 6
 TOTAL_ROUNDS = 60
-PLACE_SPREAD = 0.5
-DECIDED = 0.5  # the share of a category's diversity that place must explain
-SHARPENING = 4
+PLACE_SPREAD = 0.4
+LEAST_MIXING = 0.2
+DECIDED = 0.7  # of the greatest strength that a link to place could have
+MISFIT_TOLERANCE = 1.5
+LOCATION_ERROR = 0.1
+SHARPENING = 6
 LEAST_WEIGHT = 1e-12
 
 
 def fit(
-    variables: Sequence[Levels], tables: LinkTables, places: Places, sample: Records, rng: np.random.Generator
-) -> Model:
-    size, sites, conditionals = round(places.masses.sum()), places.sites.cells(sample), []
-    drawn: dict[Levels, Cells] = {}
+    variables: Sequence[Levels],
+    given: Sequence[Levels],
+    tables: LinkTables,
+    places: Places,
+    sample: Records,
+    rng: np.random.Generator,
+) -> list[Conditional]:
+    sites, conditionals = places.sites.cells(sample), []
+    drawn = {levels: levels.axis.cells(sample) for levels in given}
     for levels in _drawing_order(variables, tables):
         pairs = {parent: tables.pairs[parent, levels] for parent in drawn if (parent, levels) in tables.pairs}
         pairs = dict(sorted(pairs.items(), key=lambda item: -item[1].strength))
         conditional = _fit_one(levels, tables.places.get(levels), pairs, places, sites, drawn)
-        drawn[levels] = conditional.draw(sites, drawn, rng, is_whole=len(sample) == size)
+        drawn[levels] = conditional.draw(sites, drawn, rng, is_whole=False)
         conditionals.append(conditional)
-    return Model(places.sites, conditionals, size)
+    return conditionals
 
 
 def _drawing_order(variables: Sequence[Levels], tables: LinkTables) -> list[Levels]:
@@ -61,7 +69,7 @@ def _fit_one(
     site_shares = _site_shares(levels, to_place, places) if to_place else np.tile(levels.shares, (places.sites.size, 1))
     site_weights = np.maximum(site_shares, LEAST_WEIGHT).astype(np.float32)
     if not to_parents:
-        return Conditional(levels, site_weights, [])
+        return Conditional(levels, site_weights, [], follows_place=bool(to_place))
     rows = _Rows(site_weights.take(sites, axis=0), places.masses.sum())
     factors: list[Factor] = []
     for parent, measured in to_parents.items():
@@ -77,7 +85,7 @@ def _fit_one(
         for factor in reversed(factors):
             found = rows.table(drawn[factor.parent], len(factor.parent))
             factor.weights[:] *= rows.scale(drawn[factor.parent], _ratio(factor.fitted_counts, found))
-    return Conditional(levels, site_weights, factors)
+    return Conditional(levels, site_weights, factors, follows_place=bool(to_place))
 
 
 class _Rows:
@@ -110,31 +118,43 @@ def _site_shares(levels: Levels, measured: PlaceTable, places: Places) -> Floats
         zones.patch_means @ zones.memberships @ bumps,
         zones.patch_means @ zones.contrast.unit_weights,
         families,
-        np.full(len(families), PLACE_SPREAD),
+        np.full(len(families), PLACE_SPREAD / max(1 - measured.strength / 2, LEAST_MIXING)),
     )
     totals = levels.shares * masses.sum()
     guess = np.outer(masses, levels.shares)
     found = denoise(guess, totals, patches, _side(levels, view), measured.noisy.noisy_sums, measured.noisy.sigma)
     logits = zones.memberships @ (bumps @ found.sizes @ view.shapes.T) + found.offsets + np.log(levels.shares)
-    shares = softmax(logits)
-    if not levels.variable.is_ordered and _explained(shares, places.masses) > DECIDED:
-        shares = softmax(logits * SHARPENING)
-    lifts = np.ones(len(levels))
+    shares = _lifted(softmax(logits), totals, places.masses)
+    # Where place decides a category, doubt about borders shows as a haze of wrong ones. Clear it if the sums allow.
+    if not levels.variable.is_ordered and measured.strength > DECIDED * 2 * (1 - levels.shares @ levels.shares):
+        sharp = _lifted(softmax(logits * SHARPENING), totals, places.masses)
+        if _misfit(sharp, measured, places) < MISFIT_TOLERANCE * _misfit(shares, measured, places):
+            return sharp
+    return shares
+
+
+def _lifted(shares: Floats, totals: Floats, masses: Floats) -> Floats:
+    """With each level scaled alike everywhere, so that it reaches its total."""
+    lifts = np.ones(len(totals))
     for _ in range(TOTAL_ROUNDS):
-        lifts = (totals / (places.masses / (shares @ lifts) @ shares + 1e-9)).clip(1e-9, 1e9)
+        lifts = (totals / (masses / (shares @ lifts) @ shares + 1e-9)).clip(1e-9, 1e9)
     lifted: Floats = shares * lifts / (shares @ lifts)[:, None]
     return lifted
 
 
-def _explained(shares: Floats, masses: Floats) -> float:
-    """Goodman and Kruskal's tau."""
-    within = 1 - np.average((shares**2).sum(axis=1), weights=masses)
-    return float(1 - within / (1 - (np.average(shares, axis=0, weights=masses) ** 2).sum() + 1e-9))
+def _misfit(shares: Floats, measured: PlaceTable, places: Places) -> float:
+    """With an allowance for the error in where the released rows are, which no shares can mend."""
+    counts, noisy_sums = shares * places.masses[:, None], measured.noisy.noisy_sums
+    sums = measured.zones.contrast.unit_weights.T @ counts @ measured.view.contrast.unit_weights
+    return float(((noisy_sums - sums) ** 2 + (LOCATION_ERROR * sums) ** 2).sum())
 
 
 def _pair_counts(measured: PairTable, parent: Levels, levels: Levels, guess: Floats) -> Floats:
     rows, columns = _side(parent, measured.views[0], max(measured.strength, 0.05)), _side(levels, measured.views[1])
-    return denoise(guess, levels.shares * guess.sum(), rows, columns, measured.noisy_sums, measured.sigma).counts
+    totals, masses = levels.shares * guess.sum(), guess.sum(axis=1)
+    counts = denoise(guess, totals, rows, columns, measured.noisy_sums, measured.sigma).counts
+    lifted: Floats = _lifted(counts + LEAST_WEIGHT, totals, masses) * masses[:, None]
+    return lifted
 
 
 def _side(levels: Levels, view: View, spread: float = 1.0) -> Side:

@@ -1,59 +1,54 @@
 """The order in which the attribute model is measured and fitted."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
-from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.tables import Surveyor
-from privgeo_tasks.measurements.variables import put_together, take_apart
+from privgeo_tasks.measurements.variables import take_apart
 from privgeo_tasks.synthesis.attributes.fitting import fit
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import measure_links
-from privgeo_tasks.synthesis.attributes.margins import measure_margins
+from privgeo_tasks.synthesis.attributes.margins import measure_margins, size_margin
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
+from privgeo_tasks.synthesis.attributes.probing import probe
 
-MARGIN_FACTOR = 5.0
-MARGIN_PORTIONS = (0.02, 0.3)
-ALL_CATEGORY_LEVELS = 2048
+ALL_CATEGORY_LEVELS = 2048  # shared among the variables, which bounds the tables' memory
 CATEGORY_LEVELS = (32, 256)
-
-
-@dataclass(frozen=True)
-class Learnt:
-    columns: Mapping[str, Column]
-    model: Model
-    expected_distances: dict[str, float]
-
-    def draw(self, located: Records, rng: np.random.Generator) -> dict[str, Floats]:
-        drawn = self.model.draw(located, rng)
-        return {
-            name: put_together(column, {each.part: values for each, values in drawn.items() if each.column == name})
-            for name, column in self.columns.items()
-        }
 
 
 def learn(
     surveyor: Surveyor,
+    contract: Contract,
     columns: Mapping[str, Column],
     sample: Records,
     size: int,
     rng: np.random.Generator,
-    keep: Collection[tuple[str, str]] = (),
-    independent: Collection[str] = (),
-) -> Learnt:
+) -> Model:
+    """`columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows."""
     variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
-    noise = surveyor.sigma * len(variables) ** 0.5 / size
-    portion = float(np.clip(MARGIN_FACTOR * noise**0.5, *MARGIN_PORTIONS))
-    margins = measure_margins(surveyor, variables, size, portion)
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
-    all_levels = [Levels.of(margin, most_categories) for margin in margins]
-    linked = [levels for levels in all_levels if len(levels) > 1 and levels.variable.column not in independent]
-    required = [(a, b) for a in linked for b in linked if (a.variable.column, b.variable.column) in keep]
+    drawn = [Levels.of(margin, most_categories) for margin in measure_margins(surveyor, variables, size)]
+    given = [] if sample.size is None else [Levels.of(size_margin(sample.size), most_categories)]
+
     places = Places(sample, size)
-    links = measure_links(surveyor, linked, places, size, required)
-    expected = {margin.bins.variable.column: margin.expected_distance for margin in reversed(margins)}
-    return Learnt(columns, fit(all_levels, links, places, sample, rng), expected)
+    varied = [levels for levels in given + drawn if len(levels) > 1]
+    placed = [levels for levels in varied if levels not in given and levels.variable.column not in contract.independent]
+    links = probe(surveyor, placed, _pairs(contract, varied), places, size)
+    tables = measure_links(surveyor, links, places, size)
+    return Model(columns, places.sites, given, fit(drawn, given, tables, places, sample, rng), size)
+
+
+def _pairs(contract: Contract, variables: list[Levels]) -> dict[tuple[Levels, Levels], bool]:
+    """The pairs that may be linked, nearest in the contract first, and whether each must be."""
+    kept = {frozenset(pair) for pair in contract.keep}
+    pairs = {}
+    for first, second in sorted(itertools.combinations(range(len(variables)), 2), key=lambda pair: pair[1] - pair[0]):
+        names = frozenset(variables[index].variable.column for index in (first, second))
+        if len(names) == 1 or names.isdisjoint(contract.independent):
+            pairs[variables[first], variables[second]] = names in kept
+    return pairs

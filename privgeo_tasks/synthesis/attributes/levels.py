@@ -17,6 +17,7 @@ from privgeo_tasks.synthesis.attributes.margins import Margin
 ORDERED_LEVELS = 16
 LEAST_SIGMAS = 1.5  # a level must stand this far out of its noise
 WAVE_DECAY = 0.82  # each further wave holds less signal, so it gets less weight
+LOGIT_RANGE = 10  # spans the ranks from 0.7% to 99.3%
 FEW_CATEGORIES = 24
 COARSE_LEVELS = 4
 
@@ -77,14 +78,20 @@ class Levels:
                 return View(eye_array(len(self), format="csr"), Contrast.of_groups(np.arange(len(self))))
             # Totals are known already. Leaving them out sets common categories further apart.
             return View(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares))
+        shapes = self._waves(waves)
+        return View(shapes, Contrast.along(shapes * WAVE_DECAY ** np.arange(shapes.shape[1])))
+
+    def _waves(self, count: int) -> Floats:
+        """Orthonormal cosines over the ranks. Stretched tails let a link grow on into them, as Gaussian ones do."""
         present = np.arange(len(self)) < len(self) - self.has_missing_level
-        ranks = (np.cumsum(self.shares) - self.shares / 2) / self.shares[present].sum()
-        raw = np.cos(np.pi * np.outer(ranks, np.arange(min(waves + 1, present.sum())))) * present[:, None]
+        ranks = ((np.cumsum(self.shares) - self.shares / 2) / self.shares[present].sum()).clip(1e-3, 1 - 1e-3)
+        ranks = (0.5 + np.log(ranks / (1 - ranks)) / LOGIT_RANGE).clip(0, 1)
+        raw = np.cos(np.pi * np.outer(ranks, np.arange(min(count + 1, present.sum())))) * present[:, None]
         if self.has_missing_level:
             raw = np.column_stack([np.ones(len(self)), raw])
         root = np.sqrt(self.shares)[:, None]
-        shapes = (np.linalg.qr(raw * root)[0] / root)[:, 1:]
-        return View(shapes, Contrast.along(shapes * WAVE_DECAY ** np.arange(shapes.shape[1])))
+        waves: Floats = np.linalg.qr(raw * root)[0] / root
+        return waves[:, 1:]
 
     def values(self, levels: Cells, rng: np.random.Generator) -> Floats:
         """A value within each row's level. Where nulls are not allowed, a missing one is drawn from all the others."""

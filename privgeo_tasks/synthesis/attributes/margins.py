@@ -10,16 +10,16 @@ from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
-from privgeo_tasks.measurements.variables import Variable
-from privgeo_tasks.synthesis.attributes import grids
+from privgeo_tasks.measurements.variables import SIZE, Variable
+from privgeo_tasks.synthesis.attributes import effort, grids
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, ordered_counts
+from privgeo_tasks.synthesis.attributes.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 
-OUTLINE, HEAPS, QUANTILES = 0.15, 0.25, 0.6  # of a wide variable's portion
-FEW_BINS = 26  # up to here, one plain histogram does it all
-OUTLINE_SPANS = 24
-CROWDED = 0.04  # a bin of many values is divided if it holds this share of the records
-MOST_ZOOMS = 7  # enough to single out any float
-ZOOM_PORTION = 0.1  # the most that dividing may take
+OUTLINE_SPANS = 36
+CROWDED = 0.025  # a bin of many values is divided if it holds this share of the records
+MOST_ZOOMS = 8  # enough to single out a float
+SIZE_BINS = 256
+SIZE_DOUBT = 0.02  # how far the release's size may be from that of the records
 MISSING_SIGMAS = 2.5  # fewer missing values than this are taken for noise
 
 
@@ -29,14 +29,23 @@ class Margin:
     shares: Floats  # of each bin; the last is of missing values
     sigma: float  # of the share of one measured span
     expected_distance: float  # KS or total variation from the records
+    measured: NoisyTable | None  # the last and best of its measurements
 
 
-def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int, portion: float) -> list[Margin]:
+def size_margin(sizes: Floats) -> Margin:
+    """Of the released lengths or areas, which are public."""
+    bins = Bins.at(
+        SIZE, np.unique(np.quantile(sizes, np.linspace(0, 1, SIZE_BINS, endpoint=False), method="lower"))[1:]
+    )
+    counts = np.bincount(np.searchsorted(bins.cuts, sizes, side="right"), minlength=bins.size)
+    return Margin(bins, counts / len(sizes), 0, 0, None)
+
+
+def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Margin]:
     all_bins = [grids.finest_bins(variable) for variable in variables]
-    efforts = np.array([_effort(bins) for bins in all_bins])
-    portions = dict(zip(all_bins, portion * efforts / efforts.sum(), strict=True))
-    wide = [_WideVariable(bins, portions[bins]) for bins in all_bins if _is_wide(bins)]
-    plain = [_histogram(bins, portions[bins]) for bins in all_bins if not _is_wide(bins)]
+    portions = dict(zip(all_bins, effort.margin_portions(all_bins, surveyor.sigma, size).tolist(), strict=True))
+    wide = [_WideVariable(bins, portions[bins]) for bins in all_bins if effort.is_wide(bins)]
+    plain = [_histogram(bins, portions[bins]) for bins in all_bins if not effort.is_wide(bins)]
 
     asked = [*plain, *(each.outline_query() for each in wide), *(each.heaps_query() for each in wide)]
     answers = iter(surveyor.measure("column outlines", asked))
@@ -46,21 +55,18 @@ def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int
     for each in wide:
         each.take_heaps(next(answers))
 
-    spare = ZOOM_PORTION
     for zoom in range(1, MOST_ZOOMS + 1):
-        zooming = [(each, query) for each in wide if (query := each.zoom_query(size))]
-        spare -= sum(query.portion for _, query in zooming)
-        if not zooming or spare < 0:
-            break
+        zooming = [(each, query) for each in wide if (query := each.zoom_query(size, zoom))]
         noisy_tables = surveyor.measure(f"crowded values {zoom}", [query for _, query in zooming])
         for (each, _), noisy in zip(zooming, noisy_tables, strict=True):
             each.take_heaps(noisy)
 
-    noisy_tables = surveyor.measure("column quantiles", [each.quantile_query(size, surveyor.sigma) for each in wide])
+    for name, part in QUANTILE_ROUNDS.items():
+        noisy_tables = surveyor.measure(name, [each.quantile_query(size, surveyor.sigma, part) for each in wide])
+        for each, noisy in zip(wide, noisy_tables, strict=True):
+            each.take_spans(noisy)
     for each, noisy in zip(wide, noisy_tables, strict=True):
-        each.take_spans(noisy)
-        counts = ordered_counts(each.fine, each.spans)
-        margins.append(_margin(each.bins, counts, noisy, size))
+        margins.append(_margin(each.bins, ordered_counts(each.fine, each.spans), noisy, size))
     return sorted(margins, key=lambda margin: variables.index(margin.bins.variable))
 
 
@@ -78,16 +84,16 @@ class _WideVariable:
     def heaps_query(self) -> Query:
         return _histogram(self.bins, self.portion * HEAPS)
 
-    def zoom_query(self, size: int) -> Query | None:
+    def zoom_query(self, size: int, zoom: int) -> Query | None:
+        """Each zoom costs less, so that all together take under the variable's own portion again."""
         is_crowded = self.fine.stand_out() & (self.fine.noisy_counts > CROWDED * size)
         crowded = np.flatnonzero(is_crowded & ~grids.holds_one_value(self.bins).astype(bool))
-        return _histogram(grids.zoomed(self.bins, crowded), self.portion * HEAPS) if len(crowded) else None
+        return _histogram(grids.zoomed(self.bins, crowded), self.portion * HEAPS / zoom) if len(crowded) else None
 
-    def quantile_query(self, size: int, whole_sigma: float) -> Query:
-        """More spans follow the shape more closely, but their noise adds up along the distribution."""
-        sigma = whole_sigma / math.sqrt(self.portion * QUANTILES)
-        count = int(np.clip(0.7 * math.sqrt(size / sigma), 4, 128))
-        return self._span_query(grids.runs_by_mass(ordered_counts(self.fine, self.spans), count), QUANTILES)
+    def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:
+        counts = ordered_counts(self.fine, self.spans)
+        count = effort.span_count(whole_sigma / size / math.sqrt(self.portion * part))
+        return self._span_query(grids.runs_by_mass(np.minimum(counts, 3 * size / count), count), part)
 
     def take_spans(self, noisy: NoisyTable) -> None:
         groups = noisy.query.contrasts[0].weights.indices
@@ -112,28 +118,19 @@ class _WideVariable:
         return Query((self.bins,), (Contrast.of_groups(np.append(groups, groups[-1] + 1)),), self.portion * part)
 
 
-def _is_wide(bins: Bins) -> bool:
-    return bins.variable.is_ordered and bins.size > FEW_BINS
-
-
-def _effort(bins: Bins) -> float:
-    """Errors of the form c × σ have their least sum when portions go as c^(2/3)."""
-    error_per_sigma = 0.87 * math.sqrt(bins.size) if bins.variable.is_ordered else 0.4 * min(bins.size, 100)
-    return float((8 if _is_wide(bins) else error_per_sigma) ** (2 / 3))
-
-
 def _histogram(bins: Bins, portion: float) -> Query:
     return Query((bins,), (Contrast.of_groups(np.arange(bins.size)),), portion)
 
 
 def _plain_margin(noisy: NoisyTable, size: int) -> Margin:
-    return _margin(noisy.query.table[-1], category_counts(noisy.noisy_sums[:-1], noisy.sigma), noisy, size)
+    # The noise of thousands of counts adds up to more than the doubt in their total.
+    shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (SIZE_DOUBT * size / noisy.sigma) ** 2)
+    return _margin(noisy.query.table[-1], category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma), noisy, size)
 
 
 def _margin(bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Margin:
     missing = last.noisy_sums[-1]
     counts = np.append(counts + 1e-9, missing * (missing > MISSING_SIGMAS * last.sigma))
-    present = size if bins.variable.nullable else max(size - counts[-1], 1)
-    spans, sigma = len(last.noisy_sums), last.sigma / present
-    expected = sigma * (1.5 * math.sqrt(spans) if bins.variable.is_ordered else 0.4 * spans + 0.6 * math.sqrt(spans))
-    return Margin(bins, counts / counts.sum(), last.sigma / size, min(expected, 1.0))
+    shares, sigma = counts / counts.sum(), last.sigma / size
+    expected = effort.expected_distance(bins.variable.is_ordered, shares @ last.query.contrasts[0].weights, sigma)
+    return Margin(bins, shares, sigma, expected, last)

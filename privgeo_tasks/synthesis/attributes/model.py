@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.axes import Cells, Sites
 from privgeo_tasks.measurements.records import Floats, Records
-from privgeo_tasks.measurements.variables import Variable
+from privgeo_tasks.measurements.variables import Part, put_together
 from privgeo_tasks.synthesis.attributes import rounding
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.rounding import Weights
@@ -31,6 +32,7 @@ class Conditional:
     levels: Levels
     site_weights: Weights
     factors: Sequence[Factor]  # the strongest first
+    follows_place: bool
 
     def draw(self, sites: Cells, drawn: Mapping[Levels, Cells], rng: np.random.Generator, is_whole: bool) -> Cells:
         """`is_whole` says that these are all the rows of the release, whose tables are then known."""
@@ -75,13 +77,17 @@ def _correction(factor: Factor, parent: Cells, levels: Cells, stride: int, paren
 
 @dataclass(frozen=True)
 class Model:
+    columns: Mapping[str, Column]
     sites: Sites
+    given: Sequence[Levels]  # read from the released geometry
     conditionals: Sequence[Conditional]
     size: int
 
-    def draw(self, located: Records, rng: np.random.Generator) -> dict[Variable, Floats]:
-        sites = self.sites.cells(located)
-        drawn: dict[Levels, Cells] = {}
+    def draw(self, rows: Records, rng: np.random.Generator) -> dict[str, Floats]:
+        sites, drawn = self.sites.cells(rows), {levels: levels.axis.cells(rows) for levels in self.given}
+        parts: dict[str, dict[Part, Floats]] = {name: {} for name in self.columns}
         for conditional in self.conditionals:
-            drawn[conditional.levels] = conditional.draw(sites, drawn, rng, is_whole=len(located) == self.size)
-        return {levels.variable: levels.values(cells, rng) for levels, cells in drawn.items()}
+            levels = conditional.levels
+            drawn[levels] = conditional.draw(sites, drawn, rng, is_whole=len(rows) == self.size)
+            parts[levels.variable.column][levels.variable.part] = levels.values(drawn[levels], rng)
+        return {name: put_together(column, parts[name]) for name, column in self.columns.items()}

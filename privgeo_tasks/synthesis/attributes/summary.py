@@ -1,0 +1,51 @@
+"""What the gate and the report are told about the model. There is no model without columns and rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from privgeo_tasks.measurements.domains import Found
+from privgeo_tasks.synthesis.attributes.margins import Margin
+from privgeo_tasks.synthesis.attributes.model import Model
+
+
+def expected_distances(model: Model | None) -> dict[str, float]:
+    return {name: margin.expected_distance for name, margin in _leading_margins(model).items()}
+
+
+def noisy_histograms(model: Model | None) -> dict[str, Any]:
+    """As measured. A category has no edges; all others are in the units of `Records`."""
+    histograms = {}
+    for name, margin in _leading_margins(model).items():
+        if (noisy := margin.measured) is None:
+            continue
+        variable, groups = margin.bins.variable, noisy.query.contrasts[0].weights.indices
+        edges = variable.in_column_units(margin.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))])
+        histograms[name] = {
+            "edges": edges.tolist() if variable.is_ordered or variable.part == "day" else None,
+            "noisy_counts": noisy.noisy_sums[:-1].round(1).tolist(),
+            "sigma": noisy.sigma,
+            "noisy_missing": round(noisy.noisy_sums[-1], 1) if variable.nullable else None,
+        }
+    return histograms
+
+
+def describe(model: Model | None, found: Mapping[str, Found]) -> dict[str, Any]:
+    conditionals = model.conditionals if model else []
+    pairs = {
+        tuple(sorted((each.levels.variable.column, factor.parent.variable.column)))
+        for each in conditionals
+        for factor in each.factors
+    }
+    return {
+        "found_domains": sorted(found),
+        "empty_domains": sorted(name for name, domain in found.items() if domain.is_empty),
+        "linked_to_place": sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
+        "linked_pairs": sorted(pair for pair in pairs if pair[0] != pair[1]),
+    }
+
+
+def _leading_margins(model: Model | None) -> dict[str, Margin]:
+    margins = [each.levels.margin for each in model.conditionals] if model else []
+    return {each.bins.variable.column: each for each in margins if each.bins.variable.part not in ("weekday", "time")}

@@ -1,0 +1,120 @@
+"""One column at a time comes out with its own distribution and type."""
+
+import numpy as np
+import pytest
+
+from tests.attributes.learning import category, correlation, ks, number, synthesize, variation
+
+ROWS = 20_000
+DAY_S = 86_400
+
+
+def alone(column, values, **keys):
+    return synthesize({"it": column}, {"it": values}, **keys)["it"]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "draw"),
+    [
+        ((0, 1e9), lambda rng: rng.lognormal(10, 1, ROWS)),
+        ((-1e12, 1e12), lambda rng: rng.normal(1000, 2, ROWS)),
+        ((-100, 100), lambda rng: rng.normal(rng.choice([-40, 5, 60], ROWS), 3)),
+        ((0, 1e-6), lambda rng: rng.random(ROWS) * 1e-7),
+        ((-1e100, 1e100), lambda rng: rng.normal(0, 1e95, ROWS)),
+    ],
+    ids=["skewed", "narrow in wide bounds", "three peaks", "tiny", "huge"],
+)
+def test_a_shape_is_kept(bounds, draw, rng):
+    real = draw(rng)
+    assert ks(real, alone(number(*bounds), real)) < 0.02
+
+
+def test_a_heavy_tail_keeps_its_mean_within_far_bounds(rng):
+    real = 1000 * (1 + rng.pareto(3, ROWS))
+    drawn = alone(number(0, 1e10), real)
+    assert drawn.mean() == pytest.approx(real.mean(), rel=0.05)
+    assert np.quantile(drawn, 0.99) == pytest.approx(np.quantile(real, 0.99), rel=0.15)
+
+
+@pytest.mark.parametrize("heap", [0, 12_345.67, float(np.float32(0.3)), 1e6])
+def test_a_point_mass_comes_out_exactly(heap, rng):
+    real = np.where(rng.random(ROWS) < 0.3, heap, rng.lognormal(9, 1, ROWS))
+    assert (alone(number(0, 1e6), real) == heap).mean() == pytest.approx(0.3, abs=0.015)
+
+
+def test_whole_numbers_stay_whole_and_in_bounds(rng):
+    real = rng.integers(-5000, 5001, ROWS)
+    drawn = alone({"type": "integer", "bounds": [-5000, 5000]}, real)
+    assert (drawn % 1 == 0).all()
+    assert -5000 <= drawn.min() < drawn.max() <= 5000
+
+
+def test_a_boolean_keeps_its_rate(rng):
+    drawn = alone({"type": "boolean"}, rng.random(ROWS) < 0.1)
+    assert set(drawn) == {0, 1}
+    assert drawn.mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_five_thousand_categories_keep_the_common_ones(rng):
+    shares = 1 / np.arange(1, 5001)
+    real = rng.choice(5000, ROWS, p=shares / shares.sum())
+    drawn = alone(category(5000), real)
+    assert variation(real.clip(max=30), drawn.clip(max=30)) < 0.04
+    assert variation(real, drawn) < 0.35
+
+
+def test_empty_categories_stay_nearly_empty(rng):
+    assert (alone(category(2000), rng.integers(10, size=ROWS)) >= 10).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    "column", [number(0, 10), category(11), {"type": "date", "bounds": ["1970-01-01", "1970-12-31"]}]
+)
+def test_only_a_nullable_column_has_nulls(column, rng):
+    real = np.where(rng.random(ROWS) < 0.04, np.nan, rng.integers(11, size=ROWS))
+    assert np.isnan(alone(column | {"nullable": True}, real)).mean() == pytest.approx(0.04, abs=0.01)
+    assert ks(real[~np.isnan(real)], alone(column, real)) < 0.03
+
+
+def test_a_column_of_nulls_stays_null():
+    assert np.isnan(alone(number(0, 10, nullable=True), np.full(ROWS, np.nan))).mean() > 0.98
+
+
+def test_nulls_keep_their_link_to_another_column(rng):
+    reviewed = rng.random(ROWS) < 0.7
+    columns = {"reviewed": {"type": "boolean"}, "stars": number(0, 5, nullable=True)}
+    drawn = synthesize(columns, {"reviewed": reviewed, "stars": np.where(reviewed, rng.random(ROWS) * 5, np.nan)})
+    assert correlation(drawn["reviewed"], np.isnan(drawn["stars"])) < -0.97
+
+
+@pytest.mark.parametrize("last", ["1970-01-20", "1972-12-31"])
+def test_a_datetime_keeps_its_hours_and_weekdays(last, rng):
+    last_day = np.datetime64(last).astype(int)
+    days = rng.integers(last_day, size=2 * ROWS)
+    days = days[((days + 3) % 7 < 5) | (rng.random(len(days)) < 0.2)][:ROWS]
+    hours = np.where((days + 3) % 7 < 5, rng.normal(9, 1.5, ROWS), rng.normal(20, 1, ROWS)) % 24
+    real = np.floor(days * DAY_S + hours * 3600)
+
+    drawn = alone({"type": "datetime", "bounds": ["1970-01-01", last]}, real)
+
+    def half_days_of_week(seconds):
+        return (seconds // (DAY_S // 2) + 6) % 14
+
+    assert ks(real, drawn) < 0.02
+    assert variation(real // 3600 % 24, drawn // 3600 % 24) < 0.03
+    assert variation(half_days_of_week(real), half_days_of_week(drawn)) < 0.03
+    assert 0 <= drawn.min() < drawn.max() <= last_day * DAY_S
+
+
+@pytest.mark.parametrize("rows", [1, 2, 9, 40, 300])
+@pytest.mark.parametrize("epsilon", [0.01, 100])
+def test_very_few_rows_still_get_valid_values(rows, epsilon, rng):
+    columns = {"a": number(0, 5), "b": category(1), "c": category(40), "d": {"type": "integer", "bounds": [0, 1]}}
+    drawn = synthesize(columns, dict.fromkeys(columns, np.zeros(rows)) | {"a": rng.random(rows)}, epsilon)
+    for name, high in zip(columns, (5, 0, 39, 1), strict=True):
+        assert ((drawn[name] >= 0) & (drawn[name] <= high)).sum() == rows
