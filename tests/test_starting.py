@@ -77,6 +77,8 @@ def test_init_never_takes_a_record_for_a_header(tmp_path):
     text = command("init", tmp_path / "a.csv")
     assert "x: TODO" in text
     assert "Secret" not in text
+    (tmp_path / "a.csv").write_text("ost,nord,kind\n10.7,59.9,Secret\n")
+    assert "kind: {type: category}" in command("init", tmp_path / "a.csv")
 
 
 def test_run_names_each_choice_that_is_left(tmp_path):

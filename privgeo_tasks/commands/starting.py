@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from privgeo_tasks import files
 from privgeo_tasks.commands.options import AsJson, ContractFile, End, Start, requested_job
 from privgeo_tasks.errors import InputError
 
@@ -50,7 +51,7 @@ def check(contract: ContractFile, start: Start = None, end: End = None, as_json:
     source = open_source(job)
     frame = build_frame(job.contract, source.crs)
     exports.check(job.contract, frame)
-    with tempfile.TemporaryDirectory(prefix="privgeo-") as scratch:
+    with tempfile.TemporaryDirectory(dir=files.private_folder(job.home.root), prefix=".check-") as scratch:
         # The key picks which of a person's records are dropped, but not how many.
         _, tally = draft_snapshot(job, Key(secrets.token_bytes(32)), source, frame, Path(scratch, "draft"))
     if as_json:

@@ -1,5 +1,6 @@
 """What a source seems to hold, for `privgeo init`. The custodian confirms it, and it keeps no value from a record."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,20 +11,23 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from privgeo_tasks import wkb
 from privgeo_tasks.confidential import spellings, values
-from privgeo_tasks.confidential.sources import headers, open_layers
+from privgeo_tasks.confidential.sources import cells, headers, open_layers
 from privgeo_tasks.confidential.sources.layer import Layer
 from privgeo_tasks.confidential.tally import MAX_BAD_SHARE, NEEDS_DATE_ORDER, NEEDS_DECIMAL
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.source import Source
 
 SAMPLE_ROWS = 20_000
+RUN_ROWS = 500
 MAX_LIKELY_CATEGORIES = 300
 IDENTIFYING_WORDS = {
     *("id", "ids", "uid", "uuid", "guid", "gid", "fid", "oid", "objectid", "globalid", "ssn", "passport"),
     *("name", "firstname", "lastname", "surname", "username", "dob", "birthdate", "birthday"),
     *("email", "mail", "phone", "telephone", "address", "addr", "street", "url", "ip", "imei", "plate", "vin"),
 }
+COORDINATE = re.compile(r"\d[., ]\d|\d{5}|^\W*\d+$")
 CODE_WORDS = frozenset(("zip", "zipcode", "postcode", "postal", "fips", "code", "geoid"))
 LOCATING_WORDS = frozenset(word for pair in headers.LONLAT_NAMES + headers.PLANE_NAMES[:3] for word in pair)
 
@@ -66,7 +70,8 @@ def sketch_source(source: Source, paths: Sequence[Path]) -> Sketch:
         source = source.model_copy(update={"decimal": "comma"}) if sketch.has_decimal_commas else source
     else:
         sketch.has_location = False
-    if sketch.has_location or layer.has_types:  # or else the first row may be a record, and no header
+    # In a file with no header, the names would be a record's values, with its coordinates among them.
+    if sketch.has_location or layer.has_types or not any(map(COORDINATE.search, layer.columns)):
         unlocated = [name for name in names if name != layer.geometry and name not in (sketch.coordinates or ())]
         sketch.columns = {name: _guess(name, sample[name], layer, source) for name in unlocated}
         sketch.needs = {guess.needs for guess in sketch.columns.values() if not guess.left_out}
@@ -76,34 +81,32 @@ def sketch_source(source: Source, paths: Sequence[Path]) -> Sketch:
 def _sample(layer: Layer, names: list[str]) -> dict[str, pa.Array]:
     """Spread over the first batch, since files are often sorted."""
     for batch in islice(filter(len, layer.batches(names)), 1):
-        rows = np.arange(0, len(batch), -(-len(batch) // SAMPLE_ROWS))
-        return {name: batch[name].take(rows) for name in names}
+        stride = -(-len(batch) // SAMPLE_ROWS)
+        starts = range(0, len(batch), stride * RUN_ROWS)
+        return {name: pa.concat_arrays([batch[name][start : start + RUN_ROWS] for start in starts]) for name in names}
     return dict.fromkeys(names, pa.array([], pa.string()))
 
 
-def _dimension(wkb: pa.Array) -> int:
-    try:
-        shapes = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="ignore")
-    except NotImplementedError:  # curves
-        return 1
+def _dimension(encoded: pa.Array) -> int:
+    shapes = wkb.parse(encoded)
     return int(np.bincount(shapely.get_dimensions(shapes[shapely.is_geometry(shapes)]), minlength=1).argmax())
 
 
-def _guess(name: str, array: pa.Array, layer: Layer, source: Source) -> Guess:
-    words, kind = set(headers.words(name)), array.type
+def _guess(name: str, stored: pa.Array, layer: Layer, source: Source) -> Guess:
+    words, array = set(headers.words(name)), cells.plain(stored)
     if words & IDENTIFYING_WORDS:
         return Guess(left_out="may identify someone")
     if words & LOCATING_WORDS or headers.usual_geometry([name]):
         return Guess(left_out="may repeat the location")
-    if pa.types.is_nested(kind) or (layer.has_types and "binary" in str(kind)):
+    if array is None:
         return Guess(left_out="of no type that can be released")
     text = values.texts(array)
     if text.null_count == len(text) > 0:
         return Guess(left_out="seems empty")
     if words & CODE_WORDS:
         guess = Guess(is_guess=not layer.has_types, nullable=_is_often(text.null_count, len(text)))
-    elif layer.has_types and (stored := _stored_type(kind)):
-        guess = Guess(stored, nullable=_is_often(text.null_count, len(text)))
+    elif layer.has_types and (kind := _stored_type(array.type)):
+        guess = Guess(kind, nullable=_is_often(text.null_count, len(text)))
     else:
         guess = _guess_from_text(array, layer, source)
     distinct = len(text.unique())

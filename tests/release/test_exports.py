@@ -111,6 +111,20 @@ def test_polygons_keep_their_shape_and_geojson_follows_rfc_7946(tmp_path):
     assert shapely.LinearRing(collection["features"][0]["geometry"]["coordinates"][0][0]).is_ccw
 
 
+def test_geojson_is_cut_at_the_antimeridian(tmp_path):
+    data = export(tmp_path, {}, [shapely.box(179, -17, 181, -16)], ["geojson"])
+    (read,) = pyogrio.read_dataframe(data.with_suffix(".geojson")).geometry
+    assert sorted(part.bounds for part in read.geoms) == [(-180, -17, -179, -16), (179, -17, 180, -16)]
+
+
+@pytest.mark.parametrize("suffix", [".fgb", ".geojson", ".gpkg"])
+def test_no_name_makes_gdal_take_a_column_for_its_own(suffix, tmp_path):
+    names = ["OGC_FID", "fid", "geom", "wkb_geometry", 'a"b; --', "<b>"]
+    data = export(tmp_path, {name: (Column(type="integer"), [7, 7]) for name in names})
+    names[0] = "ogc_fid"
+    assert pyogrio.read_dataframe(data.with_suffix(suffix))[names].to_numpy().tolist() == [[7] * len(names)] * 2
+
+
 def test_a_shapefile_merges_no_columns_and_records_their_names(tmp_path):
     names = ["population_2020", "population_2021", "Population", "größe über all", "a b", "a_b"]
     assert list(short_names(names).values()) == ["populati_2", "populati_3", "Population", "größe_ü", "a_b_2", "a_b"]

@@ -3,6 +3,7 @@
 import json
 import math
 from datetime import datetime
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -156,10 +157,40 @@ def test_a_shapefile_is_read_in_the_encoding_that_it_or_the_contract_names(tmp_p
     assert stored_rows(ingest(tmp_path, {"path": "a.shp", "encoding": "cp1252"}, changes)[0]) == [["Grünerløkka"]]
 
 
+@pytest.mark.parametrize(("header_end", "row_end"), [("", ","), (",note", ""), (",,", " ")])
+def test_empty_fields_at_the_end_of_a_line_do_not_matter(header_end, row_end, tmp_path):
+    (tmp_path / "a.csv").write_text(f'lon,lat,v{header_end}\n10.7,59.9,"a,b"{row_end}\n10.7,59.9,c{row_end}\n')
+    snapshot, _ = ingest(tmp_path, {"path": "a.csv", **XY}, {"columns": {"v": {"type": "category"}}})
+    assert stored_rows(snapshot) == [["a,b"], ["c"]]
+
+
+def test_no_record_can_pass_for_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("lon,lat,v\n10.7,59.9,a;lon;lat;v;b\n10.7,59.9,c\n")
+    assert ingest(tmp_path, {"path": "a.csv", **XY}, {"columns": {}})[1].kept == 2
+
+
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        (pa.array([UUID(int=1).bytes], pa.uuid()), "0" * 31 + "1"),
+        (pa.array([b"a"]), "a"),
+        (pa.array(["a"], pa.string_view()), "a"),
+        (pa.array([1.5], pa.float16()), "1.5"),
+        (pa.array([60], pa.time32("s")), "00:01:00.000"),
+    ],
+)
+def test_rarer_parquet_types_are_read_as_text(array, expected, tmp_path):
+    pq.write_table(
+        pa.table({"lon": [10.7, 0], "lat": [59.9, 0], "v": pa.concat_arrays([array] * 2)}), tmp_path / "a.parquet"
+    )
+    snapshot, _ = ingest(tmp_path, {"path": "a.parquet", **XY}, {"columns": {"v": {"type": "category"}}})
+    assert stored_rows(snapshot) == [[expected]]
+
+
 def test_stray_rows_and_values_are_counted_and_the_rest_is_used(tmp_path):
     header, *rows = formats.rows_of(town.records(100))
     rows[0][2], rows[1][2], rows[2][2], rows[3][0], rows[4][6] = "ask", "N/A", 5000, "east", "two\nlines"
-    (tmp_path / "a.csv").write_text(formats.as_csv([header, *rows, ["Total", 100]]))
+    (tmp_path / "a.csv").write_text(formats.as_csv([header, *rows, [*rows[5], "more"]]))
     _, tally = ingest(tmp_path, {"path": "a.csv", **XY})
     assert tally.lines()[:2] == ["101 records read, 99 used", "2 dropped: no readable location"]
     assert +tally.columns["price"].counts == {"unreadable": 1, "missing": 1, "clamped": 1}

@@ -58,7 +58,7 @@ def test_run_exits_2_with_the_cause_and_no_charge(changes, cause, tmp_path, home
         (HEADER.replace(",", ";") + "10.7;59.9;1,777;50;NO\n", "'price'.*source.decimal"),
         (HEADER + "10.7,59.9,777 kr,50,NO\n", "columns.price.*not of type integer"),
         (HEADER + "10.7,59.9,NA,777,NO\n", "columns.price.*nullable"),
-        (HEADER + "10.7,59.9,1,777,50,NO\n" + ROW, "more or fewer fields"),
+        (HEADER + "10.7,59.9,1,777,50,NO\n" + ROW, "more fields"),
         (HEADER + ROW * 99 + '10.7,59.9,777,50,"NO\n' + ROW * 99, "quote that is not closed"),
         (HEADER.replace("size", "price") + ROW, "more than one column 'price'"),
         (HEADER + ",,777,50,NO\n", "No record has a location"),

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import pyarrow as pa
 from pyproj import CRS
 
-from privgeo_tasks.confidential.sources import headers, semicolons, shapes
+from privgeo_tasks.confidential.sources import cells, headers, semicolons, shapes
 from privgeo_tasks.confidential.sources.formats import reader_for
 from privgeo_tasks.confidential.sources.layer import Layer
 from privgeo_tasks.contract.extracts import find_extracts
@@ -82,7 +82,9 @@ def open_layer(path: Path, source: Source) -> Layer:
 def _completed(layer: Layer, source: Source) -> Layer:
     """With its geometry found and given as WKB, and with a reader's failure turned into a refusal."""
     geometry, crs = layer.geometry, layer.crs
-    if source.geometry and not headers.matching([geometry or ""], source.geometry):
+    # Many formats give their geometry no name.
+    own_names = [geometry, *([] if headers.matching(layer.columns, "geometry") else ["geometry"])] if geometry else []
+    if source.geometry and not headers.matching(own_names, source.geometry):
         geometry, crs = headers.find_column(layer.columns, source.geometry, layer.name), None
     elif not (geometry or source.x):
         geometry = headers.usual_geometry(layer.columns)
@@ -110,12 +112,11 @@ def _reading(name: str, source: Source) -> Iterator[None]:
 
 
 def _renamed_batches(layer: Layer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
-    for batch in layer.batches(list(dict.fromkeys(names.values()))):
-        for field in batch.schema:
-            if pa.types.is_nested(field.type):
-                raise InputError(f"{layer.name}: the column {field.name!r} holds lists or objects. Flatten it.")
-        if len(batch):
-            yield {ours: batch.column(theirs) for ours, theirs in names.items()}
+    for batch in filter(len, layer.batches(list(dict.fromkeys(names.values())))):
+        arrays = {ours: batch[theirs] if ours == WKB else cells.plain(batch[theirs]) for ours, theirs in names.items()}
+        if unusable := [names[ours] for ours, array in arrays.items() if array is None]:
+            raise InputError(f"{layer.name}: the column {unusable[0]!r} holds lists, objects or bytes. Leave it out.")
+        yield arrays
 
 
 def _find_columns(layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:

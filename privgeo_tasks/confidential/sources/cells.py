@@ -1,4 +1,4 @@
-"""Arrays from formats in which each value has a type of its own."""
+"""Arrays that `values` can read, from cells and columns of any type."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,6 +38,21 @@ def _text(cell: Any, mark: str) -> bytes:
     if isinstance(cell, memoryview):
         return cell.hex().encode()
     return (str(cell).replace(".", mark) if isinstance(cell, Decimal) else str(cell)).encode(errors="replace")
+
+
+def plain(array: pa.Array) -> pa.Array | None:
+    """In a type that `values` reads, or None for lists, objects and bytes that are not text."""
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    if pa.types.is_fixed_size_binary(array.type):  # such as UUIDs
+        return pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    if pa.types.is_primitive(array.type) or pa.types.is_decimal(array.type) or pa.types.is_dictionary(array.type):
+        return array
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowException:
+        return None
 
 
 def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:

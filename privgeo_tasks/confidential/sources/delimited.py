@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +18,8 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 
 BLOCK_BYTES = 1 << 24  # also the longest row
-MAX_HEADER_CHARACTERS = 1 << 16
-DELIMITERS = ",;\t|"
+MAX_HEADER_CHARACTERS = 1 << 20
+DELIMITERS = "\t,;|"
 
 csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
 
@@ -37,10 +38,7 @@ def open_layer(path: Path, source: Source) -> Layer:
         raise InputError(f"{path.name} is empty.")
     if "\0" in lines[0]:
         raise UnicodeError("Its first line has a NUL, as UTF-16 does.")
-    header = max(
-        (_header(lines, delimiter, source) for delimiter in DELIMITERS),
-        key=lambda header: (headers.names_location(header.names, source), len(header.names)),
-    )
+    header = _find_header(lines, source)
     if len(lines) <= header.lines:
         return Layer(path.name, header.names, lambda _: iter(()))
     batches = partial(_batches, path, source, header)
@@ -55,9 +53,13 @@ def _open_text(path: Path, source: Source) -> io.TextIOWrapper:
     return io.TextIOWrapper(_open_bytes(path), source.encoding or "utf-8", newline="")
 
 
-def _header(lines: list[str], delimiter: str, source: Source) -> Header:
-    reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter)
-    candidates = [Header(delimiter, row, reader.line_num) for row in reader]
+def _find_header(lines: list[str], source: Source) -> Header:
+    """Each line is tried with each delimiter, the one that splits it most first."""
+    candidates = []
+    for delimiter in DELIMITERS:
+        reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter)
+        candidates += [Header(delimiter, row, reader.line_num) for row in reader]
+    candidates.sort(key=lambda candidate: (candidate.lines, -len(candidate.names)))
     return candidates[headers.find_header([candidate.names for candidate in candidates], source)]
 
 
@@ -78,19 +80,38 @@ class _CountingStream(io.RawIOBase):
         return block
 
 
-def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    positions = [str(header.names.index(name)) for name in columns]
-    rows = blank = ragged = 0
-    example = ""
+class _UnevenRows:
+    """Rows with more or fewer fields than the header, which Arrow hands back as text."""
 
-    def skip(row: arrow_csv.InvalidRow) -> str:
-        nonlocal blank, ragged, example
-        if row.text.replace(header.delimiter, "").strip(' \t"\x1a'):
-            ragged, example = ragged + 1, example or row.text
-        else:
-            blank += 1
+    def __init__(self, header: Header, columns: list[str]) -> None:
+        self.header, self.positions = header, {name: header.names.index(name) for name in columns}
+        self.waiting: deque[str] = deque()  # filled from Arrow's threads
+        self.count, self.overlong, self.example = 0, 0, ""
+
+    def hold(self, row: arrow_csv.InvalidRow) -> str:
+        self.waiting.append(row.text)
         return "skip"
 
+    def evened(self) -> Iterator[pa.RecordBatch]:
+        """Writers often leave out empty fields at the end of a row, or add some."""
+        rows, width, overlong = [], len(self.header.names), 0
+        for text in [self.waiting.popleft() for _ in range(len(self.waiting))]:
+            self.count += 1
+            fields = next(csv.reader([text], delimiter=self.header.delimiter))
+            if "".join(fields[width:]).strip():
+                overlong, self.example = overlong + 1, self.example or text
+            else:
+                rows.append([field or None for field in fields] + [None] * (width - len(fields)))
+        arrays = {name: pa.array([row[at] for row in rows], pa.string()) for name, at in self.positions.items()}
+        yield cells.without_blank_rows(pa.record_batch(arrays))
+        # Any of their fields may have shifted. As records with no location, they are counted and not used.
+        self.overlong += overlong
+        yield pa.record_batch({name: pa.nulls(overlong, pa.string()) for name in self.positions})
+
+
+def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    uneven, rows = _UnevenRows(header, columns), 0
+    positions = list(map(str, uneven.positions.values()))
     reading = arrow_csv.ReadOptions(
         encoding=(source.encoding or "utf-8").removesuffix("-sig"),
         block_size=BLOCK_BYTES,
@@ -98,7 +119,7 @@ def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> 
         column_names=[str(position) for position in range(len(header.names))],
     )
     parsing = arrow_csv.ParseOptions(
-        delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+        delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=uneven.hold
     )
     as_text = arrow_csv.ConvertOptions(
         include_columns=positions,
@@ -110,17 +131,16 @@ def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> 
         stream = _CountingStream(file)
         with arrow_csv.open_csv(stream, reading, parsing, as_text) as reader:
             for batch in reader:
-                filled = cells.without_blank_rows(batch)
-                rows, blank = rows + len(filled), blank + len(batch) - len(filled)
-                yield filled.rename_columns(columns)
+                rows += len(batch)
+                yield cells.without_blank_rows(batch).rename_columns(columns)
+                yield from uneven.evened()
+    yield from uneven.evened()
 
-    if stream.has_quotes and stream.lines + (stream.last not in b"\r\n") > header.lines + rows + blank + ragged:
+    rows += uneven.count
+    if stream.has_quotes and stream.lines + (stream.last not in b"\r\n") > header.lines + rows:
         _refuse_unclosed_quote(path, source, header)
-    cause = "have more or fewer fields than the header. Put quotes around values that hold the separator."
-    refuse_unless_stray(ragged, rows + ragged, path.name, cause, example)
-    if ragged:
-        # Any of their fields may have shifted. As records with no location, they are counted and not used.
-        yield pa.record_batch({name: pa.nulls(ragged, pa.string()) for name in columns})
+    cause = "have more fields than the header. Put quotes around values that hold the separator."
+    refuse_unless_stray(uneven.overlong, rows, path.name, cause, uneven.example)
 
 
 def _refuse_unclosed_quote(path: Path, source: Source, header: Header) -> None:

@@ -9,7 +9,7 @@ import re
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -53,20 +53,17 @@ def open_layer(path: Path, source: Source) -> Layer:
         return batch.set_column(batch.column_names.index(geometry), geometry, wkb)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
-        with (
-            _quietly(),
-            pyogrio.open_arrow(
-                path,
-                layer=layer,
-                encoding=encoding,
-                columns=[name for name in columns if name not in (geometry, *row_id)],
-                read_geometry=geometry in columns,
-                return_fids=may_curve or bool(set(row_id) & set(columns)),
-                batch_size=BATCH_ROWS,
-                datetime_as_string=True,  # else one zone is chosen for the whole column
-                use_pyarrow=True,
-            ) as (_, reader),
-        ):
+        with ExitStack() as stack:
+            options = {
+                "columns": [name for name in columns if name not in (geometry, *row_id)],
+                "read_geometry": geometry in columns,
+                "return_fids": may_curve or bool(set(row_id) & set(columns)),
+                "datetime_as_string": True,  # else one zone is chosen for the whole column
+            }
+            with _quietly():
+                _, reader = stack.enter_context(
+                    pyogrio.open_arrow(path, layer, encoding, batch_size=BATCH_ROWS, use_pyarrow=True, **options)
+                )
             for batch in reader:
                 if is_shapefile:
                     _check_text(batch)

@@ -51,7 +51,9 @@ def open_table(name: str, source: Source) -> Layer:
         return sql.SQL(form).format(sql.Identifier(column))
 
     def array(column: str, found: list[Any]) -> pa.Array:
-        return pa.array(found, pa.binary()) if column == geometry else cells.to_array(found, source)
+        if column == geometry:
+            return pa.array([None if view is None else view.tobytes() for view in found], pa.binary())
+        return cells.to_array(found, source)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         with _connect(name) as connection, connection.cursor("privgeo") as cursor:

@@ -19,6 +19,7 @@ from privgeo_tasks.release.geoparquet import GEOMETRY
 
 FIXED_DATE = "1970-01-01"  # where a format wants the day of writing
 GEOJSON_DECIMALS = 9  # a tenth of a millimetre
+ROW_NUMBER = "OGC_FID"  # GDAL takes a column of this exact name for its own
 RESERVED_PREFIXES = ("gpkg", "sqlite_", "rtree_")
 MULTI_WKB_CODES = {"MultiPoint": 4, "MultiLineString": 5, "MultiPolygon": 6}
 
@@ -48,18 +49,21 @@ def write_layer(
     layer: Layer,
     suffix: str,
     driver: str,
-    adapt: Callable[[pa.RecordBatch], pa.RecordBatch] | None = None,
+    adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
     **options: Any,
 ) -> None:
     path = layer.data.with_suffix(suffix).absolute()
     if vsi_path(path) != str(path):
         raise InputError(f"output.formats: GDAL cannot write to {path}. Set PRIVGEO_HOME to a path with no `!`.")
-    adapt = adapt or _in_utc
-    schema = adapt(pa.RecordBatch.from_pylist([], layer.schema)).schema.remove_metadata()
-    batches = (adapt(_of_one_type(batch, layer.geometry_type)) for batch in layer.batches())
+
+    def prepared(batch: pa.RecordBatch) -> pa.RecordBatch:
+        batch = _in_utc(adapt(_of_one_type(batch, layer.geometry_type)))
+        return batch.rename_columns([name.lower() if name == ROW_NUMBER else name for name in batch.column_names])
+
+    schema = prepared(pa.RecordBatch.from_pylist([], layer.schema)).schema
     with _fixed_clock(), _refusing_losses(path):
         pyogrio.write_arrow(
-            pa.RecordBatchReader.from_batches(schema, batches),
+            pa.RecordBatchReader.from_batches(schema, map(prepared, layer.batches())),
             path,
             layer="data" if layer.name.startswith(RESERVED_PREFIXES) else layer.name,
             driver=driver,
