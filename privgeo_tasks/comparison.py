@@ -32,7 +32,8 @@ from privgeo_tasks.release.reading import Written
 from privgeo_tasks.release.report import charts, layers, maps, page
 
 GRID_HALVINGS = 10
-GRIDS_SHOWN = 8
+GRIDS_SHOWN = 7
+FEWEST_RECORDS = 5  # no release follows a finer grid
 TITLE = "Real"
 
 
@@ -141,13 +142,13 @@ def _total(parts: Iterable[list[Counts]]) -> list[Counts]:
 def _grid_errors(real: Counts, released: Counts, side_m: float) -> list[dict[str, float]]:
     """For finer and finer squares: how many records a typical record's square holds, and the counts' total error."""
     grids, rows = [], max(int(real.sum()), 1)
-    for _ in range(GRIDS_SHOWN):
+    for _ in range(GRID_HALVINGS):
         sizes = np.sort(real[real > 0])
         typical = sizes[np.searchsorted(sizes.cumsum(), rows / 2)] if len(sizes) else 0
         error = np.abs(real - released).sum() / rows
         grids.append({"side_m": side_m / len(real), "records": int(typical), "error": float(error)})
         real, released = (grid.reshape(len(grid) // 2, 2, -1, 2).sum(axis=(1, 3)) for grid in (real, released))
-    return grids[::-1]
+    return [grid for grid in grids if grid["records"] >= FEWEST_RECORDS][:GRIDS_SHOWN][::-1]
 
 
 def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str, Column]) -> tuple[maps.Layer, int]:

@@ -9,6 +9,8 @@ PURPOSES = {
     "size": "How many records there are",
     "tree": "Which places are busy",
     "cells": "How many records each place has",
+    "areas": "How many records each area has",
+    "domains": "Finding categories and bounds",
     "displacement": "Where each feature is",
     "attributes": "Columns, and their links to place and to each other",
     "scores": "Checking the result",

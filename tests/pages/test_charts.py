@@ -40,23 +40,30 @@ def test_any_column_can_be_charted_and_coloured(column, positions, noisy_counts)
     bins = len(edges) - 1 if column.bounds else column.category_count
     reference = noisy_counts and Reference(edges, np.resize(noisy_counts, bins).astype(float), np.full(bins, 9.0))
 
-    bars = chart("column", column, values, reference).bars
+    drawn = chart("column", column, values, reference)
+    bars = drawn.bars
     assert bool(bars) == (not np.isnan(values).all())
     assert sum(bar.share for bar in bars) <= 1 + 1e-9
-    assert all(0 <= length <= 100 for bar in bars for length in (bar.length, bar.width, *(bar.reference or ())))
+    assert all(0 <= length <= 100 for bar in bars for length in (bar.length, bar.start, bar.end))
+    assert all(0 <= length <= 100 for mark in drawn.marks for length in vars(mark).values())
     colouring = Colouring.of(column, values)
     assert [colouring.legend[shown][0] == "missing" for shown in colouring.classes(values)] == list(np.isnan(values))
 
 
 def test_measured_bins_are_merged_whole_and_their_noise_adds_in_squares():
     column, values = Column(type="integer", bounds=(0, 99)), np.repeat(np.arange(100.0), 10)
-    bars = chart("even", column, values, Reference(np.arange(101.0), np.full(100, 10.0), np.full(100, 0.5))).bars
+    drawn = chart("even", column, values, Reference(np.arange(101.0), np.full(100, 10.0), np.full(100, 0.5)))
 
-    assert [bar.label for bar in bars[:2]] == ["0 to 4", "5 to 9"]
-    for bar in bars:
-        low, mark, _ = bar.reference
-        assert mark == bar.length
-        assert (mark - low) / mark == pytest.approx(2 * 0.5 * math.sqrt(5) / 50, abs=0.002)
+    assert [bar.label for bar in drawn.bars[:2]] == ["0 to 4", "5 to 9"]
+    for bar, mark in zip(drawn.bars, drawn.marks, strict=True):
+        assert (mark.start, mark.end, mark.level) == (bar.start, bar.end, bar.length)
+        assert 1 - mark.low / mark.level == pytest.approx(2 * 0.5 * math.sqrt(5) / 50, abs=0.002)
+
+
+def test_a_coarse_measurement_spans_several_bars_at_their_mean_height():
+    column, values = Column(type="integer", bounds=(0, 99)), np.repeat(np.arange(100.0), 10)
+    drawn = chart("even", column, values, Reference(np.array([0, 22, 100.0]), np.array([220, 780.0]), np.ones(2)))
+    assert [(mark.end, mark.level) for mark in drawn.marks] == [(22, drawn.bars[0].length), (100, drawn.bars[0].length)]
 
 
 def test_a_pile_at_a_bound_does_not_flatten_the_other_bars():

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from privgeo_tasks import files, wording
-from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.job import Job
-from privgeo_tasks.measurements.scores import Scores
 from privgeo_tasks.planning.spending import parts_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import preview
@@ -22,15 +20,15 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
     sample = preview.load(job.work / "score", release.columns)
     layer = layers.released_layer(job, release, sample)
     measured = _noisy_histograms(job.work / "synthesize" / "histograms.json")
+    model = files.read_json(job.work / "synthesize" / "model.json")
+    gated = [score for score in certificate["scores"] if score["band"] is not None]
     charges = [Charge(**charge) for charge in certificate["charges"]]
-    thresholds = {key: limit for key, limit in certificate["thresholds_tried"][-1].items() if key != "passed"}
-    spatial = Scores.load(job.work / "score").spatial_entries(Gate(**thresholds))
     return page.render(
         "report.html",
         **certificate,
         **words.protection(contract),
         nature=words.NATURES[contract.geometry.method],
-        uses=words.uses(contract, charges, certificate["geometry"]),
+        uses=words.uses(contract, charges, certificate["geometry"].get("typical_displacement_m"), model),
         drawing=maps.draw([layer], release.columns),
         drawn=len(layer.records),
         geometry_facts=words.geometry_facts(certificate["geometry"]),
@@ -38,14 +36,11 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
             charts.chart(name, column, sample.values[name], measured.get(name))
             for name, column in release.columns.items()
         ],
-        gauges=_gauges([score for score in certificate["scores"] if score["band"] is not None]),
-        spatial=[words.spatial_score(score) for score in spatial],
-        has_ungated=any(score["threshold"] is None for score in spatial),
-        unfound=[
-            name
-            for name, column in contract.columns.items()
-            if not column.has_domain and release.columns[name].category_count == 1
-        ],
+        gauges=_gauges(gated),
+        spatial=[words.spatial_score(score) for score in certificate["spatial_scores"]],
+        unfound=model["empty_domains"],
+        widest_band=max((score["band"] for score in gated), default=0),
+        wide_band=words.WIDE_BAND,
         spending=parts_of(charges, contract.privacy.epsilon),
     )
 
@@ -56,7 +51,7 @@ def _noisy_histograms(path: Path) -> dict[str, charts.Reference]:
             None if histogram["edges"] is None else np.array(histogram["edges"], float),
             *np.broadcast_arrays(np.array(histogram["noisy_counts"], float), histogram["sigma"]),
         )
-        for name, histogram in (files.read_json(path) if path.exists() else {}).items()
+        for name, histogram in files.read_json(path).items()
     }
 
 
@@ -67,7 +62,9 @@ def _gauges(scores: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         {
             "subject": words.subject(score["subject"]),
             "band_length": round(100 * score["band"] / widest, 1),
-            "marks": (100 * (score["noisy_distance"] + reach * score["sigma"]) / widest).clip(0, 100).round(1),
+            "mark": charts.Mark(
+                *np.clip(100 * (score["noisy_distance"] + reach * score["sigma"]) / widest, 0, 100).round(1)
+            ),
             "reading": f"{wording.percent(max(score['noisy_distance'], 0))} ≤ {wording.percent(score['band'])}",
         }
         for score in scores

@@ -1,7 +1,10 @@
-"""A released column's distribution beside a reference: its noisy measurement, or the real records."""
+"""A released column's distribution beside a reference: its noisy measurement, or the real records.
+
+Positions and lengths are percentages of a chart.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +19,7 @@ MAX_CATEGORIES = 10
 TAIL = 0.1  # values far out in a tail of this share are left off, so that they do not squeeze the rest
 WHISKER_SIGMAS = 2
 FINEST_STEP = 1e-300
+LONGEST = 94
 
 
 @dataclass(frozen=True)
@@ -27,48 +31,109 @@ class Reference:
 
 @dataclass(frozen=True)
 class Bar:
-    """Lengths are percentages of the chart."""
-
     label: str
     share: float
     length: float
-    reference: tuple[float, float, float] | None  # the whisker's start, the mark and the whisker's end
     start: float = 0
-    width: float = 0
+    end: float = 0
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A level of the reference, with the reach of its noise."""
+
+    low: float
+    level: float
+    high: float
+    start: float = 0
+    end: float = 0
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
     summary: str
-    bars: list[Bar]
-    ticks: list[tuple[float, str]]  # none for categories
+    bars: list[Bar] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    ticks: list[tuple[float, str]] | None = None  # None for categories
 
 
 def chart(name: str, column: Column, released: Floats, reference: Reference | None) -> Chart:
     present = np.sort(released[~np.isnan(released)])
-    missing = f" {wording.percent(1 - len(present) / len(released))} missing." if len(present) < len(released) else ""
     if not len(present):
-        return Chart(name, "Every value is missing.", [], [])
-    summary, bars, ticks = (_histogram if column.is_ordered else _categories)(column, present, reference)
-    return Chart(name, summary + missing, bars, ticks)
+        return Chart(name, "Every value is missing.")
+    drawn = (_histogram if column.is_ordered else _categories)(name, column, present, reference)
+    missing = 1 - len(present) / len(released)
+    return replace(drawn, summary=f"{drawn.summary} {wording.percent(missing)} missing.") if missing else drawn
 
 
 def even_edges(column: Column, ordered: Floats) -> Floats:
     """Bins of a round width, over all but a long tail."""
     assert column.bounds
-    low, high = ordered[0], ordered[-1]
+    low, high, is_whole = ordered[0], ordered[-1], wording.is_whole(column)
     inner_low, inner_high = ordered[[int(TAIL * len(ordered)), -1 - int(TAIL * len(ordered))]]
-    if (room := inner_high - inner_low) and not (wording.is_whole(column) and high - low < MAX_BARS):
+    if (room := inner_high - inner_low) and not (is_whole and high - low < MAX_BARS):
         low, high = max(low, inner_low - room), min(high, inner_high + room)
     if low == high:
         low, high = column.bounds
-    high += wording.is_whole(column)
-    width = max(_round_step((high - low) / MAX_BARS), wording.is_whole(column))
+    high += is_whole
+    width = max(_round_step((high - low) / MAX_BARS), is_whole)
     edges = width * np.arange(math.floor(low / width), math.ceil(high / width) + 1)
     edges = np.append(edges, [low, high]) if edges[0] == edges[-1] else edges  # at the limit of floating point
-    edges = np.unique(edges.clip(column.bounds[0], column.bounds[1] + wording.is_whole(column)))
+    edges = np.unique(edges.clip(column.bounds[0], column.bounds[1] + is_whole))
     return edges[_without_slivers(edges, width)]
+
+
+def _histogram(name: str, column: Column, ordered: Floats, reference: Reference | None) -> Chart:
+    edges, is_whole = even_edges(column, ordered), wording.is_whole(column)
+    shares = np.histogram(ordered, edges - is_whole / 2)[0] / len(ordered)
+    spans, measured = _merged(reference, column, edges) if reference else (edges[:1], np.empty((2, 0)))
+
+    def place(values: Floats) -> Floats:
+        return np.asarray(100 * (values - edges[0]) / (edges[-1] - edges[0]))
+
+    # Areas show shares.
+    lengths, levels = _scaled(shares / np.diff(place(edges)), measured / np.diff(place(spans)))
+    bar_places, span_places = (pairwise(place(ends).clip(0, 100).round(2).tolist()) for ends in (edges, spans))
+    bars = [
+        Bar(wording.span(low, high - is_whole, column), share, length, *ends)
+        for (low, high), share, length, ends in zip(pairwise(edges), shares, lengths, bar_places, strict=True)
+    ]
+    marks = [Mark(*level, *ends) for level, ends in zip(levels, span_places, strict=True) if ends[0] < ends[1]]
+    ticks = [(float(place(tick + is_whole / 2)), wording.value(tick, column)) for tick in _ticks(edges, column)]
+    low, median, high = (wording.value(ordered[len(ordered) * quarter // 4], column, 3) for quarter in (1, 2, 3))
+    beyond = f" {wording.percent(1 - shares.sum())} lie off the chart." if shares.sum() < 0.9995 else ""
+    return Chart(name, f"Median {median}; the middle half is {low} to {high}.{beyond}", bars, marks, ticks)
+
+
+def _categories(name: str, column: Column, codes: Floats, reference: Reference | None) -> Chart:
+    shares = np.bincount(codes.astype(np.intp), minlength=column.category_count) / len(codes)
+    shown, summary = np.arange(len(shares)), f"{len(shares):,} value{'s' * (len(shares) > 1)}."
+    if len(shares) > MAX_CATEGORIES:
+        shown = np.argsort(-shares, kind="stable")[:MAX_CATEGORIES]
+        rest = wording.percent(np.delete(shares, shown).sum())
+        summary = f"The commonest of {len(shares):,} values; the rest hold {rest}."
+    lengths, levels = _scaled(shares[shown], _as_shares(reference)[:, shown] if reference else np.empty((2, 0)))
+    bars = [
+        Bar(wording.value(code, column), shares[code], length)
+        for code, length in zip(shown.tolist(), lengths, strict=True)
+    ]
+    return Chart(name, summary, bars, [Mark(*level) for level in levels])
+
+
+def _as_shares(reference: Reference) -> Floats:
+    return np.asarray(np.array([reference.counts, reference.sigmas]) / max(reference.counts.sum(), 1))
+
+
+def _merged(reference: Reference, column: Column, edges: Floats) -> tuple[Floats, Floats]:
+    """Spans no finer than the bars, with their shares and σ. No measured bin is split, which would be guesswork."""
+    assert column.bounds and reference.edges is not None
+    is_whole = wording.is_whole(column)
+    fine = np.minimum(np.ceil(reference.edges) if is_whole else reference.edges, column.bounds[1] + is_whole)
+    cuts = np.unique([0, *np.abs(fine[:, None] - edges).argmin(axis=0), len(fine) - 1])
+    cuts = cuts[_without_slivers(fine[cuts], np.diff(edges).min())]
+    shares, sigmas = _as_shares(reference)
+    return fine[cuts], np.array([np.add.reduceat(shares, cuts[:-1]), np.add.reduceat(sigmas**2, cuts[:-1]) ** 0.5])
 
 
 def _without_slivers(edges: Floats, width: float) -> list[int]:
@@ -80,69 +145,19 @@ def _without_slivers(edges: Floats, width: float) -> list[int]:
     return [*kept, len(edges) - 1]
 
 
-def _histogram(
-    column: Column, ordered: Floats, reference: Reference | None
-) -> tuple[str, list[Bar], list[tuple[float, str]]]:
-    edges, is_whole = even_edges(column, ordered), wording.is_whole(column)
-    measured = None
-    if reference and reference.edges is not None:
-        assert column.bounds
-        top = column.bounds[1] + is_whole
-        # Bars are made of whole measured bins, so that no noisy count is split by guesswork.
-        fine_edges = np.minimum(np.ceil(reference.edges) if is_whole else reference.edges, top)
-        cuts = np.unique(np.abs(fine_edges[:, None] - edges).argmin(axis=0))
-        cuts = np.unique(np.where(fine_edges[cuts] >= top, len(reference.counts), cuts))
-        cuts = cuts if len(cuts) > 1 else np.array([0, len(reference.counts)])
-        cuts = cuts[_without_slivers(fine_edges[cuts], np.diff(edges).min())]
-        edges = fine_edges[cuts]
-        counts, variances = (np.diff(np.cumsum([0, *bins])[cuts]) for bins in (reference.counts, reference.sigmas**2))
-        measured = np.array([counts, np.sqrt(variances)]) / max(reference.counts.sum(), 1)
-    shares = np.histogram(ordered, edges - is_whole / 2)[0] / len(ordered)
-    labels = [wording.span(low, high - is_whole, column) for low, high in pairwise(edges)]
-    span = edges[-1] - edges[0]
-    bars = _bars(labels, shares, measured, 100 * (edges - edges[0]) / span)
-
-    low, median, high = (wording.value(ordered[len(ordered) * quarter // 4], column, 3) for quarter in (1, 2, 3))
-    beyond = f" {wording.percent(1 - shares.sum())} lie off the chart." if shares.sum() < 0.9995 else ""
-    marks = np.array([edges[0], edges[-1] - is_whole]) if column.type in TIME_STEPS else _round_marks(edges, is_whole)
-    ticks = [(100 * (mark + is_whole / 2 - edges[0]) / span, wording.value(mark, column)) for mark in marks]
-    return f"Median {median}; the middle half is {low} to {high}.{beyond}", bars, ticks
+def _scaled(heights: Floats, measured: Floats) -> tuple[list[float], list[tuple[float, float, float]]]:
+    levels, sigmas = measured
+    scale = LONGEST / (max(heights.max(), levels.max(initial=0)) or 1)
+    reaches = (scale * (levels + WHISKER_SIGMAS * np.outer([-1, 0, 1], sigmas))).clip(0, 100).round(1)
+    return (scale * heights).round(1).tolist(), list(zip(*reaches.tolist(), strict=True))
 
 
-def _categories(
-    column: Column, codes: Floats, reference: Reference | None
-) -> tuple[str, list[Bar], list[tuple[float, str]]]:
-    shares = np.bincount(codes.astype(np.intp), minlength=column.category_count) / len(codes)
-    shown = np.arange(len(shares))
-    summary = f"{len(shares):,} value{'s' * (len(shares) > 1)}."
-    if len(shares) > MAX_CATEGORIES:
-        shown = np.argsort(-shares, kind="stable")[:MAX_CATEGORIES]
-        summary = f"The commonest of {len(shares):,} values; the rest hold {wording.percent(1 - shares[shown].sum())}."
-    measured = None
-    if reference:
-        measured = np.array([reference.counts[shown], reference.sigmas[shown]]) / max(reference.counts.sum(), 1)
-    return summary, _bars([wording.value(code, column) for code in shown.tolist()], shares[shown], measured), []
-
-
-def _bars(labels: list[str], shares: Floats, measured: Floats | None, edges: Floats | None = None) -> list[Bar]:
-    """With edges, a bar's area shows its share."""
-    edges = np.arange(len(shares) + 1.0) if edges is None else edges
-    widths = np.diff(edges)
-    middle, sigma = np.zeros((2, len(shares))) if measured is None else measured
-    lengths = np.array([shares, middle - WHISKER_SIGMAS * sigma, middle, middle + WHISKER_SIGMAS * sigma]) / widths
-    lengths = (94 * lengths / (lengths[[0, 2]].max() or 1)).clip(0, 100).round(1)
-    return [
-        Bar(label, share, length, None if measured is None else (low, mark, high), round(start, 2), round(width, 2))
-        for label, share, (length, low, mark, high), start, width in zip(
-            labels, shares.tolist(), lengths.T.tolist(), edges[:-1].tolist(), widths.tolist(), strict=True
-        )
-    ]
-
-
-def _round_marks(edges: Floats, is_whole: bool) -> Floats:
-    low, high = edges[0], edges[-1] - is_whole
-    most = 3.5 if max(-low, high) >= 1e5 or high - low < 0.01 else 5.5
-    step = max(_round_step((edges[-1] - low) / most), is_whole)
+def _ticks(edges: Floats, column: Column) -> Floats:
+    low, high = edges[0], edges[-1] - wording.is_whole(column)
+    if column.type in TIME_STEPS:
+        return np.array([low, high])
+    most = 5.5 if len(wording.span(low, high, column)) <= len("1000 to 2000") else 3
+    step = max(_round_step((edges[-1] - low) / most), wording.is_whole(column))
     return step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
 
 

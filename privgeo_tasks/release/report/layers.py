@@ -2,11 +2,12 @@
 
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 from numpy.typing import NDArray
 
+from privgeo_tasks import wkb
 from privgeo_tasks.job import Job
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.shapes import POLYGONS
@@ -26,7 +27,10 @@ def released_layer(job: Job, release: Written, sample: Records) -> Layer:
         return Layer(TITLE, sample)
 
     stored = [geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]) for group in groups]
-    shapes = shapely.from_wkb(np.concatenate([part[geoparquet.GEOMETRY].to_numpy(False) for part in stored]))
+    encoded = pa.concat_arrays([part[geoparquet.GEOMETRY] for part in stored])
+    if wkb.plain_points(encoded):
+        return Layer(TITLE, sample)
+    shapes = shapely.from_wkb(encoded.to_numpy(zero_copy_only=False))
     return Layer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
 
 

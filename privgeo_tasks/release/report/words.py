@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from privgeo_tasks import wording
-from privgeo_tasks.contract import Contract
-from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, linked_columns
 from privgeo_tasks.planning.counts import USEFUL_ERROR, CountErrors
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release.report.charts import WHISKER_SIGMAS
 
-NAMES_LISTED = 6
+NAMES_LISTED = 8
+WIDE_BAND = 0.25  # from here up, passing the gate says little
 NATURES = {
     "synthesize": "These points are synthetic. They follow real patterns, but none is a real record.",
     "displace": "Each feature stands for a real one, moved at random. Its attributes are synthetic.",
@@ -48,38 +49,64 @@ def protection(contract: Contract) -> dict[str, str]:
     return {"protected": "Attributes", "puzzle": "which of two sets of attributes one feature has"}
 
 
-def uses(contract: Contract, charges: Sequence[Charge], geometry: Mapping[str, Any]) -> dict[str, list[str]]:
-    good, bad = [], []
-    if contract.synthesizes:
-        errors = CountErrors.of(contract, charges)
-        good += [
-            f"Counts and heat maps, where each area holds about {wording.about(errors.useful_records)} points or more. "
-            f"Such a count is typically off by {USEFUL_ERROR:.0%}, and larger ones by less."
-        ]
-        bad += [
-            "Anything about one address, person or event. A point that falls on a building says nothing about it.",
-            f"Small counts: where there are 10 records, the release is typically off by {errors.typical(10):.0f}.",
-        ]
-    elif moved_m := geometry.get("typical_displacement_m"):
-        good += [f"Maps and spatial joins at scales well above {wording.length(moved_m)}."]
-        bad += ["Exact positions, lengths or areas.", "Hiding that a feature exists."]
-    else:
-        good += ["Any use of the geometry."]
+def uses(
+    contract: Contract, charges: Sequence[Charge], moved_m: float | None, model: Mapping[str, Any] | None = None
+) -> dict[str, list[str]]:
+    """`model` says which links were measured. A plan has none yet."""
+    good, bad = _geometry_uses(contract, charges, moved_m)
     if contract.columns:
-        good += ["Each column's distribution, and its broad pattern from place to place."]
+        good += ["Each column's distribution.", *_link_uses(contract, model)]
         bad += [] if contract.synthesizes else ["The attributes of any one feature."]
         bad += ["Extremes, rare values and small groups, which the noise hides."]
-    if len(contract.columns) > len(contract.independent) + 1:
-        kept = _listed([f"{first} with {second}" for first, second in contract.keep])
-        good += [f"The strongest links between two columns{f', and these: {kept}' if kept else ''}."]
         bad += ["Showing that two things are unrelated, or testing significance: weak links may be lost."]
-    if contract.independent:
-        bad += [
-            f"Relating these to place or to other columns, since the links were cut: {_listed(contract.independent)}."
-        ]
+    if cut := listed(contract.independent):
+        bad += [f"Relating these to place or to other columns, since the links were cut: {cut}."]
     if person := contract.privacy.person:
         bad += [f"Totals or histories by {person.column}: at most {person.max_records} of each one's records count."]
     return {"good": [*good, "Building and testing maps, models and pipelines."], "bad": bad}
+
+
+def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float | None) -> tuple[list[str], list[str]]:
+    if contract.synthesizes:
+        errors = CountErrors.of(contract, charges)
+        return [
+            f"Counts and heat maps, where each area holds about {wording.about(errors.useful_records)} points or more. "
+            f"Such a count is typically off by {USEFUL_ERROR:.0%}, and larger ones by less."
+        ], [
+            "Anything about one address, person or event. A point that falls on a building says nothing about it.",
+            f"Small counts: where there are 10 records, the release is typically off by {errors.typical(10):.0f}.",
+        ]
+    if moved_m:
+        maps = f"Maps and spatial joins at scales well above {wording.length(moved_m)}."
+        return [maps], ["Exact positions, lengths or areas.", "Hiding that a feature exists."]
+    return ["Any use of the geometry."], []
+
+
+def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]:
+    if model is None:
+        return ["The strongest links between a column and place, or between two columns."] * bool(
+            linked_columns(contract)
+        )
+    places = listed(model["linked_to_place"])
+    pairs = listed(
+        [
+            f"{first} with {second}"
+            for first, second in model["linked_pairs"]
+            if {first, second} <= set(contract.columns)
+        ]
+    )
+    return [f"Broad patterns from place to place in {places}."] * bool(places) + [f"These links: {pairs}."] * bool(
+        pairs
+    )
+
+
+def domain(column: Column) -> str:
+    kind = {"integer": "Whole numbers", "number": "Numbers", "date": "Dates", "datetime": "Dates and times"}
+    if column.bounds:
+        return f"{kind[column.type]}, {wording.span(*column.bounds, column)}"
+    if column.has_domain:
+        return f"One of: {listed([wording.value(code, column) for code in range(column.category_count)])}"
+    return f"{kind[column.type]}, in a range that is found with noise" if column.is_ordered else "Common values only"
 
 
 def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
@@ -112,6 +139,6 @@ def _fact(key: str, fact: Any) -> str:
     return fact if isinstance(fact, str) else f"{fact:,}"
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = len(names) - NAMES_LISTED
     return ", ".join(names[:NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -76,6 +76,7 @@
   function paintShapes(pen, { shapes, kind, classOf, canvas }, scale, left, bottom) {
     const roomPx = (canvas.clientWidth * view.zoom) / Math.sqrt(shapes.length), isPlain = colours.length === 1;
     pen.transform(scale, 0, 0, -scale, left, bottom);
+    pen.globalAlpha = kind === "lines" ? 1 : 0.85;
     pen.lineJoin = pen.lineCap = "round";
     pen.lineWidth = (kind === "lines" ? clamp(roomPx / 10, 0.6, 2.5) : clamp(roomPx / 50, 0.15, 1)) / scale;
     shapes.forEach((shape, feature) => {

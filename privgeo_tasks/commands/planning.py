@@ -1,0 +1,47 @@
+"""`privgeo plan`: what to expect of a release, before anything is spent."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from privgeo_tasks import files
+from privgeo_tasks.commands.options import AsJson, ContractFile
+from privgeo_tasks.errors import InputError
+
+Rows = Annotated[
+    int | None,
+    Option(
+        min=1, max=10**12, metavar="N", help="About how many records. The default is the contract's `expected_rows`."
+    ),
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page for a privacy officer to sign.")]
+
+
+def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_json: AsJson = False) -> None:
+    """Show what a release would cost and how accurate it would be. It reads no records and spends nothing."""
+    from pyproj import CRS
+
+    from privgeo_tasks.contract import load_contract
+    from privgeo_tasks.contract.projection import LONLAT
+    from privgeo_tasks.home import Home
+    from privgeo_tasks.ledger import Ledger
+    from privgeo_tasks.planning.briefing import Briefing
+    from privgeo_tasks.release.report import page
+    from privgeo_tasks.stages.ingest import build_frame
+
+    declared = load_contract(contract)
+    rows = rows or declared.expected_rows
+    if not rows:
+        raise InputError("Say about how many records there are, with --rows or with `expected_rows` in the contract.")
+    if report:
+        page.check_name(report)
+    with Ledger(Home.locate().ledger_url) as ledger:
+        account = ledger.account(declared.dataset)
+    briefing = Briefing.of(declared, rows, build_frame(declared, CRS(LONLAT)), account)
+    print(json.dumps(briefing.as_json(), indent=2) if as_json else briefing.as_text())
+    if report:
+        files.write_text(report, briefing.as_page())
+        print(f"Wrote {report}", file=sys.stderr)

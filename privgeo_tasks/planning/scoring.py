@@ -1,0 +1,98 @@
+"""The scores that a release is likely to get, what the gate would say to them, and what would help."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from privgeo_tasks import wording
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.measurements.cells import expected_ks
+from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, Score, Scores, Statistic, gated_sigma
+from privgeo_tasks.planning.counts import CountErrors
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.release.checks import score_fault
+from privgeo_tasks.synthesis.attributes import effort
+
+TYPICAL_OF_EXPECTED = 0.6  # the gate allows for an unlucky draw
+MOST_ROWS = 10**9
+SEARCH_STEP = 1.1
+
+
+def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int) -> Scores:
+    """Each `noisy_distance` is a typical true distance."""
+    charges = {charge.name: charge for charge in plan}
+    if "scores" not in charges:
+        return Scores(rows, [])
+    sigma, distances = gated_sigma(contract, charges["scores"]) / rows, []
+    if contract.columns:
+        for name, expected in effort.forecast(contract, charges["attributes"], rows).items():
+            column = contract.columns[name]
+            statistic: Statistic = "ks" if column.is_ordered else "total_variation"
+            distances.append(Score(name, statistic, TYPICAL_OF_EXPECTED * expected, sigma, expected, _largest(column)))
+    if contract.synthesizes:
+        errors = CountErrors.of(contract, plan)
+        typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
+        distances += [Score(axis, "ks", typical, sigma, expected, 1.0) for axis in (X_AXIS, Y_AXIS)]
+    return Scores(rows, distances)
+
+
+def likely_fault(contract: Contract, rows: int) -> str | None:
+    """Spatial thresholds are left out: those scores depend on the records."""
+    return score_fault(likely_scores(contract, make_plan(contract), rows), Gate(max_ks=contract.gate.max_ks))
+
+
+def at_epsilon(contract: Contract, epsilon: float) -> Contract:
+    return contract.model_copy(update={"privacy": contract.privacy.model_copy(update={"epsilon": epsilon})})
+
+
+def remedies(contract: Contract, rows: int) -> list[str]:
+    """For a release that is likely to be blocked. Each of these alone would get it through."""
+    privacy, found = contract.privacy, []
+    if contract.gate.max_ks > Gate().max_ks and not likely_fault(contract.model_copy(update={"gate": Gate()}), rows):
+        found.append("a lower gate.max_ks")
+    if needed := _least(lambda more: not likely_fault(contract, round(more)), rows, MOST_ROWS):
+        found.append(f"{wording.about(needed)} records or more, as from a longer period or a larger extent")
+    if needed := _least(
+        lambda epsilon: not likely_fault(at_epsilon(contract, epsilon), rows), privacy.epsilon, privacy.budget.epsilon
+    ):
+        found.append(f"ε={needed:g} or more")
+    columns = list(contract.columns.items())
+    for count in sorted({len(columns) * quarters // 4 for quarters in (0, 1, 2, 3)} - {len(columns)}, reverse=True):
+        if not likely_fault(contract.model_copy(update={"columns": dict(columns[:count])}), rows):
+            found.append(f"only the first {count} of the {len(columns)} columns" if count else "no columns")
+            break
+    return found
+
+
+def refuse_likely_block(contract: Contract) -> None:
+    rows = contract.expected_rows
+    if rows and (fault := likely_fault(contract, rows)):
+        helps = "; or ".join(remedies(contract, rows)) or "another gate.max_ks"
+        raise InputError(
+            f"expected_rows: with {rows:,} records at ε={contract.privacy.epsilon:g}, the gate is likely to block, "
+            f"because {fault} Nothing was spent. What would help: {helps}. "
+            "`privgeo plan` shows the errors to expect. To try anyway, remove `expected_rows`."
+        )
+
+
+def _largest(column: Column) -> float:
+    """As `Ruler.largest_distance`, if the rarest of a column's few values has half an even share."""
+    if not column.has_domain:
+        return 1
+    if not column.bounds:
+        return 1 - 0.5 / column.category_count if column.category_count > 1 or column.nullable else 0
+    return 1 if column.type == "number" else 1 - 0.5 / (column.bounds[1] - column.bounds[0] + 1)
+
+
+def _least(is_enough: Callable[[float], bool], low: float, high: float) -> float | None:
+    """By bisection, and then rounded up to two digits."""
+    most = high
+    if not (low < high and is_enough(high)):
+        return None
+    while high > SEARCH_STEP * low:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    unit = 10.0 ** (math.floor(math.log10(high)) - 1)
+    return min(math.ceil(high / unit) * unit, most)
