@@ -15,7 +15,6 @@ from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 CHUNK_CELLS = 1 << 17  # fits a processor's cache
 POLISH_ROWS = 1 << 15
-POLISH_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -36,43 +35,24 @@ class Conditional:
 
     def draw(self, sites: Cells, drawn: Mapping[Levels, Cells], rng: np.random.Generator, is_whole: bool) -> Cells:
         """`is_whole` says that these are all the rows of the release, whose tables are then known."""
-        parents = [drawn[factor.parent] for factor in self.factors]
-        weights = [factor.weights for factor in self.factors]
-        draws = rounding.even_draws(parents[0] if parents else np.zeros_like(sites), rng)
-        levels = self._choose(slice(None), sites, parents, weights, draws)
-        if is_whole and parents:
-            # Redrawing with the same numbers moves only as many rows as the correction needs.
-            stride = len(sites) // POLISH_ROWS + 1
-            rows = np.flatnonzero(rng.random(len(sites)) * stride < 1)
-            for _ in range(POLISH_ROUNDS):
-                for index, factor in enumerate(self.factors):
-                    weights[index] = weights[index] * _correction(factor, parents[index], levels, stride, len(parents))
-                levels[rows] = self._choose(rows, sites, parents, weights, draws)
-        return levels
-
-    def _choose(
-        self, rows: slice | Cells, sites: Cells, parents: Sequence[Cells], weights: Sequence[Weights], draws: Floats
-    ) -> Cells:
-        sites, parents, draws = sites[rows], [parent[rows] for parent in parents], draws[rows]
+        parents, no_parent = [drawn[factor.parent] for factor in self.factors], np.zeros(len(sites), np.int32)
+        draws = rounding.even_draws(parents[0] if parents else no_parent, rng)
         levels, step = np.empty(len(sites), np.int32), CHUNK_CELLS // len(self.levels)
         for start in range(0, len(sites), step):
             chunk = slice(start, start + step)
-            odds = self.site_weights.take(sites[chunk], axis=0)
-            for parent, table in zip(parents, weights, strict=True):
-                odds *= table.take(parent[chunk], axis=0)
-            levels[chunk] = rounding.choose(odds, draws[chunk])
+            levels[chunk] = rounding.choose(self._odds(chunk, sites, parents), draws[chunk])
+        if is_whole:
+            tables = [(parent, factor.fitted_counts) for parent, factor in zip(parents, self.factors, strict=True)]
+            rows = np.flatnonzero(rng.random(len(sites)) * len(sites) < POLISH_ROWS)
+            odds = self._odds(rows, sites, parents)
+            rounding.polish(levels, rows, odds, draws[rows], [*tables[::-1], (no_parent, self.levels.shares[None])])
         return levels
 
-
-def _correction(factor: Factor, parent: Cells, levels: Cells, stride: int, parent_count: int) -> Weights:
-    wanted = factor.fitted_counts
-    found = np.bincount(parent * wanted.shape[1] + levels, minlength=wanted.size).reshape(wanted.shape)
-    wanted = wanted * (found.sum(axis=1) / (wanted.sum(axis=1) + 1e-9))[:, None]
-    excess = (found - wanted) * stride / (wanted + 2 * stride)
-    shared = (found - wanted).sum(axis=0) * stride / (wanted.sum(axis=0) + 2 * stride)
-    # Every factor sees the same excess in the totals, and only one share of it is this factor's to remove.
-    correction: Weights = np.exp((shared * (1 - 1 / parent_count) - excess).clip(-1, 1)).astype(np.float32)
-    return correction
+    def _odds(self, rows: slice | Cells, sites: Cells, parents: Sequence[Cells]) -> Weights:
+        odds = self.site_weights.take(sites[rows], axis=0)
+        for parent, factor in zip(parents, self.factors, strict=True):
+            odds *= factor.weights.take(parent[rows], axis=0)
+        return odds
 
 
 @dataclass(frozen=True)

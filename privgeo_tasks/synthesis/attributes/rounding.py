@@ -1,5 +1,7 @@
 """Draws whose counts stay close to what was expected of them, where independent draws would stray by a square root."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,8 @@ from privgeo_tasks.measurements.axes import Cells
 from privgeo_tasks.measurements.records import Floats
 
 Weights = NDArray[np.float32]  # rows × levels
+
+POLISH_ROUNDS = 2
 
 
 def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
@@ -24,9 +28,32 @@ def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
 
 def choose(weights: Weights, draws: Floats) -> Cells:
     """Each row's level, by inverting its distribution."""
-    running = np.ascontiguousarray(weights.T)
+    running = weights.T.copy()
     for level in range(1, len(running)):
         running[level] += running[level - 1]
     thresholds = running[-1] * draws.astype(np.float32)
     levels: Cells = (running[:-1] < thresholds).sum(axis=0, dtype=np.uint16)
     return levels
+
+
+def polish(levels: Cells, rows: Cells, odds: Weights, draws: Floats, tables: Sequence[tuple[Cells, Floats]]) -> None:
+    """Redraw some rows until the levels have, within each group of each table, the proportions that it gives.
+
+    `odds` and `draws` are those of `rows`. With the same draws, only as many rows change as a correction needs.
+    """
+    leverage, all_found = len(levels) / len(rows), [_crossed(groups, levels, table) for groups, table in tables]
+    all_others = [
+        found - _crossed(groups[rows], levels[rows], found)
+        for found, (groups, _) in zip(all_found, tables, strict=True)
+    ]
+    for _ in range(POLISH_ROUNDS):
+        for (groups, table), others in zip(tables, all_others, strict=True):
+            found = others + _crossed(groups[rows], levels[rows], table)
+            wanted = table * (found.sum(axis=1) / (table.sum(axis=1) + 1e-9))[:, None]
+            shortfall = (wanted - found) * leverage / (np.maximum(wanted, found) + 2 * leverage)
+            odds *= np.exp(shortfall.clip(-1, 1), dtype=np.float32).take(groups[rows], axis=0)
+            levels[rows] = choose(odds, draws)
+
+
+def _crossed(groups: Cells, levels: Cells, like: Floats | Cells) -> Cells:
+    return np.bincount(groups * like.shape[1] + levels, minlength=like.size).reshape(like.shape)
