@@ -1,6 +1,6 @@
 PRIVGEO_DOCKER_SOCKET ?= /var/run/docker.sock
 
-.PHONY: up down airflow
+.PHONY: up down airflow rehearse
 
 up:  ## Build and start Postgres, Airflow and the task image with Docker
 	$(PYTHON) -m deploy.settings .env "$(PRIVGEO_DOCKER_SOCKET)"
@@ -13,6 +13,9 @@ down:  ## Stop them. The ledger, the key and the releases stay in their volumes
 
 airflow: .venv/airflow  ## The same DAGs with no Docker
 	$(BIN)/python -m deploy.local
+
+rehearse: setup  ## Run the Dockerfile's install steps in clean virtual environments
+	$(BIN)/python -m tests.orchestration.images
 
 .venv/airflow: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --constraint requirements.lock --editable ".[airflow]"
