@@ -45,7 +45,7 @@ def report(dataset: str, label: str, user: GetUserDep) -> FileResponse:
         account = ledger.account(dataset) if dataset in ledger.datasets() and _may_read(user, dataset) else None
     booking = account.bookings.get(label) if account else None
     path = home.releases / dataset / label / "report.html"
-    if not (booking and booking.promotion and path.is_file()):
+    if not (booking and booking.promoted_files and path.is_file()):
         raise HTTPException(404, "There is no such report.")
     return FileResponse(path, headers=_headers(REPORT_POLICY))
 
