@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import comparing, ledger, releasing, starting, verifying, windows
+from privgeo_tasks.commands import comparing, ledger, releasing, starting, startup, verifying, windows
 from privgeo_tasks.errors import PrivgeoError
 
 app = typer.Typer(
@@ -57,6 +57,7 @@ def options(
 
 
 def main() -> None:
+    startup.collect_garbage_rarely()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # not every console has an ε
     try:

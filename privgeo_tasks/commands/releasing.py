@@ -11,6 +11,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from privgeo_tasks import files
+from privgeo_tasks.commands import startup
 from privgeo_tasks.commands.options import (
     AllTime,
     AsJson,
@@ -71,6 +72,8 @@ def stage(
     if name not in STAGES:
         raise InputError(f"There is no stage {name!r}. Write one of {', '.join(STAGES)}.")
     job = requested_job(contract, label, start, end, all_time, epsilon, pinned, opacus)
+    if name != "allocate":
+        startup.load_arrow_without_pandas()
     diagnostics = files.private_folder(job.diagnostics / name)
     try:
         with _output_diverted(diagnostics / "output.txt"):

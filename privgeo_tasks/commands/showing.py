@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from privgeo_tasks import files
+from privgeo_tasks.commands import startup
 from privgeo_tasks.stages import STAGES
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def release_with_progress(job: "Job") -> None:
     """A bar on a terminal, and plain lines in a log. Then the exact counts, which only the custodian may see."""
     from privgeo_tasks import pipeline
 
+    startup.load_arrow_without_pandas()
     on_terminal = sys.stderr.isatty()
     reached: list[str] = []
     with typer.progressbar(

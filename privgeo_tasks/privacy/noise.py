@@ -25,7 +25,7 @@ Integers = NDArray[np.int64]
 THRESHOLD_BITS = 320
 WORKING_BITS = 384  # the spare bits absorb rounding while a table is built
 ONE = 1 << WORKING_BITS
-LARGEST_TABLE_VARIANCE = 512**2
+LARGEST_TABLE_VARIANCE = 100**2
 LARGEST_TABLE_SCALE = 16
 GEOMETRIC_RADIX = 256
 
@@ -70,7 +70,7 @@ class Noise:
         if variance <= LARGEST_TABLE_VARIANCE:
             table = _gaussian_table(variance)
             return self._invert(table, places, lane) - len(table.thresholds) // 2
-        step = 1 << (math.isqrt(int(variance)).bit_length() - 7)
+        step = 1 << (math.isqrt(int(variance)).bit_length() - 6)
         fine_variance = Fraction(4 * step) ** 2
         coarse = self._gaussian(places, (variance - fine_variance) / step**2, lane)
         return step * coarse + self._gaussian(places, fine_variance, lane + 1)
