@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from privgeo_tasks import wkb
 from privgeo_tasks.confidential import values
 from privgeo_tasks.confidential.sources import WKB, OpenSource, open_layer
 from privgeo_tasks.contract.columns import MAX_CATEGORIES
@@ -39,7 +40,9 @@ def _read(key: str, source: Source, field: str | None) -> PolygonLayer:
     opened = OpenSource(source, [layer], parse_crs(layer.crs, f"the CRS of {path.name}"))
     shapes, names, vertices = [], [], 0
     for batch in opened.batches({NAME: field} if field else {}):
-        shapes.append(shapely.from_wkb(batch[WKB].to_numpy(zero_copy_only=False), on_invalid="fix"))
+        shapes.append(wkb.parse(batch[WKB]))
+        if shapely.is_missing(shapes[-1]).sum() > batch[WKB].null_count:
+            raise InputError(f"{path.name} has a geometry that is damaged, or nested too deeply.")
         names += (values.texts(batch[NAME]) if field else pa.repeat("", len(shapes[-1]))).to_pylist()
         vertices += shapely.get_num_coordinates(shapes[-1]).sum()
         if vertices > MAX_VERTICES:

@@ -5,6 +5,7 @@ import json
 import geopandas
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import shapely
 from pyproj import Transformer
@@ -148,6 +149,13 @@ def two_layers(folder):
     return "land.gpkg"
 
 
+def with_a_damaged_polygon(folder):
+    table = pq.read_table(folder / save(folder, [MAINLAND, ISLET], "land.parquet"))
+    damaged = pa.array([MAINLAND.wkb, ISLET.wkb[:40]])
+    pq.write_table(table.set_column(0, table.field(0), damaged), folder / "land.parquet")
+    return "land.parquet"
+
+
 def without_crs(folder):
     save(folder, [MAINLAND], "land.shp")
     (folder / "land.prj").unlink()
@@ -161,6 +169,7 @@ def without_crs(folder):
         (lambda folder: save(folder, [MAINLAND.boundary]), "boundary: land.gpkg holds no polygons"),
         (lambda folder: save(folder, [shapely.box(5e5, 6e6, 6e5, 7e6)]), "boundary: its coordinates do not fit"),
         (two_layers, "boundary: .*only one of the layers.*coast, wards"),
+        (with_a_damaged_polygon, "boundary: .*damaged"),
         (without_crs, "boundary: .*which CRS"),
     ],
 )

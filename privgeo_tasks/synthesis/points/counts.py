@@ -6,8 +6,8 @@ from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, laplace_vari
 from privgeo_tasks.measurements.records import Floats
 
 # A cell whose noise happens to be high is more often halved, and so keeps it. In noise scales for each cell,
-# that adds this much to the total, give or take half.
-SELECTION_BIAS = 0.15
+# that adds this much to the total, give or take a quarter.
+SELECTION_BIAS = 0.18
 
 FAINT_SCALES = 3  # noise alone passes this in one empty cell of forty
 REMOTE_AREA_RATIO = 48  # to the cell of a typical record
@@ -29,7 +29,7 @@ def _estimate_total(noisy_counts: Floats, scale: float, size: NoisySize) -> floa
     """The cells' sum and the noisy size, each weighted by its precision."""
     variance = laplace_variance(scale)
     bias = SELECTION_BIAS * len(noisy_counts) * np.sqrt(variance / 2)
-    sum_variance, size_variance = len(noisy_counts) * variance + (bias / 2) ** 2, laplace_variance(size.scale)
+    sum_variance, size_variance = len(noisy_counts) * variance + (bias / 4) ** 2, laplace_variance(size.scale)
     weighted = (noisy_counts.sum() - bias) * size_variance + size.count * sum_variance
     return float(weighted / (size_variance + sum_variance))
 
