@@ -218,5 +218,5 @@ def test_counts_by_area_keep_points_on_their_own_side_of_a_border(tmp_path):
         return points.within(shapely.union_all(strips[1::2])).mean()
 
     assert (
-        share_in_empty_strips(tmp_path, {"areas": areas}) < 0.15 < 0.35 < share_in_empty_strips(tmp_path / "plain", {})
+        share_in_empty_strips(tmp_path, {"areas": areas}) < 0.05 < 0.35 < share_in_empty_strips(tmp_path / "plain", {})
     )

@@ -4,10 +4,13 @@ import dataclasses
 
 import numpy as np
 
+from privgeo_tasks.contract.polygons import Polygons
 from privgeo_tasks.measurements.areas import NoisyAreas, area_bins
+from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.land import Land
 from privgeo_tasks.synthesis.points.smoothing import Tiles, ratio
 
+PULLS = (0.7, 0.5, 0.3, 0.15, 0)  # of a point's way from its tile's middle
 ROUNDS = 8  # one would do, but that no piece can go below zero
 BORDER_DOUBT = 0.5  # 1 if a cell's records all lay on one side of a border, 0 if they spread as the tiles do
 
@@ -30,3 +33,12 @@ def adjust_to_areas(tiles: Tiles, areas: NoisyAreas, land: Land, cell_variance: 
         adjusted = np.maximum(piece_counts + variances * gains[piece_area], 0)
     counts = tiles.counts * ratio(adjusted, piece_counts)[piece]
     return dataclasses.replace(tiles, counts=counts) if counts.sum() >= 1 else tiles
+
+
+def keep_in_areas(points_m: Floats, middles_m: Floats, polygons: Polygons) -> Floats:
+    """A tile counts toward the area that holds its middle, so its points are pulled in until they are there too."""
+    wanted, pulled_m, astray = area_bins(polygons, *middles_m), points_m.copy(), np.arange(points_m.shape[1])
+    for pull in PULLS:
+        astray = astray[area_bins(polygons, *pulled_m[:, astray]) != wanted[astray]]
+        pulled_m[:, astray] = middles_m[:, astray] + pull * (points_m - middles_m)[:, astray]
+    return pulled_m

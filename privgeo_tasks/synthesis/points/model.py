@@ -9,7 +9,7 @@ from privgeo_tasks.measurements.areas import NoisyAreas
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks, laplace_variance
 from privgeo_tasks.measurements.curve import PIXELS
 from privgeo_tasks.measurements.records import Floats
-from privgeo_tasks.synthesis.points.areas import adjust_to_areas
+from privgeo_tasks.synthesis.points.areas import adjust_to_areas, keep_in_areas
 from privgeo_tasks.synthesis.points.counts import estimate_counts
 from privgeo_tasks.synthesis.points.land import Land
 from privgeo_tasks.synthesis.points.marks import axis_marks
@@ -23,6 +23,7 @@ FEATHER = 0.7  # of the spacing between sparse points
 @dataclass(frozen=True)
 class PointModel:
     land: Land
+    areas: Sequence[NoisyAreas]
     area_before: Floats  # the land, and the expected points, before each tile's edge
     count_before: Floats
     feather_m: Floats  # how far each tile's points are scattered
@@ -38,6 +39,7 @@ class PointModel:
         x_marks_m, y_marks_m, in_doubt = axis_marks(cells.edges, counts, land)
         return cls(
             land,
+            areas,
             tiles.area_before,
             np.cumulative_sum(tiles.counts, include_initial=True),
             _feather(tiles) * (land.curve.side_m / PIXELS),
@@ -54,9 +56,13 @@ class PointModel:
         ranks = np.arange(rows.start, rows.stop) + 0.5 + JITTER * (rng.random(len(rows)) - 0.5)
         ranks *= self.count_before[-1] / self.size
         points_m = np.array(self.land.positions(np.interp(ranks, self.count_before, self.area_before)))
-        feather_m = self.feather_m[np.searchsorted(self.count_before, ranks) - 1]
+        tile = np.searchsorted(self.count_before, ranks) - 1
+        feather_m = self.feather_m[tile]
         sparse = np.flatnonzero(feather_m)
         points_m[:, sparse] += rng.normal(0, feather_m[sparse], (2, len(sparse)))
+        for layer in self.areas:
+            middles_m = np.array(self.land.positions((self.area_before[tile] + self.area_before[tile + 1]) / 2))
+            points_m = keep_in_areas(points_m, middles_m, layer.polygons)
         return self.land.bring_ashore(points_m[0], points_m[1], rng)
 
 
