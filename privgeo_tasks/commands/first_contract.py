@@ -14,6 +14,7 @@ from privgeo_tasks.contract.model import MAX_COLUMNS
 from privgeo_tasks.contract.source import Source
 
 COMMENT_COLUMN = 26
+OTHER_TOPOLOGIES = ("", "or network, if lines must stay joined", "or coverage, if polygons tile; or disjoint")
 
 INTRODUCTION = f"""\
 # Replace each {UNDECIDED}, and confirm each guess. Then, with this file's name:
@@ -43,13 +44,12 @@ def first_contract(source: Source) -> str:
         _line(f"  unit: {UNDECIDED}", "record, or {column: person_id, max_records: 3} if a person may have many rows"),
         _line(f"  budget: {UNDECIDED}", "the cap on all releases together, such as {epsilon: 4, delta: 1e-5}"),
     ]
-    if sketch.dimension:
-        topology = "network, if lines must stay joined" if sketch.dimension == 1 else "coverage, if polygons tile"
+    if sketch.dimension is not None:
         lines += [
             "geometry:",
             _line(f"  method: {UNDECIDED}", "public keeps the shapes; displace moves them, and needs radius_m"),
             _line("  # radius_m: 100", "the distance within which a position is hidden"),
-            _line("  topology: independent", f"or {topology}"),
+            _line("  topology: independent", OTHER_TOPOLOGIES[sketch.dimension]),
         ]
     lines += ["", COLUMNS_ADVICE + "columns:", *_column_lines(sketch)]
     lines += ["", "# output: {formats: [geojson, gpkg, shapefile, flatgeobuf, csv]}"]

@@ -48,7 +48,7 @@ class Sketch:
     geometry: str | None = None  # a column of the table, where the format does not mark one
     has_location: bool = True
     has_crs: bool = False
-    dimension: int = 0
+    dimension: int | None = None  # of the geometry, unless it is single points
     has_decimal_commas: bool = False
     needs: set[str | None] = field(default_factory=set)
     columns: dict[str, Guess] = field(default_factory=dict)
@@ -87,9 +87,12 @@ def _sample(layer: Layer, names: list[str]) -> dict[str, pa.Array]:
     return dict.fromkeys(names, pa.array([], pa.string()))
 
 
-def _dimension(encoded: pa.Array) -> int:
+def _dimension(encoded: pa.Array) -> int | None:
     shapes = wkb.parse(encoded)
-    return int(np.bincount(shapely.get_dimensions(shapes[shapely.is_geometry(shapes)]), minlength=1).argmax())
+    larger = shapes[shapely.get_num_coordinates(shapes) > 1]
+    if len(larger) <= MAX_BAD_SHARE * len(shapes):
+        return None
+    return int(np.bincount(shapely.get_dimensions(larger)).argmax())
 
 
 def _guess(name: str, stored: pa.Array, layer: Layer, source: Source) -> Guess:

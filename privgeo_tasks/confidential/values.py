@@ -174,15 +174,18 @@ def _category_finder(declared: Sequence[str]) -> Callable[[str], int | None]:
     loose = [spellings.loosened(value) for value in declared]
     repeats = Counter(loose)
     near = {value: code for code, value in enumerate(loose) if repeats[value] == 1}
-    return lambda text: exact[text] if text in exact else near.get(spellings.loosened(text))
+    return lambda text: exact.get(text, exact.get(text.strip(), near.get(spellings.loosened(text))))
 
 
 def _by_distinct_value(array: pa.Array, read: Callable[[str], Any], width: int = 1) -> Floats:
-    """A row of `width` numbers for each value, which are NaN where `read` gives None."""
+    """A row of `width` numbers for each value, which are NaN where `read` gives None.
+
+    A null is read as empty text, since most formats cannot tell the two apart.
+    """
     encoded = (array.cast(pa.string()) if pa.types.is_null(array.type) else array).dictionary_encode()
-    distinct = texts(encoded.dictionary).to_pylist()
-    readings = np.full((len(distinct) + 1, width), np.nan)
-    for index, text in enumerate(distinct):
-        readings[index] = text and read(text)
+    distinct = (encoded.dictionary if encoded.dictionary.type == pa.string() else texts(encoded.dictionary)).to_pylist()
+    readings = np.empty((len(distinct) + 1, width))
+    for index, text in enumerate([*distinct, None]):
+        readings[index] = read(text or "")
     values: Floats = readings[encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()]
     return values

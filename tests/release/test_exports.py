@@ -58,14 +58,19 @@ def exported(tmp_path_factory):
     return export(tmp_path_factory.mktemp("exports"), crs="EPSG:25832")
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_ogrinfo_sees_the_crs_and_the_types(suffix, exported):
-    command = [program("ogrinfo", apt="gdal-bin", conda="gdal"), "-al", "-so", exported.with_suffix(suffix)]
+def ogrinfo(path):
+    command = [program("ogrinfo", apt="gdal-bin", conda="gdal"), "-al", "-so", path]
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not shown.stderr
-    assert ('GEOGCRS["WGS 84"' if suffix == ".geojson" else 'PROJCRS["ETRS89 / UTM zone 32N"') in shown.stdout
-    assert "Geometry: Point\nFeature Count: 2" in shown.stdout
-    types = dict(re.findall(r"^(\w+): (Integer64|Integer|Real|String|DateTime|Date)\b", shown.stdout, re.MULTILINE))
+    return shown.stdout
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_ogrinfo_sees_the_crs_and_the_types(suffix, exported):
+    shown = ogrinfo(exported.with_suffix(suffix))
+    assert ('GEOGCRS["WGS 84"' if suffix == ".geojson" else 'PROJCRS["ETRS89 / UTM zone 32N"') in shown
+    assert "Geometry: Point\nFeature Count: 2" in shown
+    types = dict(re.findall(r"^(\w+): (Integer64|Integer|Real|String|DateTime|Date)\b", shown, re.MULTILINE))
     assert [types[name] for name in COLUMNS] == [
         *("Integer64", "Real", "String", "Integer"),
         "DateTime" if suffix == ".fgb" else "Date",
@@ -106,6 +111,7 @@ def test_polygons_keep_their_shape_and_geojson_follows_rfc_7946(tmp_path):
     for suffix in SUFFIXES:
         read = sorted(pyogrio.read_dataframe(data.with_suffix(suffix)).geometry, key=shapely.area)
         assert shapely.equals(read, shapes).all()
+    assert "Feature Count: 2" in ogrinfo(data.with_suffix(".csv"))
     collection = json.loads(data.with_suffix(".geojson").read_text("utf-8"))
     assert "crs" not in collection
     assert shapely.LinearRing(collection["features"][0]["geometry"]["coordinates"][0][0]).is_ccw

@@ -82,6 +82,10 @@ def test_categories_overlook_spelling_only_where_that_is_unambiguous():
     assert read([7.0, float("nan")], "category", declared) == [1, None]
 
 
+def test_a_declared_empty_category_takes_every_empty_value():
+    assert read(["", None, " ", "a", "a "], "category", {"values": ["a", "", "a "]}) == [1, 1, 1, 0, 2]
+
+
 def test_an_id_is_the_same_in_any_type():
     forms = [[1234567890123], [1234567890123.0], [" 1234567890123.00"], [Decimal("1234567890123.0")]]
     assert {values.identifiers(pa.array(form))[0].as_py() for form in forms} == {"1234567890123"}

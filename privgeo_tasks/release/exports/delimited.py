@@ -22,7 +22,7 @@ GDAL_TYPES = {
 
 def write_csv(layer: Layer) -> None:
     crs, names = layer.reprojection.crs, [field.name for field in layer.fields]
-    location = {"WKT": "WKT"}
+    location = {"WKT": "WKT"} if names else {"WKT": "WKT", "": "String"}  # older GDAL opens no file of one column
     if layer.geometry_type == "Point":
         location = (
             {"longitude": "CoordX", "latitude": "CoordY"} if crs.is_geographic else {"x": "CoordX", "y": "CoordY"}
@@ -34,8 +34,8 @@ def write_csv(layer: Layer) -> None:
             place = [pa.array(axis) for axis in wkb.to_points(batch[GEOMETRY])[:2]]
         else:
             shapes = shapely.from_wkb(batch[GEOMETRY].to_numpy(zero_copy_only=False))
-            place = [pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())]
-        return pa.record_batch([*place, *(_cells(batch[name]) for name in names)], header)
+            place = [pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string()), pa.nulls(len(batch))]
+        return pa.record_batch([*place[: len(location)], *(_cells(batch[name]) for name in names)], header)
 
     schema = rows(pa.RecordBatch.from_pylist([], layer.schema)).schema
     with csv.CSVWriter(str(layer.data.with_suffix(".csv")), schema) as writer:
@@ -44,7 +44,7 @@ def write_csv(layer: Layer) -> None:
     types = [*location.values(), *(GDAL_TYPES.get(field.type, "DateTime") for field in layer.fields)]
     layer.data.with_suffix(".csvt").write_bytes(",".join(types).encode() + b"\n")
     # A Shapefile of the same name shares this file, and is written later.
-    layer.data.with_suffix(".prj").write_bytes((crs.to_wkt("WKT1_GDAL") or crs.to_wkt()).encode())
+    layer.data.with_suffix(".prj").write_bytes(crs.to_wkt().encode())
 
 
 def inert(text: pa.Array) -> pa.Array:
