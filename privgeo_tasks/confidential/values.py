@@ -73,10 +73,10 @@ def instants(array: pa.Array, timezone: str, source: Source) -> Floats:
     else:
         clock_s = array.to_numpy(zero_copy_only=False).astype("datetime64[s]").astype(np.int64).astype(np.float64)
         offset_s = np.full(len(array), 0.0 if getattr(array.type, "tz", None) else np.nan)
-    clock_s = np.where((clock_s >= EARLIEST_S) & (clock_s < LATEST_S), clock_s, np.nan)
-    seconds: Floats = clock_s - offset_s
     is_local = np.isnan(offset_s)
-    seconds[is_local] = clocks.to_instants(clock_s[is_local], timezone)
+    seconds: Floats = clock_s - np.nan_to_num(offset_s)
+    seconds[(seconds < EARLIEST_S) | (seconds >= LATEST_S)] = np.nan
+    seconds[is_local] = clocks.to_instants(seconds[is_local], timezone)
     return seconds
 
 
@@ -183,7 +183,8 @@ def _by_distinct_value(array: pa.Array, read: Callable[[str], Any], width: int =
     A null is read as empty text, since most formats cannot tell the two apart.
     """
     encoded = (array.cast(pa.string()) if pa.types.is_null(array.type) else array).dictionary_encode()
-    distinct = (encoded.dictionary if encoded.dictionary.type == pa.string() else texts(encoded.dictionary)).to_pylist()
+    is_float = pa.types.is_floating(encoded.dictionary.type)
+    distinct = (texts(encoded.dictionary) if is_float else encoded.dictionary.cast(pa.string())).to_pylist()
     readings = np.empty((len(distinct) + 1, width))
     for index, text in enumerate([*distinct, None]):
         readings[index] = read(text or "")
