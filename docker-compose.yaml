@@ -168,7 +168,6 @@ services:
     volumes:
       - {type: volume, source: home, target: /var/lib/privgeo/work, volume: {subpath: work, nocopy: true}}
       - {type: volume, source: home, target: /var/lib/privgeo/snapshots, volume: {subpath: snapshots, nocopy: true}}
-      - *extracts
 
 networks:
   tasks: {name: privgeo_tasks, internal: true}  # the stages reach the ledger, and nothing outside

@@ -9,7 +9,8 @@ from deploy.client import Client, fetch
 DATASET = "king-county-sales"
 
 
-def promote(api: Client) -> None:
+def promote(api: Client) -> str:
+    """Returns the run's path."""
     api.wait_for_dag(f"privgeo_{DATASET}")
     run = api.trigger(f"privgeo_{DATASET}")
     if api.finish(run) != "success":
@@ -17,6 +18,7 @@ def promote(api: Client) -> None:
     report = f"{api.url}/ledger/{DATASET}/all/report.html"
     fetch(report, token=api.token)
     print(f"Promoted. The report is at {report}")
+    return run
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 
 from privgeo_airflow.catalogue import dag_id
 from privgeo_airflow.timeline import Timeline
+from privgeo_tasks import wording
 from privgeo_tasks.errors import PrivgeoError
 from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Account, Ledger
@@ -20,7 +21,7 @@ from privgeo_tasks.ledger.summary import summarise
 PREFIX = "/ledger"
 PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 # The sandbox gives a report an origin of its own, so that its scripts cannot act as the signed-in user.
-REPORT_POLICY = f"{PAGE_POLICY}; img-src data:; script-src 'unsafe-inline'; sandbox allow-scripts"
+REPORT_POLICY = "sandbox allow-scripts"
 
 # A plugin's routes, its generated API docs included, are open to anyone unless it says otherwise.
 app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], openapi_url=None)
@@ -57,7 +58,7 @@ def explain(request: Request, error: PrivgeoError) -> PlainTextResponse:
 
 def render(accounts: list[Account]) -> str:
     shown = [summarise(account) | {"timeline": Timeline.of(account)} for account in accounts]
-    return _templates.get_template("ledger.html").render(accounts=shown)
+    return _templates.get_template("ledger.html").render(accounts=shown, percent=wording.percent)
 
 
 def _may_read(user: Any, dataset: str) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
@@ -52,7 +54,6 @@ class Cluster:
     @contextmanager
     def start(cls, folder, postgres):
         passwords = credentials.passwords(*credentials.ROLES)
-        database.prepare(postgres.url("postgres"), passwords)
         urls = {role: database.role_url(postgres.url("postgres"), role, passwords) for role in credentials.ROLES}
         root = town.new_home(folder / "home").root
         write_contracts(folder / "contracts")
@@ -71,7 +72,11 @@ class Cluster:
                 "PRIVGEO_LEDGER_URL": urls["ledger_tasks"],
                 "PRIVGEO_TASK_USER": "50000:50000",
             }
-            with LocalAirflow(folder / "airflow", free_port(), environment) as airflow:
+            airflow = LocalAirflow(folder / "airflow", free_port(), environment)
+            secrets = airflow.secrets | passwords | {"POSTGRES_URL": postgres.url("postgres")}
+            initialise = [sys.executable, "-m", "deploy.initialise"]
+            subprocess.run(initialise, cwd=ROOT, env=airflow.environment | secrets, check=True)
+            with airflow:
                 cluster = cls(
                     airflow, engine, Home(root, urls["ledger_page"], root / "key"), folder / "contracts", urls
                 )

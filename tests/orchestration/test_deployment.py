@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import subprocess
+import tomllib
 from contextlib import closing
+from dataclasses import replace
 
 import psycopg2
 import pytest
@@ -12,8 +14,8 @@ import pytest
 from deploy import credentials, database, settings
 from deploy.local import ROOT
 from privgeo_airflow.stage import IMAGE
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Ledger
+from tests.orchestration import images
 from tests.support import town
 from tests.support.programs import program
 
@@ -92,13 +94,27 @@ def test_the_workflows_pass_actionlint():
     assert result.returncode == 0, result.stdout
 
 
-def test_each_database_role_can_do_its_work_and_no_more(tmp_path, postgres):
+@pytest.mark.parametrize("image", ["tasks", "airflow"])
+def test_an_image_gets_all_that_the_wheel_is_built_from_and_no_secret(image):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    needed = {project["project"]["readme"], *project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]}
+
+    assert needed | {"pyproject.toml", "requirements.lock", "privgeo_tasks/cli.py"} <= set(images.copied(image))
+    assert not [name for name in images.context_files() if name.startswith((".env", ".venv", ".git", "tests"))]
+    assert ("USER", "privgeo") in images.instructions(image)
+
+
+def test_each_database_role_can_do_its_work_and_no_more_also_after_a_restore(tmp_path, home, postgres):
     passwords = credentials.passwords(*credentials.ROLES)
-    for _ in range(2):
-        database.prepare(postgres.url("postgres"), passwords)
     urls = {role: database.role_url(postgres.url("postgres"), role, passwords) for role in credentials.ROLES}
-    home = Home.locate()
-    town.release(town.write(tmp_path), Home(home.root, urls["ledger_tasks"], home.key_file))
+    database.prepare(postgres.url("postgres"), passwords)
+    town.release(town.write(tmp_path), replace(home, ledger_url=urls["ledger_tasks"]))
+    dump = subprocess.check_output([postgres.bin / "pg_dump", "-Fc", postgres.url("ledger")])
+    subprocess.run([postgres.bin / "dropdb", "--maintenance-db", postgres.url("postgres"), "ledger"], check=True)
+    database.prepare(postgres.url("postgres"), passwords)
+    restore = [postgres.bin / "pg_restore", "-d", postgres.url("ledger"), "--clean", "--single-transaction"]
+    subprocess.run(restore, input=dump, check=True)
+    assert town.privgeo("ledger", "verify", PRIVGEO_LEDGER_URL=urls["ledger_owner"]).returncode == 0
 
     def refusal(url, statement=None):
         with pytest.raises(psycopg2.Error) as error, closing(psycopg2.connect(url)) as connection:
@@ -114,6 +130,7 @@ def test_each_database_role_can_do_its_work_and_no_more(tmp_path, postgres):
     assert "permission denied" in refusal(urls["ledger_page"], "SELECT FROM ledger_fingerprints")
     assert "permission denied" in refusal(urls["airflow"].removesuffix("airflow") + "ledger")
     assert "permission denied" in refusal(urls["ledger_tasks"].removesuffix("ledger") + "airflow")
+    database.prepare(postgres.url("postgres"), passwords)  # as every `make up` does
     with Ledger(urls["ledger_owner"]) as owner, Ledger(urls["ledger_page"]) as page:
         owner.raise_cap("town", 5, None, "approved")
         assert page.account("town").epsilon == 5

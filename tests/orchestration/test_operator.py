@@ -149,6 +149,21 @@ def test_a_wrong_setting_is_named_before_any_pull_or_container(tmp_path, engine,
     assert not [path for path in engine.requests if "create" in path]
 
 
+def test_only_ingest_is_given_the_connection_to_a_source_database(tmp_path, engine, monkeypatch):
+    monkeypatch.setenv("PRIVGEO_SOURCE_URL", "postgresql://reader:secret@127.0.0.1/gis")
+    monkeypatch.setenv("PRIVGEO_NETWORK", "tasks")
+    monkeypatch.setenv("PRIVGEO_SOURCE_NETWORK", "sources")
+    contract = town.write(tmp_path, {"source": {"table": "sales"}})
+
+    for stage in ("ingest", "perturb"):
+        engine.before["all", stage] = [lambda container: setattr(container, "command", ["true"])]
+        run_stage(contract, stage)
+
+    ingest, perturb = engine.containers.values()
+    assert ["PRIVGEO_SOURCE_URL" in container.environment for container in (ingest, perturb)] == [True, False]
+    assert [container.config["HostConfig"]["NetworkMode"] for container in (ingest, perturb)] == ["sources", "tasks"]
+
+
 def test_the_engine_must_be_named(tmp_path, engine, monkeypatch):
     operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
     assert operator.docker_url == engine.url  # so a broken guard would still reach only the double

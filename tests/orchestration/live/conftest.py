@@ -1,5 +1,6 @@
 import pytest
 
+from deploy.demo import promote
 from tests.orchestration.cluster import Cluster
 from tests.support.postgres import Postgres
 
@@ -17,6 +18,4 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="package")
 def demo(cluster):
     """The bundled example, triggered with no logical date and an empty form."""
-    run = cluster.trigger("king-county-sales")
-    cluster.expect("success", run)
-    return run
+    return promote(cluster.api)

@@ -1,12 +1,15 @@
 """The ledger page, over HTTP and in a browser."""
 
+import subprocess
 from urllib.error import HTTPError
 
 import psutil
 import pytest
+import yaml
 from playwright.sync_api import expect
 
-from deploy.client import fetch
+from deploy.client import fetch, wait_for
+from deploy.local import ROOT
 from tests.orchestration.cluster import LIVE
 from tests.support.browser import chromium
 
@@ -54,6 +57,16 @@ def test_airflow_listens_on_loopback_only_and_keeps_its_passwords_private(cluste
     password, folder = cluster.airflow.secrets["ADMIN_PASSWORD"], cluster.airflow.folder
     holders = [path for path in folder.iterdir() if path.is_file() and password.encode() in path.read_bytes()]
     assert [path.stat().st_mode & 0o777 for path in holders] == [0o600, 0o600]
+
+
+def test_the_health_checks_of_the_compose_file_pass(cluster):
+    services = yaml.safe_load((ROOT / "docker-compose.yaml").read_text())["services"]
+    for service in cluster.airflow.processes:
+        _, *words = services[service]["healthcheck"]["test"]
+        command = [word.replace("8080", str(cluster.airflow.port)) for word in words]
+        wait_for(
+            lambda command=command: subprocess.call(command, cwd=ROOT, env=cluster.airflow.environment) == 0, service
+        )
 
 
 def test_a_viewer_finds_the_ledger_in_the_menu_and_opens_a_report(cluster, demo):
