@@ -201,7 +201,7 @@ def test_displaced_points_stay_inside_a_boundary(tmp_path, land, centre):
     changes = {"boundary": save(tmp_path, land), "extent": None, "geometry": {"method": "displace", "radius_m": 300}}
     points = released(tmp_path, changes, clusters([centre], 0.002, rows=500))
     assert len(points) == 500
-    assert points.within(shapely.union_all(land)).all()
+    assert points.intersects(shapely.union_all(land)).all()  # 180° itself is on both polygons' edges
 
 
 def test_counts_by_area_keep_points_on_their_own_side_of_a_border(tmp_path):

@@ -11,7 +11,8 @@ from privgeo_tasks.synthesis.points.land import Land
 from privgeo_tasks.synthesis.points.smoothing import Tiles, ratio
 
 PULLS = (0.7, 0.5, 0.3, 0.15, 0)  # of a point's way from its tile's middle
-ROUNDS = 8  # one would do, but that no piece can go below zero
+ROUNDS = 8  # of Newton's method: one would do, but that no piece can go below zero
+NOISE_ALLOWANCE = 9  # in variances
 BORDER_DOUBT = 0.5  # 1 if a cell's records all lay on one side of a border, 0 if they spread as the tiles do
 
 
@@ -26,10 +27,15 @@ def adjust_to_areas(tiles: Tiles, areas: NoisyAreas, land: Land, cell_variance: 
     piece_counts, cell_counts = tiles.sum_by(piece), tiles.sum_by(tiles.cell)[piece_cell]
     shares = ratio(piece_counts, cell_counts)
     variances = shares**2 * cell_variance + BORDER_DOUBT * cell_counts**2 * shares * np.maximum(1 - shares, 0)
+    # Where density steps at a border, the pieces all err one way, and the shortfall shows by how much.
+    shortfalls = areas.noisy_counts - np.bincount(piece_area, piece_counts, area_count)
+    unexplained = shortfalls**2 - NOISE_ALLOWANCE * areas.sigma**2
+    area_variances = np.bincount(piece_area, variances, area_count).astype(np.float64)
+    variances *= np.maximum(ratio(unexplained, area_variances), 1)[piece_area]
     gains, adjusted = np.zeros(area_count), piece_counts
     for _ in range(ROUNDS):
         shortfalls = areas.noisy_counts - np.bincount(piece_area, adjusted, area_count) - areas.sigma**2 * gains
-        gains += shortfalls / (np.bincount(piece_area, variances, area_count) + areas.sigma**2)
+        gains += shortfalls / (np.bincount(piece_area, variances * (adjusted > 0), area_count) + areas.sigma**2)
         adjusted = np.maximum(piece_counts + variances * gains[piece_area], 0)
     counts = tiles.counts * ratio(adjusted, piece_counts)[piece]
     return dataclasses.replace(tiles, counts=counts) if counts.sum() >= 1 else tiles
