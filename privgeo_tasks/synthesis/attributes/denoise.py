@@ -6,9 +6,10 @@ from the same sums (MacKay 1992): strong links are left alone, and links that ar
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from privgeo_tasks.measurements.records import Floats
@@ -21,6 +22,7 @@ SETTLED = 0.02  # squared change of a step, in noise variances for each sum
 LONGEST_STEP = 1.5
 HALVINGS = 6
 OVERLAP_DISCOUNT = 0.5  # shapes overlap, so fewer are pinned down by the data than each alone suggests
+TINY = 1e-12  # a count that is as good as none
 SMALL_MATRIX = 1 << 14  # up to here dense products are quicker
 
 
@@ -97,8 +99,8 @@ class _Problem:
     """Gauss-Newton steps by conjugate gradients. The unknowns are the sizes, then the offsets."""
 
     def __init__(self, guess: Floats, rows: Side, columns: Side, sigma: float) -> None:
-        self.masses = np.maximum(guess.sum(axis=1), 1e-9)
-        self.log_guess, self.variance = np.log(guess + 1e-30), sigma**2
+        self.masses = np.maximum(guess.sum(axis=1), 1e-3).astype(np.float32)
+        self.log_guess, self.variance = np.log(guess + TINY), float(sigma) ** 2
         self.row_shapes, self.row_shapes_t = _both_ways(rows.shapes)
         self.row_weights, self.row_weights_t = _both_ways(rows.weights)
         self.shapes, self.shapes_t = _both_ways(columns.shapes)
@@ -143,7 +145,10 @@ class _Problem:
         stiffness = np.append(1 / variances, np.ones(counts.shape[1]))
         movable = (counts * (1 - counts / self.masses[:, None])).sum(axis=0)
         diagonal = stiffness + np.append(information, movable**2 / self.variance)
-        step, left, direction = np.zeros_like(pull), pull.copy(), pull / diagonal
+        # Single precision is twice as fast, and the next step makes up for its error.
+        singles: list[NDArray[Any]] = [each.astype(np.float32) for each in (counts + TINY, stiffness, diagonal, pull)]
+        counts, stiffness, diagonal, left = singles
+        step, direction = np.zeros_like(left), left / diagonal
         progress = left @ direction
         for _ in range(GRADIENT_STEPS):
             if progress < 1e-2:
@@ -160,6 +165,7 @@ class _Problem:
 
 
 def _both_ways(matrix: Matrix) -> tuple[Matrix, Matrix]:
+    matrix = matrix.astype(np.float32)
     if not issparse(matrix):
         return matrix, matrix.T
     sparse = csr_array(matrix)

@@ -14,10 +14,10 @@ from privgeo_tasks.measurements.variables import Variable
 from privgeo_tasks.synthesis.attributes import grids, rounding
 from privgeo_tasks.synthesis.attributes.margins import Margin
 
-ORDERED_LEVELS = 16
+ORDERED_LEVELS = 20
 LEAST_SIGMAS = 1.5  # a level must stand this far out of its noise
 WAVE_DECAY = 0.82  # each further wave holds less signal, so it gets less weight
-LOGIT_RANGE = 10  # spans the ranks from 0.7% to 99.3%
+LOGIT_RANGE = 8  # spans the ranks from 2% to 98%
 FEW_CATEGORIES = 24
 COARSE_LEVELS = 4
 

@@ -14,7 +14,7 @@ from privgeo_tasks.measurements.tables import Contrast
 SITE_ROWS = 8
 MOST_SITES = 1 << 13
 SITES_PER_ZONE = 4  # at the least
-PATCHES_PER_ZONE = 5
+PATCHES_PER_ZONE = 4
 LLOYD_STEPS = 4
 OVERLAP = 5  # how many zones a site belongs to
 COARSENING = 6  # from one scale to the next
