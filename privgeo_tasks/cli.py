@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import comparing, ledger, releasing, starting, startup, verifying, windows
+from privgeo_tasks.commands import comparing, ledger, planning, releasing, starting, startup, verifying, windows
 from privgeo_tasks.errors import PrivgeoError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     releasing.demo,
     starting.init,
     starting.check,
+    planning.plan,
     releasing.run,
     windows.backfill,
     releasing.judge,

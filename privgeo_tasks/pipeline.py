@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from filelock import FileLock
 
 from privgeo_tasks import files, progress
-from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
+from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, admission
 from privgeo_tasks.stages import STAGES
@@ -21,8 +21,9 @@ def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None) -> None:
             for stage in STAGES:
                 on_stage(stage)
                 _run_noting_failure(job, ledger, stage)
-        except BudgetRefused:
-            job.discard_snapshot()
+        except PrivgeoError:
+            if stage == "allocate" and not job.pinned_file.exists():
+                job.discard_snapshot()  # the label has not begun, so nothing needs it
             raise
 
 

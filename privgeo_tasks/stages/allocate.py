@@ -23,6 +23,10 @@ def run(job: Job, ledger: Ledger) -> None:
             f"{job.home.root} holds work for {job.label!r} that this ledger has no record of. "
             "Point PRIVGEO_LEDGER_URL at the ledger that paid for it, or restore that ledger."
         )
+    if is_new and job.contract.expected_rows:
+        from privgeo_tasks.planning.scoring import refuse_likely_block  # loads the attribute model's libraries
+
+        refuse_likely_block(job.contract)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract
     try:
         plan = ledger.reserve(job, terms, make_plan(job.contract))
