@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg2
 import pyarrow as pa
@@ -19,7 +19,8 @@ SPATIAL_TYPES = ("geometry", "geography")
 NATIVE_TYPES = ("int2", "int4", "int8", "float4", "float8", "numeric", "bool", "bytea")  # the rest are read as text
 SETTINGS = "SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3"
 COLUMNS = """
-    SELECT attname, typname, atttypmod FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+    SELECT attname, typname, atttypmod, format_type(atttypid, atttypmod)
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
     WHERE attrelid = to_regclass(%s) AND attnum > 0 ORDER BY attnum
 """
 CRS = """
@@ -28,26 +29,34 @@ CRS = """
 """
 
 
+class ColumnType(NamedTuple):
+    name: str
+    modifier: int  # holds the SRID
+    declared: str  # such as geometry(Point,4326)
+
+
 def open_table(name: str, source: Source) -> Layer:
     table = sql.Identifier(*name.split(".", 1))
     with _connect(name) as connection, connection.cursor() as cursor:
         cursor.execute(COLUMNS, [table.as_string(connection)])
-        described = {column: (kind, modifier) for column, kind, modifier in cursor}
+        described = {column: ColumnType(*kind) for column, *kind in cursor}
         if not described:
             raise InputError(f"source.table: {DATABASE_VARIABLE} has no table {name!r}. Letter case matters.")
-        spatial = [column for column, (kind, _) in described.items() if kind in SPATIAL_TYPES]
+        spatial = [column for column, kind in described.items() if kind.name in SPATIAL_TYPES]
         if source.geometry:
             spatial = headers.matching(spatial, source.geometry)
         if len(spatial) > 1 and not source.x:
             raise InputError(f"source.geometry: write one of the geometry columns of {name}: {', '.join(spatial)}.")
         geometry, crs = next(iter(spatial), None), None
         if geometry:
-            cursor.execute(CRS, [described[geometry][1]])
+            cursor.execute(CRS, [described[geometry].modifier])
             (crs,) = cursor.fetchone() or (None,)
 
     def selected(column: str) -> sql.Composed:
-        plain = "{}" if described[column][0] in NATIVE_TYPES else "{}::text"
-        form = "ST_AsBinary(ST_CurveToLine(ST_Force2D({}::geometry)), 'NDR')" if column == geometry else plain
+        form = "{}" if described[column].name in NATIVE_TYPES else "{}::text"
+        if column == geometry:
+            is_plain = "(Point," in described[column].declared
+            form = "ST_AsBinary({})" if is_plain else "ST_AsBinary(ST_CurveToLine(ST_Force2D({}::geometry)))"
         return sql.SQL(form).format(sql.Identifier(column))
 
     def array(column: str, found: list[Any]) -> pa.Array:
