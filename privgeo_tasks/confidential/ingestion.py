@@ -13,7 +13,7 @@ from privgeo_tasks import files, parallel, partitions, wkb
 from privgeo_tasks.confidential import features, people, tally, values
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
-from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y
+from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y, pushdown
 from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.confidential.tally import Tally
 from privgeo_tasks.contract import Contract
@@ -35,6 +35,9 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     wanted |= {people.PERSON: person.column} if person else {}
     files.remove_folder(folder)
     total = Tally()
+    if contract.synthesizes:
+        source, total.dropped = pushdown.narrowed(source, job, frame)
+        total.rows["read"] = total.dropped.total()
     ingest_batch = _ingest_batch if contract.synthesizes else _ingest_features
     for part in parallel.each(partial(ingest_batch, job, frame, folder), enumerate(source.batches(wanted))):
         total.add(part)

@@ -26,10 +26,10 @@ from tests.support import town
 XY = {"x": "lon", "y": "lat", "crs": "EPSG:4326"}
 
 
-def ingest(folder, source, changes=None):
+def ingest(folder, source, changes=None, window=None):
     """The snapshot and the tally of a source in `folder`, under the town's contract."""
     contract = parse_contract(town.declared({"source": source, **(changes or {})}), folder)
-    job = Job.request(Home.locate(), contract, all_time=True)
+    job = Job.request(Home.locate(), contract, window=window, all_time=window is None)
     opened = open_source(job)
     return draft_snapshot(job, Key.load(job.home), opened, build_frame(contract, opened.crs), folder / "snapshot")
 

@@ -67,7 +67,7 @@ def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
     if source.table:
         from privgeo_tasks.confidential.sources.postgis import open_table
 
-        return [_completed(open_table(source.table, source), source)]
+        return [completed(open_table(source.table, source), source)]
     return [open_layer(path, source) for path in paths]
 
 
@@ -76,10 +76,10 @@ def open_layer(path: Path, source: Source) -> Layer:
     with _reading(path.name, source):
         if not path.stat().st_size:
             raise InputError(f"{path.name} is empty.")
-        return _completed(reader.open_layer(path, source), source)
+        return completed(reader.open_layer(path, source), source)
 
 
-def _completed(layer: Layer, source: Source) -> Layer:
+def completed(layer: Layer, source: Source) -> Layer:
     """With its geometry found and given as WKB, and with a reader's failure turned into a refusal."""
     geometry, crs = layer.geometry, layer.crs
     # Many formats give their geometry no name.

@@ -45,7 +45,7 @@ def open_layer(path: Path, source: Source) -> Layer:
     def batches(columns: list[str], keep: object = folder) -> Iterator[pa.RecordBatch]:
         yield from layer.batches(columns)
 
-    return replace(layer, name=path.name, batches=batches)
+    return replace(layer, name=path.name, batches=batches, parquet_file=None)
 
 
 def refuse_oversized(members: Iterable[ZipInfo], limit_bytes: int, name: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +24,7 @@ class Layer:
     has_types: bool = False
     has_header: bool = True  # else each record names its own columns, and `batches` takes any spelling of them
     has_semicolons: bool = False
+    parquet_file: Path | None = None  # whose row groups may be skipped
 
 
 def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -18,7 +19,7 @@ NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 LONLAT = "OGC:CRS84"
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) -> Layer:
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         described, primary = _geometry_columns(file)
@@ -28,7 +29,7 @@ def open_layer(path: Path, source: Source) -> Layer:
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches(PARTITION_ROWS, columns=[name for name in columns if name in names]):
+            for batch in file.iter_batches(PARTITION_ROWS, row_groups, [name for name in columns if name in names]):
                 arrays = {name: batch[name] for name in batch.column_names}
                 for name in constants.keys() & columns:
                     value = None if constants[name] == NULL_PARTITION else constants[name]
@@ -39,11 +40,11 @@ def open_layer(path: Path, source: Source) -> Layer:
                         arrays[name] = _from_geoarrow(stored, encoding)
                 yield pa.record_batch(arrays)
 
+    layer = Layer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
     if geometry not in described:
-        return Layer(path.name, [*names, *constants], batches, has_types=True)
+        return layer
     # The specification tells a missing key (longitude and latitude) from a null (unknown).
-    crs = described[geometry].get("crs", LONLAT)
-    return Layer(path.name, [*names, *constants], batches, geometry, crs, has_types=True)
+    return replace(layer, geometry=geometry, crs=described[geometry].get("crs", LONLAT))
 
 
 def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], str | None]:
