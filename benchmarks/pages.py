@@ -28,13 +28,14 @@ from privgeo_tasks.stages import STAGES
 from tests.support import town
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "king-county.yaml"
-RUNS = 5
+RUNS = 10
 SIDES_M = 30 * 2 ** np.arange(0, 14, 1 / 3)
 NEARLY = 1.5  # a square counts as holding n records if it is within this factor
 
 # In a new process that has what the gate has loaded anyway, so that the report pays for its own imports.
 REPORT_SECONDS = """
 import sys, time
+import pandas  # or else pyarrow loads it on first use, which the command prevents
 from privgeo_tasks import files, home, job
 from privgeo_tasks.release import checks
 released = job.Job.load_pinned(home.Home.locate(sys.argv[1]), "town", "all")
@@ -57,19 +58,20 @@ def run(scratch):
 
 def check_forecast(contract_file):
     contract = load_contract(contract_file)
-    runs = [_release(contract) for _ in range(RUNS)]
-    real, _, frame, _ = runs[0]
-    foreseen = forecast(contract, len(real), frame, None)
-    measured = [_errors(contract, foreseen, real, released) for real, released, _, _ in runs]
+    measured, passes = [], 0
+    for _ in range(RUNS):
+        real, released, frame, passed = _release(contract)
+        foreseen = forecast(contract, len(real), frame, None)
+        measured.append(_errors(contract, foreseen, real, released))
+        passes += passed
     predicted = {f"count of {records:,}": error for records, error in foreseen.counts.errors.items()}
     predicted |= {"useful side, m": foreseen.counts.useful_side_m} | foreseen.distances
-    passes = sum(passed for *_, passed in runs)
     print(f"{contract.dataset}, {len(real):,} rows, ε={foreseen.epsilon:g}: {foreseen.gate}; {passes} of {RUNS} passed")
     for name, prediction in predicted.items():
         if errors := [each[name] for each in measured if name in each]:
-            ratio = prediction / np.median(errors)
+            ratio = prediction / np.mean(errors)
             verdict = "" if 0.5 <= ratio <= 2 else "  MISSED"
-            print(f"    {name:<24} plan {prediction:<9.3g} measured {np.median(errors):<9.3g} {ratio:.2f}×{verdict}")
+            print(f"    {name:<24} plan {prediction:<9.3g} measured {np.mean(errors):<9.3g} {ratio:.2f}×{verdict}")
 
 
 def _release(contract):

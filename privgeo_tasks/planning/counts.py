@@ -12,7 +12,7 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 
-ERROR_FACTOR = 1.25
+ERROR_FACTOR = 1.35
 GROWTH = 0.4  # slower than a square root, since large areas are also counted whole
 USEFUL_ERROR = 0.1
 CLUSTERING = 3  # the density around a typical record, over the extent's average

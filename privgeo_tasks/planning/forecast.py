@@ -16,6 +16,7 @@ from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.plan import make_plan
 
 COUNTS_SHOWN = (10, 100, 1000, 10_000)
+LARGEST_AREA = 0.25  # of all records; nearer the whole, errors shrink again
 VERTICES_SHOWN = (1, 4, 100)
 CLOSE_CALL = 0.7  # the gate's answer is in doubt if this share of the rows would change it
 
@@ -81,7 +82,7 @@ def _budget(account: Account, plan: Sequence[Charge]) -> Budget:
 def _counts(errors: CountErrors, rows: int, frame: Frame) -> Counts:
     west, south, east, north = frame.bounds_m
     return Counts(
-        {records: errors.typical(records) for records in COUNTS_SHOWN if records <= rows},
+        {records: errors.typical(records) for records in COUNTS_SHOWN if records <= LARGEST_AREA * rows},
         errors.useful_records,
         errors.useful_side_m(rows, (east - west) * (north - south)),
     )

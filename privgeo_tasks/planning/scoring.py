@@ -15,7 +15,9 @@ from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release.checks import score_fault
 from privgeo_tasks.synthesis.attributes import effort
 
-TYPICAL_OF_EXPECTED = 0.6  # the gate allows for an unlucky draw
+# Typical errors over those that the gate allows for. With many values, the shape between measured spans errs too.
+TYPICAL_OF_FEW, TYPICAL_OF_MANY = 0.48, 0.65
+DRAW_ERROR, INDEPENDENT_DRAW_ERROR = 0.05, 0.4
 MOST_ROWS = 10**9
 SEARCH_STEP = 1.1
 
@@ -30,7 +32,9 @@ def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int) -> Scor
         for name, expected in effort.forecast(contract, charges["attributes"], rows).items():
             column = contract.columns[name]
             statistic: Statistic = "ks" if column.is_ordered else "total_variation"
-            distances.append(Score(name, statistic, TYPICAL_OF_EXPECTED * expected, sigma, expected, _largest(column)))
+            distances.append(
+                Score(name, statistic, _typical(column, expected, rows), sigma, expected, _largest(column))
+            )
     if contract.synthesizes:
         errors = CountErrors.of(contract, plan)
         typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
@@ -77,13 +81,24 @@ def refuse_likely_block(contract: Contract) -> None:
         )
 
 
+def _value_count(column: Column) -> float:
+    if column.type == "number" or not column.has_domain:
+        return math.inf
+    return column.bounds[1] - column.bounds[0] + 1 if column.bounds else column.category_count
+
+
+def _typical(column: Column, expected: float, rows: int) -> float:
+    """Drawing adds to the noise. It is more even than independent draws are, until there are many categories."""
+    count = column.category_count
+    drawing = min(DRAW_ERROR * count, INDEPENDENT_DRAW_ERROR * math.sqrt(count)) / math.sqrt(rows)
+    is_wide = column.is_ordered and _value_count(column) > effort.FEW_BINS
+    return min(math.hypot(expected * (TYPICAL_OF_MANY if is_wide else TYPICAL_OF_FEW), drawing), 1)
+
+
 def _largest(column: Column) -> float:
-    """As `Ruler.largest_distance`, if the rarest of a column's few values has half an even share."""
-    if not column.has_domain:
-        return 1
-    if not column.bounds:
-        return 1 - 0.5 / column.category_count if column.category_count > 1 or column.nullable else 0
-    return 1 if column.type == "number" else 1 - 0.5 / (column.bounds[1] - column.bounds[0] + 1)
+    """As `Ruler.largest_distance`, if the rarest value has half an even share."""
+    count = _value_count(column) + column.nullable
+    return 1 - 0.5 / count if count > 1 else 0
 
 
 def _least(is_enough: Callable[[float], bool], low: float, high: float) -> float | None:

@@ -51,6 +51,27 @@ def test_charts_show_the_released_shares(job, report, visit):
     assert chart.locator(".number").all_inner_texts() == expected
 
 
+def test_each_column_stands_beside_its_noisy_measurement(job, report, visit):
+    page, measured = visit(report), files.read_json(job.work / "synthesize" / "histograms.json")
+    kind = page.locator("figure", has_text="007")
+    track = kind.locator(".track").first.bounding_box()
+    marks = np.array(
+        [mark.bounding_box()["x"] + mark.bounding_box()["width"] / 2 for mark in kind.locator(".mark").all()]
+    )
+    lengths, counts = marks - track["x"], np.array(measured["kind"]["noisy_counts"])
+    assert lengths / lengths.sum() == pytest.approx(counts / counts.sum(), abs=0.005)
+    assert all(figure.locator(".mark").count() > 2 for figure in page.locator("figure").all())
+
+
+def test_what_was_not_learnt_is_said_at_the_top(tmp_path):
+    changes = {"columns.owner": {"type": "category"}, "independent": ["kind"], "gate.max_ks": 0.3}
+    text = (town.release(town.write(tmp_path, changes)).release / "report.html").read_text()
+    assert "Nothing was learnt about owner." in text[: text.index("</header>")]
+    assert "Treat its figures as rough" in text[: text.index("</header>")]
+    assert "the links were cut: kind." in text
+    assert "The links that were measured: price with size." in text
+
+
 def test_names_and_values_stay_text(report, visit):
     page = visit(report)
     page.select_option("#colour-by", label=MARKUP_NAME)

@@ -156,7 +156,7 @@ def _ticks(edges: Floats, column: Column) -> Floats:
     low, high = edges[0], edges[-1] - wording.is_whole(column)
     if column.type in TIME_STEPS:
         return np.array([low, high])
-    most = 5.5 if len(wording.span(low, high, column)) <= len("1000 to 2000") else 3
+    most = 5.5 if len(wording.span(low, high, column)) <= len("1000 to 2000") else 3.5
     step = max(_round_step((edges[-1] - low) / most), wording.is_whole(column))
     return step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
 

@@ -1,5 +1,6 @@
 """What a release is and what it can be used for, in plain words."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from privgeo_tasks.planning.counts import USEFUL_ERROR, CountErrors
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release.report.charts import WHISKER_SIGMAS
 
-NAMES_LISTED = 8
+NAMES_LISTED, PAIRS_LISTED = 8, 4
 WIDE_BAND = 0.25  # from here up, passing the gate says little
 NATURES = {
     "synthesize": "These points are synthetic. They follow real patterns, but none is a real record.",
@@ -87,17 +88,19 @@ def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]
         return ["The strongest links between a column and place, or between two columns."] * bool(
             linked_columns(contract)
         )
-    places = listed(model["linked_to_place"])
-    pairs = listed(
-        [
-            f"{first} with {second}"
-            for first, second in model["linked_pairs"]
-            if {first, second} <= set(contract.columns)
+    names, lines = contract.columns.keys(), []
+    if placed := model["linked_to_place"]:
+        lines += [
+            f"Broad patterns from place to place, in {'every column' if names <= set(placed) else listed(placed)}."
         ]
-    )
-    return [f"Broad patterns from place to place in {places}."] * bool(places) + [f"These links: {pairs}."] * bool(
-        pairs
-    )
+    pairs = [f"{first} with {second}" for first, second in model["linked_pairs"] if names >= {first, second}]
+    if len(pairs) > PAIRS_LISTED:
+        lines += [
+            f"Strong links between two columns: {len(pairs):,} of the {math.comb(len(names), 2):,} pairs were measured."
+        ]
+    elif pairs:
+        lines += [f"The links that were measured: {listed(pairs)}."]
+    return lines
 
 
 def domain(column: Column) -> str:
