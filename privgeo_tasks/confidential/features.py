@@ -19,8 +19,9 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.contract.projection import LONLAT
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.lattice import REACH_M
-from privgeo_tasks.measurements.ragged import Floats, Mask, offsets_of, run_of_each, take_runs
+from privgeo_tasks.measurements.ragged import Floats, Mask, run_of_each, take_runs
 from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
+from privgeo_tasks.measurements.taking_apart import take_apart
 
 MAX_VERTICES = 2_000_000
 MAX_WKB_BYTES = 64 * MAX_VERTICES
@@ -74,27 +75,11 @@ def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats
     if dimension == POLYGONS:  # formats differ in how they turn and list rings, and must still give the same records
         with np.errstate(invalid="ignore"):
             shapes = shapely.normalize(shapes)
-    structure, xy = _taken_apart(shapes, dimension)
+    structure, xy = take_apart(shapes, dimension)
     structure = structure.without_repeats(xy.view(np.complex128).ravel())
     structure = structure.with_paths(np.diff(structure.path_offsets) > dimension)
     counts[COLLAPSED] += int(np.sum(np.diff(structure.feature_offsets) == 0))
     return structure, xy[structure.vertex_ids]
-
-
-def _taken_apart(shapes: np.ndarray, dimension: int) -> tuple[Structure, Floats]:
-    parts, feature_of = shapely.get_parts(shapes, return_index=True)
-    is_present = ~shapely.is_empty(parts)
-    parts, feature_of = parts[is_present], feature_of[is_present]
-    path_counts = 1 + shapely.get_num_interior_rings(parts).astype(np.int64)
-    part_offsets = offsets_of(path_counts)
-    lengths = np.repeat(shapely.get_num_coordinates(parts).astype(np.int64), path_counts)
-    has_holes = path_counts > 1
-    lengths[np.repeat(has_holes, path_counts)] = shapely.get_num_coordinates(shapely.get_rings(parts[has_holes]))
-    if not lengths.all():  # empty holes
-        part_offsets, lengths = offsets_of((lengths > 0).astype(np.int64))[part_offsets], lengths[lengths > 0]
-    xy = shapely.get_coordinates(parts) + 0.0  # one spelling of zero
-    feature_offsets = offsets_of(np.bincount(feature_of, minlength=len(shapes)))
-    return Structure(dimension, np.arange(len(xy)), offsets_of(lengths), part_offsets, feature_offsets), xy
 
 
 def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Frame, counts: Counter[str]) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 
 from privgeo_tasks.measurements.ragged import Floats, Mask, greatest_of_each, run_of_each
-from privgeo_tasks.topology.borders import NOBODY, Borders
+from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.geometries import Geometries, inner_radii, made_valid
 from privgeo_tasks.topology.holes import HAIRLINE_M, WIDE_SIGMAS, Holes
-from privgeo_tasks.topology.overlay import share_out
+from privgeo_tasks.topology.overlay import joined, share_out
 from privgeo_tasks.topology.territory import Territory
 
 LAKE_SHARE = 0.25
@@ -55,7 +55,7 @@ def close_gaps(
     polygons = polygons.copy()
     hosts = borders.longest_neighbour(slivers)
     for host in np.unique(hosts):
-        polygons[host] = shapely.union_all([polygons[host], *slivers[hosts == host]])
+        polygons[host] = joined(np.append(slivers[hosts == host], polygons[host]))
     if is_bay.any():
         channels = shapely.union_all(shapely.buffer(ways[is_bay], CHANNEL_SIGMAS * gap_sigma[is_bay]))
         cut = np.flatnonzero(shapely.intersects(channels, polygons))
@@ -76,7 +76,7 @@ def _are_lakes(gaps: Geometries, holes: Holes, xy: Floats) -> Mask:
 
 def _ways_out(bays: Geometries, new_gaps: Geometries, borders: Borders) -> Geometries:
     """The shortest line from each bay to a shore that is not in or around a new gap."""
-    shore = shapely.linestrings(borders.segments[borders.neighbour == NOBODY])
+    shore = borders.shore
     with_islands = shapely.polygons(shapely.get_exterior_ring(new_gaps))
     shore = np.delete(shore, shapely.STRtree(shore).query(with_islands, predicate="covers")[1])
     return np.asarray(shapely.shortest_line(bays, shore[shapely.STRtree(shore).nearest(bays)]))

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, offsets_of
+from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.geometries import Geometries, made_valid
 from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.topology.tiles import cut_tiles
@@ -17,23 +18,35 @@ INTERIORS_MEET = "T********"
 
 
 def find_misfits(polygons: Geometries, among: Indices, must_match: bool, executor: Executor) -> Indices:
-    """Those `among` that are invalid, overlap another or, if edges `must_match`, meet one along an unshared edge."""
+    """Those `among` that are invalid, overlap another or, if edges `must_match`, meet one along an unshared edge.
+
+    Here and in `settle`, valid polygons are oriented.
+    """
     tiles = cut_tiles(shapely.bounds(polygons), among, POLYGONS_PER_TILE)
-    jobs = [executor.submit(_misfits, polygons[tile.items], must_match) for tile in tiles]
-    found = [tile.items[job.result() & tile.is_own] for tile, job in zip(tiles, jobs, strict=True)]
+    jobs = [executor.submit(_misfits, polygons[tile.items], tile.is_own, must_match) for tile in tiles]
+    found = [tile.items[job.result()] for tile, job in zip(tiles, jobs, strict=True)]
     return np.sort(np.concatenate([among[:0], *found]))
 
 
-def _misfits(polygons: Geometries, must_match: bool) -> Mask:
+def _misfits(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
     is_invalid = ~shapely.is_valid(polygons)
     valid = np.flatnonzero(~is_invalid)
-    suspects = valid[~shapely.is_empty(shapely.coverage_invalid_edges(polygons[valid]))] if len(valid) else valid
-    if not must_match and len(suspects):
-        one, other = shapely.STRtree(polygons[valid]).query(polygons[suspects])
-        one, other = suspects[one], valid[other]
-        suspects = one[(one != other) & shapely.relate_pattern(polygons[one], polygons[other], INTERIORS_MEET)]
-    is_invalid[suspects] = True
-    return np.asarray(is_invalid)
+    polygons = polygons[valid]
+
+    # Ground changes hands cleanly across a matched segment, so GEOS need only look around the others.
+    suspects = Borders(polygons).unmatched()
+    suspects = suspects[is_own[valid[suspects]]]
+    one, other = shapely.STRtree(polygons).query(polygons[suspects])
+    nearby = np.unique(other)
+    if len(nearby):
+        is_flagged = np.zeros(len(polygons), dtype=bool)
+        is_flagged[nearby] = ~shapely.is_empty(shapely.coverage_invalid_edges(polygons[nearby]))
+        one = suspects[one]
+        one, other = one[is_flagged[one]], other[is_flagged[one]]
+        if not must_match:
+            one = one[(one != other) & shapely.relate_pattern(polygons[one], polygons[other], INTERIORS_MEET)]
+        is_invalid[valid[one]] = True
+    return np.asarray(is_invalid & is_own)
 
 
 def settle(
@@ -92,7 +105,7 @@ def share_out(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None
     if limit is not None:
         lines = np.append(lines, limit.boundary)
     noded = shapely.union_all(lines)
-    faces = shapely.get_parts(shapely.polygonize([noded]))
+    faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize([noded])))
     spots = shapely.point_on_surface(faces)
     claims, claimed_by = shapely.get_parts(made_valid(polygons), return_index=True)
     claimant, face = shapely.STRtree(spots).query(claims, predicate="intersects")
@@ -104,10 +117,10 @@ def share_out(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None
 
     faces = faces[face[np.argsort(owner, kind="stable")]]
     offsets = offsets_of(np.bincount(owner, minlength=len(polygons)))
-    return np.array([_joined(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
+    return np.array([joined(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
 
 
-def _joined(faces: Geometries) -> shapely.Geometry:
+def joined(faces: Geometries) -> shapely.Geometry:
     if len(faces) < 2:
         return faces[0] if len(faces) else shapely.Polygon()
-    return shapely.union_all(faces)
+    return shapely.orient_polygons(shapely.union_all(faces))

@@ -9,15 +9,16 @@ import shapely
 
 from privgeo_tasks.measurements.ragged import Floats
 from privgeo_tasks.measurements.shapes import POINTS, POLYGONS, NoisyShapes
+from privgeo_tasks.topology.calming import calm, is_hopeless
 from privgeo_tasks.topology.gaps import close_gaps
 from privgeo_tasks.topology.geometries import Geometries, build
-from privgeo_tasks.topology.graph import edge_owners, edges_of
+from privgeo_tasks.topology.graph import Edges, edge_owners, edges_of
 from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes, sliver_radius_m
 from privgeo_tasks.topology.overlay import settle
 from privgeo_tasks.topology.rescue import drop_crumbs, house_the_lost, stand_alone
-from privgeo_tasks.topology.territory import Territory, nudged
+from privgeo_tasks.topology.territory import MARGIN_M, Territory, nudged
 from privgeo_tasks.topology.thinning import thin
-from privgeo_tasks.topology.untangling import calm, untangle
+from privgeo_tasks.topology.untangling import untangle
 
 Topology = Literal["independent", "disjoint", "coverage", "network"]
 
@@ -65,17 +66,14 @@ def _fit_together(
 ) -> Repaired:
     edges = edges_of(shapes.structure)
     holes = find_holes(shapes, edges, unthinned.structure) if is_coverage else None
-    xy = shapes.public_xy
-    if xy is None:
-        xy_m, sigma_m = calm(shapes.xy_m, shapes.sigma_m, edges.ends)
-        owners = edge_owners(shapes.structure, edges) if is_coverage else np.zeros_like(edges.ends)
-        xy_m = untangle(territory.confine(xy_m), sigma_m, edges.ends, owners, executor)
-        shapes = replace(shapes, xy_m=xy_m, sigma_m=sigma_m)
-        xy = place_vertices(shapes, territory)
-
-    polygons = build(shapes.structure, xy)
+    if shapes.public_xy is None:
+        shapes, xy, polygons = _laid_out(shapes, edges, is_coverage, territory, executor)
+    else:
+        xy, polygons = shapes.public_xy, build(shapes.structure, shapes.public_xy)
+    polygons = shapely.orient_polygons(polygons)
     polygons, is_untidy = settle(polygons, np.arange(len(polygons)), is_coverage, territory, executor)
     is_untidy |= bool(holes and holes.on_sliver.any())
+
     sigma, sliver_radius = shapes.sigma_m * territory.units_per_m, sliver_radius_m(unthinned) * territory.units_per_m
     part_counts, slivers_removed = np.diff(shapes.structure.feature_offsets), 0
     for _ in range(TIDYING_ROUNDS):
@@ -93,8 +91,25 @@ def _fit_together(
 
     lost_count = int(shapely.is_empty(polygons).sum())
     if lost_count:
-        polygons = house_the_lost(polygons, _spots(shapes, territory), territory)
-    return Repaired(shapely.orient_polygons(polygons), slivers_removed, lost_count)
+        polygons = shapely.orient_polygons(house_the_lost(polygons, _spots(shapes, territory), territory))
+    return Repaired(polygons, slivers_removed, lost_count)
+
+
+def _laid_out(
+    shapes: NoisyShapes, edges: Edges, is_coverage: bool, territory: Territory, executor: Executor
+) -> tuple[NoisyShapes, Floats, Geometries]:
+    """With vertices moved so that few edges cross: the shapes, their vertices in the output CRS, and the polygons."""
+    xy_m, sigma_m = calm(shapes.xy_m, shapes.sigma_m, edges.ends)
+    xy_m = territory.confine(xy_m)
+    if is_hopeless(xy_m, shapes.sigma_m, edges.ends):
+        # No shape survived the noise, so each feature gets the ground that is nearest to it.
+        spots = territory.to_output(nudged(territory.confine(shapes.centres_m()), MARGIN_M / 2))
+        cells = shapely.voronoi_polygons(shapely.multipoints(spots), ordered=True)
+        return shapes, territory.to_output(xy_m), shapely.get_parts(cells)
+    owners = edge_owners(shapes.structure, edges) if is_coverage else np.zeros_like(edges.ends)
+    shapes = replace(shapes, xy_m=untangle(xy_m, sigma_m, edges.ends, owners, executor), sigma_m=sigma_m)
+    xy = place_vertices(shapes, territory)
+    return shapes, xy, build(shapes.structure, xy)
 
 
 def _doubts(shapes: NoisyShapes, territory: Territory) -> Floats:

@@ -22,15 +22,18 @@ class Tile:
 def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> list[Tile]:
     """Share out the `own` items. A tile also sees every item whose box comes within `overlap` of its own items' box."""
 
+    west, south, east, north = np.ascontiguousarray(bounds.T)
+
     def cut(own: Indices, nearby: Indices) -> list[Tile]:
-        boxes, others = bounds[own], bounds[nearby]
-        low, high = boxes[:, :2].min(axis=0) - overlap, boxes[:, 2:].max(axis=0) + overlap
-        west, south, east, north = others.T
-        nearby = nearby[(west <= high[0]) & (south <= high[1]) & (east >= low[0]) & (north >= low[1])]
+        left, right = west[own].min() - overlap, east[own].max() + overlap
+        bottom, top = south[own].min() - overlap, north[own].max() + overlap
+        nearby = nearby[(west[nearby] <= right) & (east[nearby] >= left)]
+        nearby = nearby[(south[nearby] <= top) & (north[nearby] >= bottom)]
         if len(own) <= most_own:
             return [Tile(nearby, np.isin(nearby, own))]
-        axis = int(np.argmax(high - low))
-        order = np.argsort(boxes[:, axis] + boxes[:, axis + 2], kind="stable")
-        return [tile for half in np.array_split(own[order], 2) for tile in cut(np.sort(half), nearby)]
+        middles = west[own] + east[own] if right - left > top - bottom else south[own] + north[own]
+        is_before = middles < np.median(middles)
+        is_before[: len(own) // 2] |= not is_before.any()  # they are all in one place
+        return cut(own[is_before], nearby) + cut(own[~is_before], nearby)
 
     return cut(own, np.arange(len(bounds))) if len(own) else []

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, scramble
+from privgeo_tasks.measurements.ragged import Floats, Indices, Mask
 from privgeo_tasks.topology.tiles import cut_tiles
 
 EDGES_PER_TILE = 60_000
@@ -17,39 +17,6 @@ ROUNDS = 40
 STEP_SIGMAS = 0.3
 REACH_SIGMAS = 4.0
 OVERLAP_EDGES = 3
-
-NOISE_EDGE_SIGMAS = 6.0  # noise alone makes almost no edge longer
-MOST_BOXES_OVER_AN_EDGE = 30
-SAMPLED_EDGES = 2000
-MOST_DOUBLINGS = 10
-
-
-def calm(xy_m: Floats, sigma_m: Floats, ends: Indices) -> tuple[Floats, Floats]:
-    """Smooth a layer whose noise dwarfs its features; return its vertices and roughly the noise that is left.
-
-    There each edge crosses thousands of others, and merely listing the crossings would take quadratic time. Any other
-    layer is returned as it is.
-    """
-    first, second = ends.T
-    ends = ends[np.hypot(*(xy_m[first] - xy_m[second]).T) < NOISE_EDGE_SIGMAS * sigma_m[ends].max(axis=1, initial=0)]
-    if not _is_crowded(xy_m, ends):
-        return xy_m, sigma_m
-    from scipy.sparse import coo_array
-
-    links = coo_array((np.ones(ends.size), (ends.ravel(), ends[:, ::-1].ravel())), shape=(len(xy_m),) * 2).tocsr()
-    degree = links.sum(axis=1)
-    for doubling in range(MOST_DOUBLINGS):
-        for _ in range(2**doubling):
-            xy_m = (xy_m + links @ xy_m) / (1 + degree[:, None])
-        if not _is_crowded(xy_m, ends):
-            break
-    return xy_m, np.where(degree > 0, sigma_m / np.sqrt(2 ** (doubling + 2)), sigma_m)
-
-
-def _is_crowded(xy_m: Floats, ends: Indices) -> bool:
-    sample = shapely.linestrings(xy_m[ends[np.argsort(scramble(np.arange(len(ends))))[:SAMPLED_EDGES]]])
-    pairs = shapely.STRtree(sample).query(sample).shape[1] - len(sample)
-    return bool(pairs * len(ends) > MOST_BOXES_OVER_AN_EDGE * len(sample) ** 2)
 
 
 def untangle(xy_m: Floats, sigma_m: Floats, ends: Indices, owners: Indices, executor: Executor) -> Floats:
