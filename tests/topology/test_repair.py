@@ -1,6 +1,8 @@
 """Each topology's promises, on the geometry as it is written."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ import shapely
 
 from privgeo_tasks import parallel
 from privgeo_tasks.topology import overlay, untangling
-from tests.support import layers
+from tests.support import layers, town
 
 
 def share_kept(truth, released):
@@ -139,3 +141,11 @@ def test_promises_hold_across_seams_and_workers_change_no_byte(shares_vertices, 
     assert releases[0].table.equals(releases[1].table)
     assert shapely.coverage_is_valid(releases[0].written) and not layers.holes(releases[0].written)
     assert releases[0].facts["neighbours_kept_share"] >= 0.99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["town-parcels", "town-streets"])
+def test_the_examples_are_promoted(name):
+    job = town.release(Path(__file__).parents[2] / "examples" / f"{name}.yaml")
+    facts = json.loads((job.release / "certificate.json").read_text())["geometry"]
+    assert facts["neighbours_kept_share"] >= 0.99 and facts["components"] == facts["components_before"]
