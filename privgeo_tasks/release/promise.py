@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.wording import about
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Promise:
         change, hidden, not_hidden = _terms(contract)
         statement = (
             f"This release is differentially private, with ε={privacy.epsilon:g} and δ={privacy.delta:g}. "
-            f"{change} makes any outcome at most {math.exp(privacy.epsilon):.3g} times as likely, "
+            f"{change} makes any outcome at most {about(math.exp(privacy.epsilon), 3)} times as likely, "
             f"give or take a probability of {privacy.delta:g}."
         )
         always = ["The contract, and the source's CRS.", "Patterns that hold across many records."]
