@@ -24,6 +24,7 @@ from privgeo_tasks.privacy import shares
 from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "domains"
+ROUND_DOWN = 1 - 1e-12  # equal parts of δ must not add up to a hair over it
 
 
 def find_domains(curator: Curator) -> dict[str, domains.Found]:
@@ -33,7 +34,7 @@ def find_domains(curator: Curator) -> dict[str, domains.Found]:
     ordered = {name: column for name, column in columns.items() if column.is_ordered}
     found = _find_bounds(curator, ordered, portions) if ordered else {}
     for name in sorted(columns.keys() - ordered.keys()):
-        delta = curator.charges[CHARGE].delta / (len(columns) - len(ordered))
+        delta = curator.charges[CHARGE].delta * ROUND_DOWN / (len(columns) - len(ordered))
         measurement = Measurement(f"values of {name}", CHARGE, portions[name], curator.count_sensitivity(CHARGE), delta)
         found[name] = domains.with_values(columns[name], _find_values(curator, name, measurement))
     return found

@@ -59,9 +59,9 @@ def learn_from(curator, released):
     return learn(surveyor, curator.contract, columns, released, len(released), np.random.default_rng(1))
 
 
-def synthesize(columns, values, epsilon=1, size=None, **keys):
+def synthesize(columns, values, epsilon=1, size=None, places=None, **keys):
     """New values for the same `positions`."""
-    x_m, y_m = positions(len(next(iter(values.values()))))
+    x_m, y_m = places or positions(len(next(iter(values.values()))))
     records = Records(x_m, y_m, {name: np.asarray(each, float) for name, each in values.items()}, size)
     released = Records(x_m, y_m, {}, size)
     model = learn_from(MemoryCurator(contract_of(columns, epsilon, **keys), records), released)

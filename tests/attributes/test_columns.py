@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.attributes.learning import category, correlation, ks, number, synthesize, variation
+from tests.attributes.learning import category, contract_of, correlation, ks, number, synthesize, variation
 
 ROWS = 20_000
 DAY_S = 86_400
@@ -118,3 +120,46 @@ def test_very_few_rows_still_get_valid_values(rows, epsilon, rng):
     drawn = synthesize(columns, dict.fromkeys(columns, np.zeros(rows)) | {"a": rng.random(rows)}, epsilon)
     for name, high in zip(columns, (5, 0, 39, 1), strict=True):
         assert ((drawn[name] >= 0) & (drawn[name] <= high)).sum() == rows
+
+
+@st.composite
+def awkward_columns(draw):
+    """A column with any domain, and a few values from it to be repeated."""
+    kind = draw(st.sampled_from(["integer", "number", "category", "date", "datetime"]))
+    column = {"type": kind, "nullable": draw(st.booleans())}
+    if kind == "category":
+        column = category(draw(st.integers(1, 300)), **column)
+        values = st.integers(0, len(column["values"]) - 1)
+    else:
+        numbers = {
+            "integer": st.integers(-40, 40) | st.integers(-(2**53), 2**53),
+            "number": st.floats(-1e100, 1e100),
+            "date": st.integers(-100, 400) | st.integers(-700_000, 2_900_000),
+            "datetime": st.integers(0, 200_000) | st.integers(-(10**10), 10**11),
+        }[kind]
+        low, high = sorted(draw(st.lists(numbers, min_size=2, max_size=2, unique=True)))
+        values = (st.floats if kind == "number" else st.integers)(low, high)
+        unit = {"date": "D", "datetime": "s"}.get(kind)
+        column["bounds"] = [str(np.datetime64(bound, unit)) if unit else bound for bound in (low, high)]
+    return column, draw(st.lists(values | st.just(np.nan), min_size=1, max_size=30))
+
+
+@pytest.mark.slow
+@given(st.lists(awkward_columns(), min_size=1, max_size=3), st.sampled_from([3, 200, 3000]), st.floats(0.01, 100))
+@settings(max_examples=25)
+def test_any_table_gets_values_in_its_domains(described, rows, epsilon):
+    """The budget is spent by the time the model is fitted, so the fit must never fail."""
+    columns = {f"c{index}": column for index, (column, _) in enumerate(described)}
+    real = {name: np.resize(values, rows) for name, (_, values) in zip(columns, described, strict=True)}
+    drawn = synthesize(columns, real, epsilon)
+    for name, column in contract_of(columns).columns.items():
+        low, high = column.bounds or (0, column.category_count - 1)
+        present = drawn[name][~np.isnan(drawn[name])] if column.nullable else drawn[name]
+        assert ((present >= low) & (present <= high)).all()
+        assert column.type == "number" or (present % 1 == 0).all()
+
+
+@pytest.mark.parametrize("bounds", [(0, 5e-324), (1, 1 + 2**-52), (1e15, 1e15 + 100), (-1e-300, 1e-300)])
+def test_bounds_at_the_limits_of_a_float_are_kept_to(bounds):
+    drawn = alone(number(*bounds), np.resize(bounds, 2000))
+    assert (drawn == bounds[1]).mean() == pytest.approx(0.5, abs=0.1)

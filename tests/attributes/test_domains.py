@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from privgeo_tasks.confidential.domains import value_threshold
+from privgeo_tasks import pipeline
+from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.domains import find_domains, value_threshold
 from privgeo_tasks.contract import Column
+from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import domains
 from tests.attributes.learning import ks
 from tests.support import town
@@ -84,3 +87,16 @@ def test_a_release_with_no_declared_domain(tmp_path):
             each[name].to_numpy().astype(table[name].to_numpy().dtype).astype(float) for each in (table, released)
         )
         assert ks(real, drawn) < 0.04
+
+
+@pytest.mark.parametrize("count", [3, 5, 6, 7])
+def test_many_category_columns_share_delta_without_overdrawing_it(tmp_path, count):
+    table = town.records(500)
+    for index in range(count):
+        table = table.append_column(f"kind {index}", table["kind"])
+    columns = {f"kind {index}": {"type": "category"} for index in range(count)}
+    job = town.job(town.write(tmp_path, {"columns": columns}, table))
+    for stage in ("ingest", "allocate"):
+        pipeline.run_stage(job, stage)
+    with Ledger(job.home.ledger_url) as ledger:
+        assert find_domains(Curator(job, ledger, "synthesize")).keys() == columns.keys()

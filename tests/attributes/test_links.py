@@ -48,13 +48,16 @@ def test_an_independent_column_follows_neither_place_nor_any_column():
     assert drawn[2, 3] == pytest.approx(correlations(real)[2, 3], abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_kept_pair_is_measured_where_stronger_ones_would_take_its_place():
-    columns, real = related(12)
-    rng = np.random.default_rng(1)
-    real["quiet"], real["faint"] = rng.multivariate_normal([0, 0], [[1, 0.1], [0.1, 1]], ROWS).T
-    columns |= dict.fromkeys(("quiet", "faint"), number(-50, 50))
-    drawn = synthesize(columns, real, epsilon=0.5, keep=[["faint", "quiet"]])
-    assert correlation(drawn["quiet"], drawn["faint"]) == pytest.approx(0.1, abs=0.035)
+    """These two are unrelated, though each follows all the other columns."""
+    columns, real = related(10)
+    apart, *own = np.random.default_rng(1).normal(0, real["c0"].std(), (3, ROWS))
+    real["plus"], real["minus"] = real["c0"] + apart + own[0], real["c0"] - apart + own[1]
+    columns |= dict.fromkeys(("plus", "minus"), number(-50, 50))
+    left, kept = (synthesize(columns, real, keep=keep) for keep in ([], [["minus", "plus"]]))
+    assert correlation(left["plus"], left["minus"]) > 0.2
+    assert abs(correlation(kept["plus"], kept["minus"])) < 0.05
 
 
 def test_attributes_follow_the_released_size():
@@ -82,3 +85,11 @@ def test_even_draws_fill_every_run_of_a_group_evenly():
     draws = rounding.even_draws(groups, np.random.default_rng(1))
     below = np.cumsum(draws[groups == 1] < 0.3)
     assert np.abs(below - 0.3 * np.arange(1, len(below) + 1)).max() < 8  # independent draws stray by about 50
+
+
+@pytest.mark.parametrize("spots", [1, 2, 3])
+def test_features_of_one_size_piled_on_a_few_spots_follow_their_spot(spots):
+    spot = np.arange(3000) * spots // 3000
+    real = {"spot": spot, "other": np.arange(3000) % 2}
+    drawn = synthesize(dict.fromkeys(real, category(3)), real, 4, np.ones(3000), (spot * 100.0, spot * 0.0))
+    assert (drawn["spot"] == spot).mean() > 0.97

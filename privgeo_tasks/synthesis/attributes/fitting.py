@@ -17,6 +17,7 @@ from privgeo_tasks.synthesis.attributes.rounding import Weights
 SCALING_ROUNDS = 6
 TOTAL_ROUNDS = 60
 PLACE_SPREAD = 0.4
+LEAST_PAIR_SPREAD = 0.05
 LEAST_MIXING = 0.2
 DECIDED = 0.7  # of the greatest strength that a link to place could have
 MISFIT_TOLERANCE = 1.5
@@ -150,7 +151,10 @@ def _misfit(shares: Floats, measured: PlaceTable, places: Places) -> float:
 
 
 def _pair_counts(measured: PairTable, parent: Levels, levels: Levels, guess: Floats) -> Floats:
-    rows, columns = _side(parent, measured.views[0], max(measured.strength, 0.05)), _side(levels, measured.views[1])
+    # The guess may be off by all of the true link, or by all of the link that it has itself.
+    guessed_strength = np.abs(guess / guess.sum() - np.outer(parent.shares, levels.shares)).sum()
+    spread = max(measured.strength, guessed_strength, LEAST_PAIR_SPREAD)
+    rows, columns = _side(parent, measured.views[0], spread), _side(levels, measured.views[1])
     totals, masses = levels.shares * guess.sum(), guess.sum(axis=1)
     counts = denoise(guess, totals, rows, columns, measured.noisy_sums, measured.sigma).counts
     lifted: Floats = _lifted(counts + LEAST_WEIGHT, totals, masses) * masses[:, None]

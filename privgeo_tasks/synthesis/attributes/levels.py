@@ -11,7 +11,7 @@ from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.tables import Contrast
 from privgeo_tasks.measurements.variables import Variable
-from privgeo_tasks.synthesis.attributes import grids, rounding
+from privgeo_tasks.synthesis.attributes import grids
 from privgeo_tasks.synthesis.attributes.margins import Margin
 
 ORDERED_LEVELS = 20
@@ -20,6 +20,7 @@ WAVE_DECAY = 0.82  # each further wave holds less signal, so it gets less weight
 LOGIT_RANGE = 8  # spans the ranks from 2% to 98%
 FEW_CATEGORIES = 24
 COARSE_LEVELS = 4
+GUIDE_STEPS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -93,18 +94,36 @@ class Levels:
         waves: Floats = np.linalg.qr(raw * root)[0] / root
         return waves[:, 1:]
 
-    def values(self, levels: Cells, rng: np.random.Generator) -> Floats:
+    def values(self, levels: Cells, draws: Floats) -> Floats:
         """A value within each row's level. Where nulls are not allowed, a missing one is drawn from all the others."""
-        bins = self.margin.bins
-        order = np.argsort(self.level_of_bin, kind="stable")
-        below = np.concatenate([[0], np.cumsum(self.margin.shares[order])])
         starts, widths = np.cumsum(self.shares) - self.shares, self.shares.copy()
         if self.has_missing_level and not self.variable.nullable:
             starts[-1], widths[-1] = 0, starts[-1]
-        positions = starts[levels] + widths[levels] * rounding.even_draws(levels, rng)
-        ranks = np.searchsorted(below[1:-1], positions, side="right")
-        edges = np.append(bins.edges, np.nan)
-        lows, highs = np.append(edges[:-2], np.nan)[order][ranks], edges[1:][order][ranks]
-        within = (positions - below[ranks]) / np.maximum(self.margin.shares[order], 1e-300)[ranks]
-        values: Floats = np.minimum(lows + (highs - lows) * within, np.nextafter(highs, -np.inf))
-        return np.floor(values) if self.variable.is_whole else values
+        return self._quantiles(starts.take(levels) + widths.take(levels) * draws)
+
+    @cached_property
+    def _quantiles(self) -> "_Quantiles":
+        return _Quantiles(self.margin, np.argsort(self.level_of_bin, kind="stable"))
+
+
+class _Quantiles:
+    """The inverse of a margin's distribution, with its bins in the given order and values even within each."""
+
+    def __init__(self, margin: Margin, order: Integers) -> None:
+        edges, order = margin.bins.edges, order[margin.shares[order] > 0]
+        self._is_whole = margin.bins.variable.is_whole
+        self._lows = np.append(edges[:-1], np.nan)[order]
+        self._highs = np.append(np.nextafter(edges[1:], -np.inf), np.nan)[order]
+        self._shares = np.maximum(margin.shares[order], 1e-100)
+        self._ends = np.append(np.cumsum(self._shares[:-1]), np.inf)
+        self._starts = np.append(0, self._ends[:-1])
+        self._guide = np.searchsorted(self._ends, np.arange(GUIDE_STEPS + 1) / GUIDE_STEPS, side="right")
+
+    def __call__(self, positions: Floats) -> Floats:
+        bins = self._guide.take((positions * GUIDE_STEPS).astype(np.intp))  # right for all but a few
+        beyond = np.flatnonzero(positions >= self._ends.take(bins))
+        bins[beyond] = np.searchsorted(self._ends, positions[beyond], side="right")
+        slopes = (self._highs - self._lows) / self._shares
+        values: Floats = self._lows.take(bins) + (positions - self._starts.take(bins)) * slopes.take(bins)
+        np.minimum(values, self._highs.take(bins), out=values)
+        return np.floor(values) if self._is_whole else values

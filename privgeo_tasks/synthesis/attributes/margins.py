@@ -79,7 +79,7 @@ class _WideVariable:
 
     def outline_query(self) -> Query:
         count = self.bins.size - 1
-        return self._span_query(np.arange(count) * OUTLINE_SPANS // count, OUTLINE)
+        return self._span_query(np.arange(count) * min(OUTLINE_SPANS, count) // count, OUTLINE)
 
     def heaps_query(self) -> Query:
         return _histogram(self.bins, self.portion * HEAPS)

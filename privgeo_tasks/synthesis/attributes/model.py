@@ -66,8 +66,10 @@ class Model:
     def draw(self, rows: Records, rng: np.random.Generator) -> dict[str, Floats]:
         sites, drawn = self.sites.cells(rows), {levels: levels.axis.cells(rows) for levels in self.given}
         parts: dict[str, dict[Part, Floats]] = {name: {} for name in self.columns}
+        is_whole = len(rows) == self.size  # a release of many partitions is too large for chance to show
         for conditional in self.conditionals:
             levels = conditional.levels
-            drawn[levels] = conditional.draw(sites, drawn, rng, is_whole=len(rows) == self.size)
-            parts[levels.variable.column][levels.variable.part] = levels.values(drawn[levels], rng)
+            drawn[levels] = conditional.draw(sites, drawn, rng, is_whole)
+            draws = rounding.even_draws(drawn[levels], rng) if is_whole else rng.random(len(rows))
+            parts[levels.variable.column][levels.variable.part] = levels.values(drawn[levels], draws)
         return {name: put_together(column, parts[name]) for name, column in self.columns.items()}

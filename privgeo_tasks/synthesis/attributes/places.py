@@ -13,7 +13,8 @@ from privgeo_tasks.measurements.tables import Contrast
 
 SITE_ROWS = 8
 MOST_SITES = 1 << 13
-SITES_PER_ZONE = 4  # at the least
+ZONE_ROWS = 32  # of the sample, at the least
+MOST_ZONES = 1 << 11
 PATCHES_PER_ZONE = 4
 LLOYD_STEPS = 4
 OVERLAP = 5  # how many zones a site belongs to
@@ -63,6 +64,7 @@ class Places:
         # Sparse country gets more zones than its share of the rows, or a few would span all of it.
         stretches = np.diff(self.sites.cuts, prepend=keys[0], append=keys[-1] + 1)
         self._claims = rows * (stretches / rows) ** 0.25
+        self._most_zones = min(self.sites.size, len(sample) // ZONE_ROWS, MOST_ZONES)
         self._zones: dict[int, Zones] = {}
 
     def runs(self, count: int) -> Integers:
@@ -71,7 +73,7 @@ class Places:
 
     def zones(self, wanted: float) -> Zones:
         """Counts are rounded to a ladder, so that variables can share the work."""
-        count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.sites.size // SITES_PER_ZONE))
+        count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self._most_zones))
         if count not in self._zones:
             patches = self.runs(count * PATCHES_PER_ZONE)
             weights = self.masses / np.bincount(patches, self.masses)[patches]

@@ -15,15 +15,14 @@ POLISH_ROUNDS = 2
 
 def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
     """Uniform numbers, spread evenly over every run of a group's rows: a scrambled van der Corput sequence."""
-    sequence = rng.random(1)
+    sequence = rng.integers(1 << 32, size=1, dtype=np.uint32)
     while len(sequence) < len(groups):
-        flips = rng.integers(2, size=len(sequence), dtype=np.bool_)
-        doubled = np.empty(2 * len(sequence))
-        doubled[::2], doubled[1::2] = sequence + flips, sequence + ~flips
-        sequence = doubled / 2
+        # Each number becomes two that lie half the range apart, in random order.
+        firsts = sequence >> 1 | rng.integers(2, size=len(sequence), dtype=np.bool_).astype(np.uint32) << 31
+        sequence = np.column_stack([firsts, firsts ^ np.uint32(1 << 31)]).ravel()
     draws = np.empty(len(groups))
-    draws[np.argsort(groups.astype(np.uint16), kind="stable")] = sequence[: len(groups)]
-    return draws
+    draws[np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")] = sequence[: len(groups)]
+    return draws * 2.0**-32
 
 
 def choose(weights: Weights, draws: Floats) -> Cells:
