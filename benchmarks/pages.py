@@ -50,7 +50,7 @@ def run(scratch):
     for rows in (20_000, 1_000_000):
         contract, home = town.write(scratch / str(rows), table=town.records(rows)), scratch / f"home{rows}"
         whole = harness.process(harness.PRIVGEO, "run", contract, PRIVGEO_HOME=str(home))
-        seconds = min(float(subprocess.check_output([sys.executable, "-c", REPORT_SECONDS, home])) for _ in range(RUNS))
+        seconds = min(float(subprocess.check_output([sys.executable, "-c", REPORT_SECONDS, home])) for _ in range(3))
         size_mb = (home / "releases/town/all/report.html").stat().st_size / 1e6
         harness.show(f"report, {rows:,} rows, {size_mb:.2f} MB", harness.Timing(seconds), "the whole run", whole)
     check_forecast(EXAMPLE)

@@ -59,11 +59,9 @@ class Briefing:
             return "The gate is likely to block this release.", f"That is because {chosen.fault}{helps}"
         if chosen.gate == "in doubt":
             return "The gate may block this release.", "There are barely enough records for this ε and these columns."
-        room = budget.releases_that_fit - 1
-        return (
-            "The gate is likely to pass this release.",
-            f"{takes}, which leaves room for {room or 'no'} more like it.",
-        )
+        more = budget.releases_that_fit - 1
+        room = f"room for {more:,} more like it" if more else "no room for another like it"
+        return "The gate is likely to pass this release.", f"{takes}, which leaves {room}."
 
     def sections(self) -> dict[str, list[Line]]:
         """A table, with a cell for each ε."""
@@ -93,6 +91,7 @@ class Briefing:
         contract, chosen = self.contract, self.chosen
         guessed = [name for name, column in contract.columns.items() if not column.has_domain]
         notes = {
+            "At this ε the guarantee rules out very little. Choose a smaller one.": chosen.best_guesses_in_100 == 100,
             "These are typical errors, from the contract and the number of records alone. Yours may be half or twice "
             "as large.": True,
             "Bands this wide let a poor release pass. Go by the errors, and not by the gate.": (
@@ -136,7 +135,7 @@ class Briefing:
             briefing=self,
             contract=contract,
             promise=Promise.of(contract),
-            uses=words.uses(contract, make_plan(contract), min(self.chosen.displacements_m.values(), default=None)),
+            uses=words.uses(contract, make_plan(contract), max(self.chosen.displacements_m.values(), default=None)),
             domains={name: words.domain(column) for name, column in contract.columns.items()},
             **words.protection(contract),
         )
@@ -159,7 +158,7 @@ class Briefing:
 
     def _displacement_lines(self) -> Iterator[Line]:
         for vertices in self.chosen.displacements_m:
-            label = f"Each vertex of a feature with {vertices}" if vertices > 1 else "A point"
+            label = f"A feature with {vertices} vertices" if vertices > 1 else "A point"
             label = "Each vertex" if self.contract.geometry.protect == "vertex" else label
             yield label, [wording.length(each.displacements_m[vertices]) for each in self.forecasts]
 

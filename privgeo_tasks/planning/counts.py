@@ -14,6 +14,7 @@ from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 
 ERROR_FACTOR = 1.35
 GROWTH = 0.4  # slower than a square root, since large areas are also counted whole
+BLURRED_ERROR = 0.7  # of an area too small to be told from its surroundings
 USEFUL_ERROR = 0.1
 CLUSTERING = 3  # the density around a typical record, over the extent's average
 AXIS_FACTOR = 0.8
@@ -30,12 +31,12 @@ class CountErrors:
 
     def typical(self, records: float) -> float:
         """The mean absolute error for an area that holds so many records."""
-        return ERROR_FACTOR * math.sqrt(self.cell_scale) * math.pow(records, GROWTH)
+        return min(self._error_of_one * math.pow(records, GROWTH), BLURRED_ERROR * records)
 
     @property
     def useful_records(self) -> float:
         """From here up, a count is typically within `USEFUL_ERROR`."""
-        return math.pow(self.typical(1) / USEFUL_ERROR, 1 / (1 - GROWTH))
+        return math.pow(self._error_of_one / USEFUL_ERROR, 1 / (1 - GROWTH))
 
     def useful_side_m(self, rows: int, area_m2: float) -> float:
         """Of the finest square grid whose counts are, all told, within `USEFUL_ERROR`."""
@@ -43,3 +44,7 @@ class CountErrors:
 
     def axis_ks(self, rows: int) -> float:
         return AXIS_FACTOR * math.sqrt(self.cell_scale / rows)
+
+    @property
+    def _error_of_one(self) -> float:
+        return ERROR_FACTOR * math.sqrt(self.cell_scale)

@@ -93,6 +93,10 @@ def test_the_map_zooms_pans_and_takes_colours(report, visit):
     assert len({whole, zoomed, picture(page)}) == 3
     page.click("#zoom-reset")
     assert picture(page) == whole
+    for key in "++":
+        page.press("canvas", key)
+    assert picture(page) == zoomed
+    page.click("#zoom-reset")
 
     page.select_option("#colour-by", label="kind")
     assert picture(page) != whole
@@ -118,6 +122,17 @@ def test_the_scale_bar_is_true_and_north_is_up(job, report, visit):
     )
     km_per_px = float(page.inner_text(".scale").removesuffix(" km")) / page.locator(".scale").bounding_box()["width"]
     assert (rows_px[0] - rows_px[1]) * km_per_px == pytest.approx(111.4 * (northern - southern), abs=0.6)
+
+
+def test_two_fingers_zoom_the_map(report, visit):
+    page = visit(report, width=390, has_touch=True)
+    page.locator("canvas").scroll_into_view_if_needed()
+    whole, box, screen = picture(page), page.locator("canvas").bounding_box(), page.context.new_cdp_session(page)
+    for kind, reach in [("touchStart", 20), ("touchMove", 60), ("touchMove", 120), ("touchEnd", 0)]:
+        fingers = [{"x": 195 + side * reach, "y": box["y"] + 200} for side in (-1, 1) if reach]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert picture(page) != whole
+    assert page.inner_text(".scale") in ("500 m", "200 m")
 
 
 def test_it_fits_a_phone_and_prints(report, visit):

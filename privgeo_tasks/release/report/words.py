@@ -124,6 +124,8 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
         name, show = "Distance from the real points (sliced Wasserstein)", wording.length
     else:
         name, show = "Pairs of columns (mean total variation)", wording.percent
+    if noise >= score["largest"] / 2:
+        return name, "too noisy to tell", ""
     band = show(score["band"]) + ("*" if score["threshold"] is None else "")
     return name, f"{show(max(score['noisy_distance'], 0))} ± {show(noise)}", band
 
