@@ -93,6 +93,8 @@ class Job:
     def terms(self) -> dict[str, str]:
         """A digest for each key, so that a refusal can name what changed."""
         terms: dict[str, Any] = self.contract.terms() | {"window": self.window and self.window.as_text()}
+        if date_order := self.contract.neighbours().get("source.date_order"):
+            terms["source.date_order"] = date_order  # it decides which window a record is in
         return {key: files.digest_json(value) for key, value in terms.items()}
 
     @property

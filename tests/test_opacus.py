@@ -45,12 +45,12 @@ def test_opacus_blocks_a_release_that_our_accountant_undercounts(tmp_path, monke
         town.release(town.write(tmp_path), opacus=True)
 
 
-def start_training(changes=None, label="model", steps=5, features=2):
+def start_training(changes=None, label="model", steps=5, features=2, layers=()):
     import torch
 
     from privgeo_tasks.training import Training
 
-    model = torch.nn.Linear(features, 1)
+    model = torch.nn.Sequential(*layers, torch.nn.Linear(features, 1))
     figures = {"sample_rate": 0.02, "expected_batch_size": 10, "noise_multiplier": 1.5, "max_grad_norm": 2}
     return Training(
         contract(changes), model, torch.optim.SGD(model.parameters(), 1), label=label, steps=steps, **figures
@@ -107,3 +107,34 @@ def test_only_record_level_accounts_pay_for_training(changes):
 
 def test_the_example_trains_a_model_that_beats_guessing():
     assert runpy.run_path(str(ROOT / "examples" / "train_with_opacus.py"))["accuracy"] > 0.68
+
+
+def test_a_record_with_a_nan_does_not_show_in_the_weights():
+    import torch
+
+    training = start_training(steps=3)
+    for (rows,) in training.batches(torch.full((500, 2), torch.nan)):
+        training.model(rows).mean().backward()
+        training.optimizer.step()
+
+    assert all(weights.isfinite().all() for weights in training.model.parameters())
+
+
+def test_a_second_pass_over_one_batch_is_refused():
+    import torch
+
+    training = start_training()
+    (rows,) = next(training.batches(torch.ones(500, 2)))
+    training.model(rows).mean().backward()
+
+    with pytest.raises(ValueError, match="accumulation"):
+        training.model(rows).mean().backward()
+
+
+def test_a_layer_that_keeps_statistics_of_the_records_is_refused_before_a_charge(home):
+    import torch
+
+    with pytest.raises(InputError, match="mixes records"):
+        start_training(layers=[torch.nn.BatchNorm1d(2, affine=False)])
+
+    assert not (home.root / "ledger.sqlite").exists()

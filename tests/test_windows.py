@@ -40,6 +40,21 @@ def test_a_contract_with_time_needs_a_window_or_all_time(tmp_path):
     assert town.job(contract, all_time=True).label == "all"
 
 
+def test_all_time_never_gathers_extracts_that_may_overlap(tmp_path):
+    with pytest.raises(InputError, match="has date fields"):
+        town.release(town.write(tmp_path, DATED | {"source.path": "{start:%Y}.parquet"}), all_time=True)
+
+
+def test_the_order_of_dates_cannot_change_under_a_label(tmp_path):
+    quarter = window("2024-01-01", "2024-04-01")
+    for stage in ("ingest", "allocate"):
+        job = town.job(town.write(tmp_path, DATED | {"source.date_order": "day-first"}), window=quarter)
+        pipeline.run_stage(job, stage)
+
+    with pytest.raises(InputError, match=r"Changed: source\.date_order"):
+        town.release(town.write(tmp_path, DATED | {"source.date_order": "month-first"}), window=quarter)
+
+
 def test_a_window_waits_for_late_records(tmp_path):
     contract = town.write(tmp_path, DATED | {"time.settle": "3600 days"})
 

@@ -28,7 +28,7 @@ def open_ledger() -> "Ledger":
 
 @app.callback(invoke_without_command=True)
 def accounts(context: typer.Context, as_json: AsJson = False) -> None:
-    """Show each account: its cap, what is spent and left, and its releases."""
+    """Show what each account has spent and has left. Subcommands show its history, and maintain it."""
     if context.invoked_subcommand:
         return
     from privgeo_tasks.ledger.summary import summarise

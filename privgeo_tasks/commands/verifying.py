@@ -29,7 +29,7 @@ def verify(
 def replay(
     contract: ContractFile, label: Label = None, start: Start = None, end: End = None, all_time: AllTime = False
 ) -> None:
-    """Rebuild a release from its source and key, and compare every byte. Spends and publishes nothing."""
+    """Rebuild a release from its source and key. Compares every byte; spends and publishes nothing."""
     from privgeo_tasks import replay as replaying
 
     job = requested_job(contract, label, start, end, all_time, pinned=True)

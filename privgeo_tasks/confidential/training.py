@@ -15,6 +15,7 @@ import torch
 from opacus import GradSampleModule
 from opacus.accountants.analysis.rdp import compute_rdp
 from opacus.optimizers import DPOptimizer
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
@@ -26,7 +27,7 @@ from privgeo_tasks.privacy.accounting import TrainingCharge
 from privgeo_tasks.privacy.noise import Noise
 
 HIGHEST_ORDER = 1000  # beyond, Opacus's binomials overflow
-STEPS_PER_SIGMA = 2**24  # as fine as a float32
+STEPS_PER_NORM = 2**24  # as fine as a float32
 
 
 class Training:
@@ -50,14 +51,18 @@ class Training:
         positive = (sample_rate, steps, expected_batch_size, noise_multiplier, max_grad_norm)
         if not all(0 < value < math.inf for value in positive) or sample_rate > 1 or steps % 1:
             raise InputError("Every training figure must be above 0, `steps` whole, and `sample_rate` at most 1.")
-        self.model = GradSampleModule(model)  # refuses layers that mix records, before any charge
+        for name, layer in model.named_modules():
+            if isinstance(layer, _BatchNorm) or getattr(layer, "track_running_stats", False):
+                raise InputError(f"The layer {name!r} mixes records or keeps their statistics. Use GroupNorm.")
+        self.model = GradSampleModule(model)
+        self.model.forbid_grad_accumulation()  # each pass is clipped on its own, so a second would double the bound
         self.optimizer = _PaidOptimizer(
             optimizer,
             noise_multiplier=0,
             max_grad_norm=max_grad_norm,
             expected_batch_size=expected_batch_size,
         )
-        self.optimizer.sigma = noise_multiplier * max_grad_norm
+        self.optimizer.paid_multiplier = noise_multiplier
         charge = _charge(sample_rate, int(steps), noise_multiplier)
         self.epsilon = accounting.composed_epsilon([charge], contract.privacy.delta)
         job = Job.request(Home.locate(), contract, label=label, all_time=True)
@@ -77,8 +82,14 @@ class Training:
 
 
 class _PaidOptimizer(DPOptimizer):  # type: ignore[misc]
-    sigma = math.inf
+    paid_multiplier = math.inf
     has_fresh_batch = False
+
+    def clip_and_accumulate(self) -> None:
+        """A NaN would pass through clipping, and show in every weight that its record was there."""
+        for gradients in self.grad_samples:
+            gradients.nan_to_num_(0, 0, 0)
+        super().clip_and_accumulate()
 
     def add_noise(self) -> None:
         """The noise is ours: torch's generator has a short seed, which training scripts often fix."""
@@ -86,10 +97,13 @@ class _PaidOptimizer(DPOptimizer):  # type: ignore[misc]
             raise BudgetRefused("This step was not paid for. Take one step for each batch, until they run out.")
         self.has_fresh_batch = False
         super().add_noise()
+        # Sums are rounded to a lattice, so that no low bit survives. That adds √size steps to their sensitivity.
+        step = self.max_grad_norm / STEPS_PER_NORM
+        sensitivity = STEPS_PER_NORM + math.sqrt(sum(parameter.numel() for parameter in self.params))
         for parameter in self.params:
-            draws = Noise(secrets.token_bytes(32), "gaussian", STEPS_PER_SIGMA).at(np.arange(parameter.numel()))
-            noise = torch.from_numpy(draws * (self.sigma / STEPS_PER_SIGMA))
-            parameter.grad = parameter.grad + noise.view_as(parameter).to(parameter)
+            noise = Noise(secrets.token_bytes(32), "gaussian", self.paid_multiplier * sensitivity)
+            draws = torch.from_numpy(noise.at(np.arange(parameter.numel()))).view_as(parameter)
+            parameter.grad = (((parameter.grad.cpu().double() / step).round() + draws) * step).to(parameter)
 
 
 def _charge(sample_rate: float, steps: int, noise_multiplier: float) -> TrainingCharge:

@@ -13,12 +13,15 @@ PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
 
 
 def extract_pattern(contract: Contract, window: Window | None) -> str:
-    """The path with its date fields filled in. Without a window, they match every period."""
+    """The path with its date fields filled in."""
     path = contract.source.path or ""
     if window is None:
-        if FIELD.search(path) and contract.time is None:
-            raise InputError("source.path has date fields, so give a window with --from and --to.")
-        return FIELD.sub("*", path)
+        if FIELD.search(path):  # extracts may overlap, and with no window a record would count once for each
+            raise InputError(
+                "source.path has date fields, so give a window with --from and --to. "
+                "For all time, write a glob in their place, over extracts that share no record."
+            )
+        return path
     dates = dict(zip(("start", "end"), window.local(contract.timezone), strict=True))
     return FIELD.sub(lambda field: dates[field[1]].strftime(field[2] or "%Y-%m-%d"), path)
 

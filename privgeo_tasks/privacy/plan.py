@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.privacy import accounting, shares
 from privgeo_tasks.privacy.accounting import Charge
 
@@ -24,6 +25,8 @@ def make_plan(contract: Contract) -> list[Charge]:
         (accounting.capacity(epsilon, delta, order) - accounting.total_cost(pure, order)) / order
         for order in accounting.ORDERS
     )
+    if gaussian_amount and rho <= 0:
+        raise InputError(f"privacy: ε={epsilon:g} with δ={delta:g} leaves nothing to measure with. Raise either.")
     return [
         charge if charge in pure else replace(charge, amount=rho * charge.amount / gaussian_amount)
         for charge in charges

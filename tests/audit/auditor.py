@@ -21,18 +21,10 @@ from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.ledger import Ledger, entries
 from privgeo_tasks.privacy.noise import Noise
 from tests.audit import mechanisms
+from tests.audit.leaks import require
 from tests.support import town
 
 FIXED_CLOCK = SimpleNamespace(now=lambda zone: datetime(2025, 1, 1, tzinfo=UTC))
-
-
-class Leak(AssertionError):
-    pass
-
-
-def require(holds, otherwise):
-    if not holds:
-        raise Leak(otherwise)
 
 
 @dataclass
@@ -46,6 +38,19 @@ class Asked:
     def name(self):
         return self.question.measurement.name
 
+    def drawn(self, count):
+        """The draws at the first `count` addresses."""
+        draws = np.full(count, np.nan)
+        for addresses, _, values in self.draws:
+            draws[addresses] = values
+        return draws
+
+    def require_own_noise(self, draw, scale):
+        """For a mechanism that has just run."""
+        addresses = np.concatenate([np.empty(0), *(addresses for addresses, _, _ in self.draws)])
+        require(draw == self.noise.at and scale == self.noise.scale, f"too little noise: {self.name} has other noise")
+        require(0 < len(addresses) == len(np.unique(addresses)), f"reused noise: {self.name}")
+
     def distance_to(self, change):
         return np.abs(change).sum() if self.charge.mechanism == "laplace" else math.sqrt(np.square(change * 1.0).sum())
 
@@ -55,7 +60,7 @@ class Run:
 
     def __init__(self, contract_file, original=None):
         self.original, self.asked, self.frozen = original, {}, defaultdict(list)
-        self.latest, self.residuals = None, []
+        self.latest = None
         folder = contract_file.parent / "audited"
         shutil.rmtree(folder, ignore_errors=True)
         self.job = town.job(contract_file, town.new_home(folder), all_time=True)
@@ -100,6 +105,7 @@ class Run:
             values = draw(noise, addresses, stretch)
             owners = [asked for asked in self.asked.values() if asked.noise == noise]
             require(len(owners) == 1, "uncharged: noise was drawn that is not one measurement's own")
+            require(stretch >= 1, "too little noise: a draw was narrowed")
             owners[0].draws.append((addresses, stretch, values))
             return values
 
@@ -132,7 +138,10 @@ class Run:
             answers = []
             for question, noisy in zip(questions, answer(curator, questions), strict=True):
                 asked = self.asked[question.measurement.name]
-                self.residuals.append((asked, noisy - question.exact))
+                added = (noisy - question.exact).ravel()
+                require(
+                    np.array_equal(added, asked.drawn(added.size)), f"too little noise: {asked.name} lacks its draws"
+                )
                 exact_before, noisy_before = self.keep(asked.name, (question.exact.copy(), noisy.copy()))
                 require(exact_before.shape == question.exact.shape, f"questions differ: the shape of {asked.name}")
                 self.check_change(asked, question.exact - exact_before)
@@ -142,7 +151,7 @@ class Run:
         patch.setattr(Curator, "answer", frozen)
 
     def _check_the_noise(self):
-        """What the noise in use costs, by the textbook formulas, against what was charged; and that it is there."""
+        """What the noise in use costs, by the textbook formulas, against what was charged."""
         costs = defaultdict(float)
         for asked in self.asked.values():
             ratio = asked.question.measurement.sensitivity / asked.noise.scale
@@ -150,14 +159,6 @@ class Run:
             require(asked.noise.mechanism == asked.charge.mechanism, f"too little noise: {asked.name}")
         for charge, cost in costs.items():
             require(cost <= charge.amount, f"too little noise: {charge.name} costs {cost}, over {charge.amount}")
-        drawn = [(asked, values / stretch) for asked in self.asked.values() for _, stretch, values in asked.draws]
-        for sample in (drawn, self.residuals):
-            wide = [(asked.noise, values) for asked, values in sample if asked.noise.scale > 2]
-            squares = [
-                np.square(values.ravel() / noise.scale) / (1 + (noise.mechanism == "laplace")) for noise, values in wide
-            ]
-            squares = np.concatenate([np.empty(0), *squares])
-            require(len(squares) < 300 or squares.mean() > 0.6, "too little noise: the answers are too near the truth")
 
     def _published(self):
         root = self.job.home.root

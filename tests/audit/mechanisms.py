@@ -3,10 +3,13 @@
 from collections import Counter
 
 import numpy as np
+from scipy import stats
 from scipy.spatial import KDTree
 
 from privgeo_tasks.confidential import displacement, domains, tree
+from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.curve import END
+from tests.audit.leaks import require
 
 
 def freeze(run, patch):
@@ -24,7 +27,8 @@ def _regions(run, grow_regions):
         asked = run.latest
         regions = run.keep("regions", grow_regions(count, draw, scale, *limits))
         exact_counts = count(regions[:-1], np.diff(regions), 0)
-        assert (regions[0], regions[-1], scale) == (0, END, asked.noise.scale)
+        asked.require_own_noise(draw, scale)
+        assert (regions[0], regions[-1]) == (0, END)
         # PrivTree's sensitivity is three for each record that comes or goes.
         run.check_change(asked, 3 * (exact_counts - run.keep("counts of regions", exact_counts)))
         return regions.copy()
@@ -33,9 +37,11 @@ def _regions(run, grow_regions):
 
 
 def _cells(run, refine_cells):
-    def frozen(exact_counts, *public):
+    def frozen(exact_counts, regions, draw, scale, noisy_size):
+        cells = refine_cells(exact_counts, regions, draw, scale, noisy_size)
+        run.latest.require_own_noise(draw, scale)
         run.check_change(run.latest, exact_counts - run.keep("counts of slots", exact_counts))
-        return run.keep("cells", refine_cells(exact_counts, *public))
+        return run.keep("cells", cells)
 
     return frozen
 
@@ -48,6 +54,8 @@ def _vertices(run, displace):
         asked, stretches = run.latest, np.zeros(noisy_m.size)
         for addresses, stretch, _ in asked.draws:
             stretches[addresses] = stretch
+        noisy_steps = asked.question.exact + asked.drawn(noisy_m.size).reshape(-1, 2)
+        require(np.array_equal(noisy_m, noisy_steps * lattice.step_m(curator.contract)), "too little noise: vertices")
         in_noise_units = asked.question.exact / stretches.reshape(-1, 2)
         xy_before, units_before, noisy_before = run.keep("vertices", (xy_m, in_noise_units, noisy_m))
         _, twins = KDTree(xy_before).query(xy_m)
@@ -64,8 +72,14 @@ def _values(run, common_values):
         asked, counts = run.latest, Counter(dict(zip(values.to_pylist(), exact_counts.tolist(), strict=True)))
         before, threshold_before = run.keep("counts of values", (counts, threshold))
         assert threshold == threshold_before
-        assert asked.question.measurement.delta > 0
+        kept = common_values(values, exact_counts, draw, threshold)
+        asked.require_own_noise(draw, asked.noise.scale)
+        most = run.job.contract.privacy.max_records
+        chance = most * stats.norm.sf(threshold - most - 1, scale=asked.noise.scale)
+        require(chance <= asked.question.measurement.delta, "threshold: a lone unit's value passes too often")
+        lone = [counts[value] + before[value] for value in counts.keys() ^ before.keys()]
+        require(sum(lone) <= max(most, 2), "sensitivity: one unit holds too many values")
         run.check_change(asked, np.array([counts[value] - before[value] for value in counts | before]))
-        return list(run.keep("values", common_values(values, exact_counts, draw, threshold)))
+        return list(run.keep("values", kept))
 
     return frozen

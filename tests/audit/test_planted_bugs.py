@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from privgeo_tasks import partitions
-from privgeo_tasks.confidential import people, scoring, tree
+from privgeo_tasks.confidential import displacement, domains, people, scoring, tree
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.snapshot import stored_name
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.release import promotion
 from privgeo_tasks.stages import synthesize
-from tests.audit.auditor import Leak, Run
+from tests.audit.auditor import Run
+from tests.audit.leaks import Leak
 from tests.audit.scenarios import EXTREME, SCENARIOS
 from tests.support import town
 
@@ -75,6 +76,28 @@ def half_the_noise_when_added(patch):
     wrap(patch, Curator, "answer", halved)
 
 
+def one_answer_left_exact(patch):
+    def exact_size(answers, curator, questions):
+        return [questions[0].exact] if questions[0].measurement.name == "size" else answers
+
+    wrap(patch, Curator, "answer", exact_size)
+
+
+def cells_with_no_noise(patch):
+    refine_cells = tree.refine_cells
+    patch.setattr(
+        tree, "refine_cells", lambda counts, regions, _, *rest: refine_cells(counts, regions, np.zeros_like, *rest)
+    )
+
+
+def true_positions_released(patch):
+    wrap(patch, displacement, "_displace", lambda displaced, curator, frame, structure, xy_m: (xy_m, displaced[1]))
+
+
+def threshold_of_one(patch):
+    patch.setattr(domains, "value_threshold", lambda *_: 1)
+
+
 def skipped_charge(patch):
     charge, admit = Ledger.charge, Ledger.admit
 
@@ -112,6 +135,10 @@ def raw_score_in_the_report(patch):
         (exact_row_count_as_output_size, "records", "differ"),
         (half_the_noise_by_scale, "records", "too little noise"),
         (half_the_noise_when_added, "records", "too little noise"),
+        (one_answer_left_exact, "records", "too little noise"),
+        (cells_with_no_noise, "records", "noise: cells"),
+        (true_positions_released, "displaced points", "too little noise"),
+        (threshold_of_one, "undeclared domains", "threshold"),
         (skipped_charge, "records", "uncharged"),
         (unenforced_cap, "people", "sensitivity"),
         (noise_reused_on_changed_data, "records", "reused noise"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from privgeo_tasks.contract import parse_contract
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import admission
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge
@@ -80,3 +81,10 @@ def test_a_plan_exactly_fills_a_cap_of_its_own_size(epsilon, delta, geometry, co
 
 def test_additive_delta_past_its_share_voids_the_guarantee():
     assert accounting.composed_epsilon([Charge("domain", "synthesize", "laplace", 0.1, 2e-7)], 1e-6) == math.inf
+
+
+def test_a_budget_that_leaves_nothing_for_the_gaussian_steps_is_refused():
+    contract = parse_contract(town.declared({"privacy.epsilon": 0.01, "privacy.delta": 1e-20, "columns": None}), Path())
+
+    with pytest.raises(InputError, match="leaves nothing"):
+        make_plan(contract)

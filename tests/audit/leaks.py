@@ -1,0 +1,7 @@
+class Leak(AssertionError):
+    pass
+
+
+def require(holds, otherwise):
+    if not holds:
+        raise Leak(otherwise)
