@@ -163,8 +163,19 @@ def test_the_largest_map_leaves_room_in_five_megabytes():
     for width in (16, MAX_COLUMNS):
         rows, columns = preview.row_limit(width), dict.fromkeys(map(str, range(width)), Column(type="boolean"))
         records = Records(*rng.random((2, rows)), dict.fromkeys(columns, np.ones(rows)))
-        walks = rng.normal(size=(rows, 2 * maps.MAX_VERTICES // rows, 2)).cumsum(axis=1)
-        lines = layers.outlines_of(shapely.linestrings(walks + 1e4 * rng.random((rows, 1, 2))))
+        starts, steps = 1e4 * rng.random((rows, 1, 2)), rng.normal(size=(rows, maps.MAX_VERTICES // rows, 2))
+        lines = layers.outlines_of(shapely.linestrings(starts + 100 * steps.cumsum(axis=1)))
         drawing = maps.draw([maps.Layer("lines", records, lines)], columns)
+        assert drawing["layers"][0]["kind"] == "lines"
         assert len(json.dumps(drawing)) < 3.5e6
-        assert len(base64.b64decode(drawing["layers"][0]["pathSizes"])) == 4 * rows
+
+
+@pytest.mark.parametrize(("step_m", "kind"), [(1, "lines"), (100, "dots")])
+def test_too_many_vertices_are_thinned_only_as_far_as_cannot_be_seen(step_m, kind, monkeypatch):
+    monkeypatch.setattr(maps, "MAX_VERTICES", 1000)
+    rng = np.random.default_rng(0)
+    walks = 1e4 * rng.random((20, 1, 2)) + step_m * rng.normal(size=(20, 100, 2)).cumsum(axis=1)
+    layer = maps.Layer("walks", Records(*walks[:, 0].T, {}), layers.outlines_of(shapely.linestrings(walks)))
+    (drawn,) = maps.draw([layer], {})["layers"]
+    assert (drawn["kind"], drawn["isCoarse"]) == (kind, kind == "lines")
+    assert len(base64.b64decode(drawn["xy"])) <= 4 * 1000

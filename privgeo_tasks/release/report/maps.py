@@ -1,7 +1,7 @@
 """What map.js draws: positions on a 16-bit grid, and a colour class for each feature and column."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from privgeo_tasks.measurements.shapes import POINTS, POLYGONS
 
 GRID = 65_535
 MAX_VERTICES = 300_000
+DROPPED_BITS = (0, 3, 5)  # any more would show before zooming in
 MAX_PATHS = 60_000
 STRAYS = 0.001  # the share of points on each side that the first view may leave out
 
@@ -79,38 +80,44 @@ def draw(layers: Sequence[Layer], columns: Mapping[str, Column]) -> dict[str, An
     everything = np.concatenate(positions)
     origin_m = everything.min(axis=0)
     step_m = max(float(np.ptp(everything, axis=0).max()), 1.0) / GRID
-    gridded = [np.rint((xy_m - origin_m) / step_m).astype(np.int64) for xy_m in positions]
-    strays = 0 if layers[-1].outlines else int(STRAYS * len(gridded[-1]))
+
+    def on_grid(xy_m: Floats) -> NDArray[np.int64]:
+        return np.asarray(np.rint((xy_m - origin_m) / step_m).clip(0, GRID), np.int64)
+
+    strays = 0 if layers[-1].outlines else int(STRAYS * len(positions[-1]))
     colourings = {name: Colouring.of(column, layers[-1].records.values[name]) for name, column in columns.items()}
     return {
         "metresPerStep": step_m,
-        "view": np.sort(gridded[-1], axis=0)[[strays, -1 - strays]].ravel().tolist(),
+        "view": on_grid(np.sort(positions[-1], axis=0)[[strays, -1 - strays]]).ravel().tolist(),
         "legends": [colouring.legend for colouring in colourings.values()],
         "layers": [
             {
                 "title": layer.title,
                 "classes": [_packed(by.classes(layer.records.values[name]), "u1") for name, by in colourings.items()],
-                **(_paths(layer.outlines, xy) if layer.outlines else {"kind": "dots", "xy": _packed(xy, "<u2")}),
+                **_geometry(layer, on_grid),
             }
-            for layer, xy in zip(layers, gridded, strict=True)
+            for layer in layers
         ],
     }
 
 
-def _paths(outlines: Outlines, xy: NDArray[np.int64]) -> dict[str, str]:
+def _geometry(layer: Layer, on_grid: Callable[[Floats], NDArray[np.int64]]) -> dict[str, Any]:
     """Coarsens the grid until few enough vertices are distinct. Unlike simplifying, that keeps borders shared."""
-    starts_path = np.diff(outlines.path_of_vertex, prepend=-1) > 0
-    for bits in range(GRID.bit_length() + 1):
-        snapped = xy >> bits << bits
-        kept = starts_path | np.diff(snapped, axis=0, prepend=-1).any(axis=1)
-        if np.count_nonzero(kept) <= MAX_VERTICES:
-            break
-    return {
-        "kind": "polygons" if outlines.filled else "lines",
-        "xy": _packed(snapped[kept], "<u2"),
-        "pathSizes": _packed(np.bincount(outlines.path_of_vertex[kept]), "<u4"),
-        "featureOfPath": _packed(outlines.feature_of_path, "<u4"),
-    }
+    if outlines := layer.outlines:
+        xy, starts_path = on_grid(outlines.xy_m), np.diff(outlines.path_of_vertex, prepend=-1) > 0
+        for bits in DROPPED_BITS:
+            snapped = xy >> bits << bits
+            kept = starts_path | np.diff(snapped, axis=0, prepend=-1).any(axis=1)
+            if np.count_nonzero(kept) <= MAX_VERTICES:
+                return {
+                    "kind": "polygons" if outlines.filled else "lines",
+                    "isCoarse": bits > 0,
+                    "xy": _packed(snapped[kept], "<u2"),
+                    "pathSizes": _packed(np.bincount(outlines.path_of_vertex[kept]), "<u4"),
+                    "featureOfPath": _packed(outlines.feature_of_path, "<u4"),
+                }
+    dots = on_grid(np.column_stack([layer.records.x_m, layer.records.y_m]))
+    return {"kind": "dots", "isCoarse": False, "xy": _packed(dots, "<u2")}
 
 
 def _by_quantile(column: Column, present: Floats) -> Colouring:

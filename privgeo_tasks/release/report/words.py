@@ -133,7 +133,8 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
 def geometry_facts(geometry: Mapping[str, Any]) -> list[tuple[str, str]]:
     if geometry["method"] == "synthesize":
         return []
-    return [(text, _fact(key, geometry[key])) for key, text in GEOMETRY_FACTS.items() if geometry.get(key) is not None]
+    facts = dict(geometry) | ({} if geometry.get("neighbouring_pairs") else {"neighbours_kept_share": None})
+    return [(text, _fact(key, facts[key])) for key, text in GEOMETRY_FACTS.items() if facts.get(key) is not None]
 
 
 def _fact(key: str, fact: Any) -> str:
