@@ -13,6 +13,7 @@ from privgeo_tasks.home import Home
 from privgeo_tasks.privacy.recomputing import require_opacus
 
 DEFAULT_LABEL = "all"
+CERTIFICATE_NAME = "certificate.json"
 INDEX_NAME = "index.json"
 
 

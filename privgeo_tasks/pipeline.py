@@ -55,11 +55,10 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
         admission.check_terms(booking, job.terms())
     if stage not in progress.RECORDED:
         do_work(job, ledger, stage)
-        return
-    if undone := progress.first_undone(job, booking, before=stage):
-        raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files have changed. Run it first.")
     # Allocation is cheap, and takes up a reservation that was freed.
-    if stage == "allocate" or not progress.is_done(job, booking, stage):
+    elif stage == "allocate" or not (progress.is_done(job, booking, stage) or progress.is_published(job, booking)):
+        if undone := progress.first_undone(job, booking, before=stage):
+            raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files changed. Run it first.")
         if booking and stage in booking.outputs:
             files.remove_folder(job.work / stage)
         do_work(job, ledger, stage)

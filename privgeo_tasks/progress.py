@@ -1,7 +1,7 @@
 """Which stages are done. A stage counts only while its files, and all before them, are those that the ledger saw."""
 
 from privgeo_tasks import files
-from privgeo_tasks.job import Job
+from privgeo_tasks.job import CERTIFICATE_NAME, Job
 from privgeo_tasks.ledger import Booking
 from privgeo_tasks.stages import STAGES
 
@@ -14,6 +14,16 @@ def digest_through(job: Job, stage: str) -> str:
 
 def is_done(job: Job, booking: Booking | None, stage: str) -> bool:
     return booking is not None and stage in booking.outputs and booking.outputs[stage] == digest_through(job, stage)
+
+
+def is_published(job: Job, booking: Booking | None) -> bool:
+    """Whole, and with the exports that are asked for. Then no checkpoint is needed."""
+    if not (booking and booking.promoted_files):
+        return False
+    if not booking.promoted_files.items() <= files.digest_folder(job.release).items():
+        return False
+    exported: object = files.read_json(job.release / CERTIFICATE_NAME)["output"]
+    return exported == job.contract.output.model_dump(mode="json")
 
 
 def first_undone(job: Job, booking: Booking | None, before: str) -> str | None:

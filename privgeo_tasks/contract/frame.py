@@ -68,6 +68,11 @@ class Frame:
             areas={name: Polygons.build(layer, working, extent) for name, layer in (areas or {}).items()},
         )
 
+    def digest(self) -> str:
+        """Of what a label is bound to. How PROJ gets there is left out, so that an upgrade unbinds no label."""
+        layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
+        return files.digest_json([self.extent, self.source_crs, self.boundary and self.boundary.parts, layers])
+
     def save(self, folder: Path) -> None:
         files.write_json(folder / "frame.json", asdict(self))
 

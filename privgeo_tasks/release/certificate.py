@@ -16,7 +16,6 @@ from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import Written
 
-NAME = "certificate.json"
 FORMAT = 1
 LIBRARIES = ("numpy", "scipy", "pyarrow", "pyproj", "shapely")
 

@@ -8,24 +8,16 @@ from pathlib import Path
 
 from privgeo_tasks import files
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import INDEX_NAME, Job
+from privgeo_tasks.job import CERTIFICATE_NAME, INDEX_NAME, Job
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.measurements.checkpoints import DATA_NAME
 from privgeo_tasks.release import exports
-from privgeo_tasks.release.certificate import NAME as CERTIFICATE_NAME
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.release.report import render_report
 
 REPORT_NAME = "report.html"
 INDEX_FORMAT = 1
-
-
-def is_whole(job: Job, booking: Booking) -> bool:
-    if not booking.promoted_files or not booking.promoted_files.items() <= files.digest_folder(job.release).items():
-        return False
-    exported: object = files.read_json(job.release / CERTIFICATE_NAME)["output"]
-    return exported == job.contract.output.model_dump(mode="json")
 
 
 def publish(job: Job, account: Account, booking: Booking) -> dict[str, str]:

@@ -13,6 +13,7 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.contract.model import Geometry
 from privgeo_tasks.contract.projection import parse_crs
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.job import CERTIFICATE_NAME
 from privgeo_tasks.measurements.checkpoints import DATA_NAME
 from privgeo_tasks.privacy import recomputing
 from privgeo_tasks.privacy.accounting import Charge
@@ -22,7 +23,7 @@ from privgeo_tasks.release.promise import Promise
 
 
 def faults(folder: Path, opacus: bool = False) -> list[str]:
-    path = folder / certificates.NAME
+    path = folder / CERTIFICATE_NAME
     try:
         certificate = files.read_json(path)
         if certificate["format"] > certificates.FORMAT:
@@ -43,7 +44,7 @@ def _as_certified(certificate: dict[str, Any]) -> Contract:
 
 def _file_faults(folder: Path, certificate: dict[str, Any]) -> Iterator[str]:
     listed, found = certificate["sha256"], files.digest_folder(folder)
-    for name in sorted({DATA_NAME, *listed, *found} - {certificates.NAME}):
+    for name in sorted({DATA_NAME, *listed, *found} - {CERTIFICATE_NAME}):
         if name not in found:
             yield f"files: {name} is missing."
         elif name not in listed and not name.startswith("."):  # file managers leave hidden files

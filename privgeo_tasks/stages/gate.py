@@ -18,7 +18,7 @@ def run(job: Job, ledger: Ledger) -> None:
         raise GateBlocked(f"Blocked: `{undone[0]}` has not completed for {job.label!r}. Nothing was promoted.")
 
     digests = booking.promoted_files
-    if not promotion.is_whole(job, booking):
+    if not progress.is_published(job, booking):
         digests = promotion.publish(job, account, _passed(job, ledger, account, booking))
     promotion.record(job, ledger, digests)
 

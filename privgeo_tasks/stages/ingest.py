@@ -1,8 +1,5 @@
 """Stage 1: keep the declared columns, type, project and bound them, and freeze a snapshot."""
 
-import tempfile
-from pathlib import Path
-
 from pyproj import CRS
 
 from privgeo_tasks import files, progress
@@ -20,26 +17,23 @@ def run(job: Job, ledger: Ledger) -> None:
     job.check_settled()
     source, booking = open_source(job), ledger.booking(job)
     frame = build_frame(job.contract, source.crs)
-    with tempfile.TemporaryDirectory(dir=job.work, prefix=".") as scratch:
-        public = Path(scratch, "ingest")
-        frame.save(public)
-        terms = job.terms() | {admission.GEOGRAPHY: files.digest_json(files.digest_folder(public))}
-        files.write_json(public / "terms.json", dict(sorted(terms.items())))
-        if booking:
-            admission.check_terms(booking, terms)
+    terms = job.terms() | {admission.GEOGRAPHY: frame.digest()}
+    if booking:
+        admission.check_terms(booking, terms)
 
-        # Drafts first: a refusal must leave what an unfinished release needs as it was.
-        draft = files.private_folder(job.snapshot) / "draft"
-        try:
-            snapshot, tally = draft_snapshot(job, Key.load(job.home), source, frame, draft)
-            ledger.check_fingerprints(job, snapshot.fingerprints)
-            if not progress.is_done(job, booking, "score"):
-                snapshot.freeze(job)
-        finally:
-            files.remove_folder(draft)
+    # A draft first: a refusal must leave what an unfinished release needs as it was.
+    draft = files.private_folder(job.snapshot) / "draft"
+    try:
+        snapshot, tally = draft_snapshot(job, Key.load(job.home), source, frame, draft)
+        ledger.check_fingerprints(job, snapshot.fingerprints)
         files.remove_folder(job.work / "ingest")
-        public.rename(job.work / "ingest")
-    files.write_text(job.diagnostics / "ingest" / "tally.txt", "\n".join(tally.lines()) + "\n")
+        frame.save(job.work / "ingest")
+        files.write_json(job.work / "ingest" / "terms.json", dict(sorted(terms.items())))
+        if not (progress.is_published(job, booking) or progress.is_done(job, booking, "score")):
+            snapshot.freeze(job)
+    finally:
+        files.remove_folder(draft)
+    files.write_text(job.tally_file, "\n".join(tally.lines()) + "\n")
 
 
 def build_frame(contract: Contract, source_crs: CRS) -> Frame:
