@@ -14,7 +14,7 @@ from airflow.providers.docker.exceptions import DockerContainerFailedException
 from airflow.providers.docker.operators.docker import DockerOperator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
-from docker.errors import NotFound
+from docker.errors import APIError
 
 from privgeo_airflow import mounts
 from privgeo_airflow.form import Request
@@ -54,8 +54,7 @@ class StageOperator(DockerOperator):
         if self._process:
             self._process.kill()
         elif self.container:
-            with suppress(NotFound):  # a timeout has already removed it
-                super().on_kill()
+            self._remove(self.container)  # a plain stop would wait, since a container's first process ignores SIGTERM
 
     def _run(self, context: Context) -> None:
         run = context["dag_run"]
@@ -103,16 +102,21 @@ class StageOperator(DockerOperator):
         if self.task_id == "ingest" and job.contract.source.path is None:
             self._private_environment["PRIVGEO_SOURCE_URL"] = os.environ.get("PRIVGEO_SOURCE_URL", "")
             self.network_mode = os.environ.get("PRIVGEO_SOURCE_NETWORK") or self.network_mode
-        task = f"{job.dataset}/{context['run_id']}/{self.task_id}"
-        self.labels = {"privgeo.task": task}
+        task, try_number = f"{job.dataset}/{context['run_id']}/{self.task_id}", context["ti"].try_number
+        self.labels = {"privgeo.task": task, "privgeo.try": str(try_number)}
         try:
             super().execute(context)
         except DockerContainerFailedException as failure:
             status = re.search(r"'StatusCode': (\d+)", str(failure))  # the code is nowhere else
             return int(status[1]) if status else 1, "\n".join(map(str, failure.logs or []))
-        if context["ti"].try_number > 1:  # a try whose worker died has left its container behind
-            self.cli.prune_containers({"label": f"privgeo.task={task}"})
+        for left_behind in self.cli.containers(all=True, filters={"label": f"privgeo.task={task}"}):
+            if int(left_behind["Labels"]["privgeo.try"]) < try_number:  # by a try whose worker died
+                self._remove(left_behind)
         return 0, ""
+
+    def _remove(self, container: dict[str, Any]) -> None:
+        with suppress(APIError):  # it is already gone, or going
+            self.cli.remove_container(container["Id"], force=True)
 
     def _check_engine(self, job: Job) -> None:
         """DockerOperator would hand the records to whichever engine is at hand, and to an image from a registry."""

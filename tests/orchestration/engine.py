@@ -119,11 +119,10 @@ class Handler(BaseHTTPRequestHandler):
                     hooks.pop(0)(container)
                 engine.containers[name] = container
                 self.reply({"Id": name})
-            case ["containers", "prune"]:
-                for container in list(engine.containers.values()):
-                    labels = [f"{name}={value}" for name, value in container.config["Labels"].items()]
-                    container.removed |= not container.running and set(filters["label"]) <= set(labels)
-                self.reply({})
+            case ["containers", "json"]:
+                key, value = filters["label"][0].split("=", 1)
+                labels = {name: c.config["Labels"] for name, c in list(engine.containers.items()) if not c.removed}
+                self.reply([{"Id": name, "Labels": labels[name]} for name in labels if labels[name][key] == value])
             case ["containers", name, *action] if name in engine.containers and not engine.containers[name].removed:
                 self.act(engine.containers[name], "".join(action))
             case _:
@@ -142,9 +141,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.reply({"Config": {"Tty": False}})
             case "wait":
                 self.reply({"StatusCode": container.wait()})
-            case "stop" | "":
+            case "":
+                container.removed = True
                 container.kill()
-                container.removed = self.command == "DELETE"
                 self.reply({})
 
     def attach(self, container):

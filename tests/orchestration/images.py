@@ -14,7 +14,7 @@ from docker.utils import exclude_paths
 ROOT = Path(__file__).parents[2]
 # What each image must then be able to do.
 CHECKS = {
-    "tasks": "privgeo demo && grep -qi opacus $PRIVGEO_HOME/releases/*/all/certificate.json && dask --version",
+    "tasks": "privgeo demo && grep -q 'opacus.: true' $PRIVGEO_HOME/releases/*/all/certificate.json && dask --version",
     "airflow": "airflow db migrate && airflow dags reserialize && airflow dags details privgeo_king-county-sales",
 }
 

@@ -7,7 +7,7 @@ import pytest
 from privgeo_tasks.stages import READ_RECORDS, STAGES
 from tests.support import town
 
-UNUSED = {"airflow", "alembic", "distributed", "geopandas", "pyogrio", "scipy.stats", "sklearn", "torch"}
+UNUSED = {"airflow", "alembic", "distributed", "geopandas", "pandas", "pyogrio", "scipy.stats", "sklearn", "torch"}
 USED_ONLY_BY = {
     "jinja2": {"gate"},
     "privgeo_tasks.confidential": set(READ_RECORDS),

@@ -99,8 +99,8 @@ def test_a_crash_in_each_stage_is_retried_and_shows_no_secret(cluster):
     with closing(psycopg2.connect(cluster.urls["airflow"])) as connection, connection.cursor() as cursor:
         cursor.execute("SELECT data::text FROM serialized_dag UNION ALL SELECT source_code FROM dag_code")
         shown += [text for (text,) in cursor]
-    # The count may occur by chance inside an id, a time or a path, or as a line number.
-    text = re.sub(r'"lineno": \d+', "", "\n".join(shown))
+    # The count may occur by chance inside an id, a time or a path, or as a line or process number.
+    text = re.sub(r'"(lineno|pid)": \d+', "", "\n".join(shown))
     assert not re.search(rf"{PLANTED}|{town.KEY}|{password}|(?<![\w./-])({ROWS}|{ROWS:,})(?![\w/-])", text)
 
 
@@ -110,7 +110,7 @@ def hang(cluster, label, stage):
     return cluster.home.root / "diagnostics" / "town" / label / stage / "held"
 
 
-def test_kills_and_two_tries_at_once_end_in_one_charge_and_one_release(cluster, tmp_path):
+def test_kills_and_two_tries_at_once_end_in_one_charge_and_one_release(cluster):
     held = {stage: hang(cluster, "killed", stage) for stage in ("perturb", "synthesize", "repair")}
     run = cluster.trigger("town", label="killed")
 
