@@ -18,6 +18,7 @@ from privgeo_tasks.measurements.tables import Comparison, Contrast, NoisyTable, 
 from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "attributes"
+PORTION_STEPS = 1 << 22
 ROUND_REACH = 1 << 30  # so large that whole multipliers give each query its portion; 10^9 records still fit 64 bits
 
 
@@ -38,7 +39,7 @@ class TableSurveyor:
             return []
         self._count(query.table for query in queries)
         reaches = np.array([math.prod(contrast.reach for contrast in query.contrasts) for query in queries])
-        portions = np.array([query.portion for query in queries])
+        portions = np.array([_in_steps(query.portion) for query in queries])
         multipliers = np.ceil(ROUND_REACH * np.sqrt(portions / portions.sum()) / reaches).astype(np.int64)
         exact_sums = [_sums(self._exact_counts[query.table], query.contrasts) for query in queries]
         gains = multipliers * reaches
@@ -63,7 +64,9 @@ class TableSurveyor:
             np.abs(_grouped(self._exact_counts[asked.table], asked) - asked.expected_counts).sum()
             for asked in comparisons
         ]
-        noisy, _ = self._answer(name, np.array(exact_distances), portion, record_reach=math.sqrt(len(comparisons)))
+        noisy, _ = self._answer(
+            name, np.array(exact_distances), _in_steps(portion), record_reach=math.sqrt(len(comparisons))
+        )
         return noisy.astype(float)
 
     def _answer(self, name: str, exact: Counts, portion: float, record_reach: float) -> tuple[Counts, float]:
@@ -76,6 +79,11 @@ class TableSurveyor:
         if new := [table for table in dict.fromkeys(tables) if table not in self._exact_counts]:
             exact_counts = self._curator.total(partial(_count_tables, new), self._columns)
             self._exact_counts.update(zip(new, exact_counts, strict=True))
+
+
+def _in_steps(portion: float) -> float:
+    """A retry must ask exactly the same, even on a processor that rounds the last bit another way."""
+    return max(math.floor(portion * PORTION_STEPS + 1e-4), 1) / PORTION_STEPS
 
 
 def _count_tables(tables: Sequence[Table], records: Records) -> list[Counts]:

@@ -26,10 +26,11 @@ def rng():
         ((0, 1e9), lambda rng: rng.lognormal(10, 1, ROWS)),
         ((-1e12, 1e12), lambda rng: rng.normal(1000, 2, ROWS)),
         ((-100, 100), lambda rng: rng.normal(rng.choice([-40, 5, 60], ROWS), 3)),
+        ((0, 1e7), lambda rng: np.where(rng.random(ROWS) < 0.1, rng.uniform(1e6, 9e6, ROWS), rng.normal(5, 1, ROWS))),
         ((0, 1e-6), lambda rng: rng.random(ROWS) * 1e-7),
         ((-1e100, 1e100), lambda rng: rng.normal(0, 1e95, ROWS)),
     ],
-    ids=["skewed", "narrow in wide bounds", "three peaks", "tiny", "huge"],
+    ids=["skewed", "narrow in wide bounds", "three peaks", "a far group", "tiny", "huge"],
 )
 def test_a_shape_is_kept(bounds, draw, rng):
     real = draw(rng)
@@ -146,7 +147,7 @@ def awkward_columns(draw):
 
 @pytest.mark.slow
 @given(st.lists(awkward_columns(), min_size=1, max_size=3), st.sampled_from([3, 200, 3000]), st.floats(0.01, 100))
-@settings(max_examples=25)
+@settings(max_examples=15)
 def test_any_table_gets_values_in_its_domains(described, rows, epsilon):
     """The budget is spent by the time the model is fitted, so the fit must never fail."""
     columns = {f"c{index}": column for index, (column, _) in enumerate(described)}

@@ -52,7 +52,7 @@ def test_neighbours_move_each_round_by_no_more_than_its_sensitivity(keys, rows, 
     assert max(moves.values()) <= 1 + 1e-12
     assert moves["links"] > 0.6  # so the bound is not idle
     assert "crowded values 1" in moves
-    assert math.fsum(asked.measurement.portion for asked in first.questions) == pytest.approx(1, abs=1e-12)
+    assert 0.9999 < math.fsum(asked.measurement.portion for asked in first.questions) <= 1
     # Nothing but the answers reaches the model.
     np.testing.assert_equal(*(each.draw(released, np.random.default_rng(0)) for each in (model, replayed)))
 

@@ -14,14 +14,16 @@ FALSE_HEAPS = 0.02  # expected in one histogram from noise alone
 HEAP_SUPPORT = 0.6  # of a heap, that every span around it must have room for
 KNOTS = 20  # by mass, and as many again evenly
 BEND = 4.0  # how far the slope of the log density is expected to wander in one unit of stretched distance
-DROOP = 2.0  # how far it is expected to fall: an invented outlier does more harm than a lost one
+DROOP = 6.0  # how far it is expected to fall: an invented outlier does more harm than a lost one
 NEAR_KNOTS = (-4, -3, -2, 2, 3, 4)
+FAR_START = 30  # times a density that falls steeply from the body: the most that the near fit starts with
+FAR_EVIDENCE = 14  # in squared σ, by which a fit with far records must be the better one
 BLOCKS_PER_KNOT = 4
-NEWTON_STEPS = 15
+NEWTON_STEPS = 12
 DAMPING = 0.1
 TAIL_SIGMAS = 4
-TAIL_DAMPING = 0.5
-ROUGHNESS = 2.0  # variance of a count around the smooth curve, per record and per σ
+TAIL_DAMPING = 2.0
+ROUGHNESS = 0.5  # variance of a count around the smooth curve, per record and per σ
 SMALL_SIGMAS = 6  # counts above this many σ need no prior
 PRIOR_POINTS = 32
 PRIOR_STEPS = 60
@@ -68,14 +70,15 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     variances = np.where(heaps, variances, ROUGHNESS * spans.sigmas.min() * counts)
     covariance = (covers * variances) @ covers.T + np.diag(spans.sigmas**2)
     counts += variances * (np.linalg.solve(covariance, spans.noisy_counts - covers @ counts) @ covers)
-    return _with_light_tails(counts.clip(0), edges, TAIL_SIGMAS * spans.sigmas.min(), heaps)
+    confirmed = heaps & (counts > HEAP_SUPPORT * heaped)
+    return _with_light_tails(counts.clip(0), edges, TAIL_SIGMAS * spans.sigmas.min(), confirmed)
 
 
 def _rough(spans: Spans, covers: Floats) -> Floats:
-    """Each span that is clear of its noise, spread evenly over its bins. The narrowest has the most say."""
+    """Each span, less some of its noise, spread evenly over its bins. The narrowest has the most say."""
     per_bin = 1 / np.maximum(covers.sum(axis=1), 1)
-    clear = np.where(spans.noisy_counts > 2.5 * spans.sigmas, spans.noisy_counts, 0)
-    rough: Floats = clear * per_bin**2 @ covers / (per_bin @ covers + 1e-12) + 1e-9
+    trimmed = (spans.noisy_counts - spans.sigmas).clip(0)
+    rough: Floats = trimmed * per_bin**2 @ covers / (per_bin @ covers + 1e-12) + 1e-9
     return rough
 
 
@@ -95,7 +98,8 @@ def _smooth(edges: Floats, body: Floats, rough: Floats, free: Mask, spans: Spans
     gaps = (knots[2:] - knots[:-2]) / 2
     slopes = np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None]
     bends = np.diff(slopes, axis=0) / (BEND * np.sqrt(gaps))[:, None]
-    penalty, droop = bends.T @ bends, DROOP * np.sqrt(gaps) / BEND @ bends
+    stiffness = bends.T @ bends + DAMPING * np.eye(len(knots))
+    droop = DROOP * (np.abs(knots[1:-1]) <= NEAR_KNOTS[-1]) * np.sqrt(gaps) / BEND
 
     # Neighbouring bins that lie in the same spans and close together are fitted as one block.
     positions = np.interp(middles, knots, np.arange(len(knots)))
@@ -106,13 +110,20 @@ def _smooth(edges: Floats, body: Floats, rough: Floats, free: Mask, spans: Spans
     tents = (1 - np.abs(block_positions[:, None] - np.arange(len(knots)))).clip(0)
     in_sigmas, noisy = covers[:, starts] / spans.sigmas[:, None], spans.noisy_counts / spans.sigmas
 
-    rough_density = np.add.reduceat(rough, starts) @ tents / (block_widths @ tents + 0.01)
-    heights = np.log(rough_density + spans.sigmas.min() * np.exp(-np.abs(knots)))
-    for _ in range(NEWTON_STEPS):
-        jacobian = (in_sigmas * (block_widths * np.exp(tents @ heights))) @ tents
-        gradient = (noisy - jacobian.sum(axis=1)) @ jacobian - penalty @ heights - droop
-        step = np.linalg.solve(jacobian.T @ jacobian + penalty + DAMPING * np.eye(len(knots)), gradient)
-        heights += step / max(1, step.max())
+    def descend(heights: Floats) -> tuple[float, Floats]:
+        for _ in range(NEWTON_STEPS):
+            jacobian = (in_sigmas * (block_widths * np.exp(tents @ heights))) @ tents
+            misfits, strains = noisy - jacobian.sum(axis=1), bends @ heights + droop
+            step = np.linalg.solve(jacobian.T @ jacobian + stiffness, misfits @ jacobian - strains @ bends)
+            heights = heights + step / max(1, step.max())
+        return misfits @ misfits + strains @ strains, heights
+
+    # A wide span's records may lie near the rest or far out, and no step leads from one to the other. Try both.
+    falling = np.exp(-2 * np.abs(knots))
+    far = np.add.reduceat(rough, starts) @ tents / (block_widths @ tents + 0.01) + spans.sigmas.min() * falling
+    near = np.minimum(far, FAR_START * (body[-1] + spans.sigmas.min()) * falling)
+    (near_cost, near_heights), (far_cost, far_heights) = descend(np.log(near)), descend(np.log(far))
+    heights = far_heights if far_cost + FAR_EVIDENCE < near_cost else near_heights
     smooth: Floats = widths * np.exp(np.interp(middles, knots, heights))
     return smooth
 

@@ -13,6 +13,7 @@ from privgeo_tasks.measurements.variables import Variable
 MOST_EVEN_STEPS = 1000
 DECADES = 5  # below the largest magnitude, in which two-digit numbers are marked as well
 HALF_HOUR_S = 1800
+FAR = 2  # times the range that holds nearly all the records
 TAIL_EMPHASIS = 0.5  # 0 gives groups of equal mass; 1 the spacing of Chebyshev points
 
 
@@ -51,6 +52,15 @@ def runs_by_mass(masses: Floats, count: int, least_mass: float = 0.0) -> Integer
         if min(below[start] - closed, total - below[start]) > least_mass:
             starts[start], closed = 1, below[start]
     return np.cumsum(starts)
+
+
+def with_far_ends(runs: Integers, edges: Floats) -> Integers:
+    """The outermost runs, each cut in two, so that a tail can be told from records that lie far beyond it."""
+    starts = edges[np.flatnonzero(np.diff(runs)) + 1]
+    if not len(starts):
+        return runs
+    cuts = starts[[0, -1]] + (starts[-1] - starts[0]) * np.array([-FAR, FAR])
+    return np.unique(runs + np.searchsorted(cuts, edges[:-1]), return_inverse=True)[1]
 
 
 def _round_numbers(variable: Variable, low: float, high: float) -> Floats:

@@ -13,7 +13,7 @@ from privgeo_tasks.synthesis.attributes.places import Places, Zones
 from privgeo_tasks.synthesis.attributes.probing import Link
 
 PAIRS_PER_VARIABLE = 4
-PLACE_IMPORTANCE = 0.35  # of all links to place, against all pairs
+PLACE_IMPORTANCE = 0.25  # of all links to place, against all pairs
 REQUIRED_IMPORTANCE = 8  # against another pair
 LEAST_SIGNAL = 6  # a link is dropped if its records out of place are fewer than this many σ
 ZONE_FACTOR = 5.5
@@ -131,7 +131,9 @@ def _cells(link: Link, precision: float) -> float:
     rows = zones if link.first is None else _breadth(link.first, waves)
     # Where one variable all but decides the other, most cells are empty, and their noise is removed.
     cells = rows * _breadth(link.second, waves)
-    return min(max(cells * (1 - link.strength / 2) ** 2, rows), link.strength * precision / 2 + 1)
+    return min(
+        max(cells * (1 - link.strength / 2) ** (1 if link.first else 2), rows), link.strength * precision / 2 + 1
+    )
 
 
 def _breadth(levels: Levels, waves: int) -> float:

@@ -18,9 +18,10 @@ from privgeo_tasks.synthesis.attributes.effort import HEAPS, OUTLINE, QUANTILE_R
 OUTLINE_SPANS = 36
 CROWDED = 0.025  # a bin of many values is divided if it holds this share of the records
 MOST_ZOOMS = 8  # enough to single out a float
+HEAP_SPANS = 3  # the most spans' worth of records that one bin counts for, which leaves spans for the rest
 SIZE_BINS = 256
 SIZE_DOUBT = 0.02  # how far the release's size may be from that of the records
-MISSING_SIGMAS = 2.5  # fewer missing values than this are taken for noise
+MISSING_SIGMAS = {True: 2.5, False: 4.5}  # by `nullable`: fewer missing values than this are taken for noise
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class _WideVariable:
     def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:
         counts = ordered_counts(self.fine, self.spans)
         count = effort.span_count(whole_sigma / size / math.sqrt(self.portion * part))
-        return self._span_query(grids.runs_by_mass(np.minimum(counts, 3 * size / count), count), part)
+        runs = grids.runs_by_mass(np.minimum(counts, HEAP_SPANS * size / count), count)
+        return self._span_query(grids.with_far_ends(runs, self.bins.edges), part)
 
     def take_spans(self, noisy: NoisyTable) -> None:
         groups = noisy.query.contrasts[0].weights.indices
@@ -130,7 +132,7 @@ def _plain_margin(noisy: NoisyTable, size: int) -> Margin:
 
 def _margin(bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Margin:
     missing = last.noisy_sums[-1]
-    counts = np.append(counts + 1e-9, missing * (missing > MISSING_SIGMAS * last.sigma))
+    counts = np.append(counts + 1e-9, missing * (missing > MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
     shares, sigma = counts / counts.sum(), last.sigma / size
     expected = effort.expected_distance(bins.variable.is_ordered, shares @ last.query.contrasts[0].weights, sigma)
     return Margin(bins, shares, sigma, expected, last)
