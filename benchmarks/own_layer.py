@@ -75,8 +75,8 @@ def main(path, topology, layer=None):
         kept, new, overlap = np.transpose(runs)
         print(
             f"  σ {share:.0%}: radius {radius_m:g} m, least neighbours kept {kept.min():.1%}, "
-            f"most new {'components' if topology == 'network' else 'holes'} {new.max():.0f}, "
-            f"mean overlap {overlap.mean():.2f}",
+            f"most new {'components' if topology == 'network' else 'holes'} {new.max():.0f}"
+            + ("" if topology == "network" else f", mean overlap {overlap.mean():.2f}"),
             flush=True,
         )
 

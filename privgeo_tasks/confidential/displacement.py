@@ -11,7 +11,7 @@ from privgeo_tasks import partitions
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot
-from privgeo_tasks.confidential.stored_features import from_columns
+from privgeo_tasks.confidential.stored_features import STORED, from_columns
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.ledger import Ledger
@@ -75,7 +75,9 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
     table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
     structure, xy = from_columns(table)
     if structure.dimension == POINTS:  # which never share, so that two at one address part
-        hashes = hash_rows(curator.seed("point order").to_bytes(32), table)[:, 0]
+        # With no noise this order shows wherever points coincide, so attributes must have no say in it.
+        told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
+        hashes = hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0]
         order, _ = take_runs(structure.vertex_offsets, np.argsort(hashes))
         return replace(structure, vertex_ids=_ranks(order)), xy[order]
     distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)

@@ -44,7 +44,8 @@ def _terms(contract: Contract) -> tuple[str, list[str], list[str]]:
                 [f"Where one vertex is, within {radius}.", attributes],
                 [*not_hidden, "Where a whole feature is: averaging its many vertices narrows that down."],
             )
-        change = f"Moving each vertex of one feature by up to {radius}, and changing its attributes,"
+        move = f"Moving each vertex of one feature by up to {radius} (shared vertices stay shared)"
+        change = f"{move}, and changing its attributes,"
         return change, [f"Where a feature is, within {radius}.", attributes], not_hidden
     if person:
         change = f"Adding or removing all the records of one {person.column}"

@@ -12,8 +12,10 @@ HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact
 WIDE_SIGMAS = 2.5  # noise alone seldom opens a gap of this half-width
 SURE_AREA_SIGMAS = 3.0
 PLAIN_AREA_SIGMAS = 5.0
-LONG_SHORE_SIGMAS = 20.0
+LONG_SHORE_SIGMAS = 12.0
+NOISE_EDGE_SIGMAS = 1.8  # the mean length of an edge that is all noise
 FEW_HOLES = 8
+FEW_CORNERS = 5  # averaging can cut a corner off one side of a sliver, which gives it some area
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,12 @@ def find_holes(shapes: NoisyShapes, edges: Edges, unthinned: Structure) -> Holes
     real_count = int(np.sum(is_hole & ~(doubtful & is_between_polygons)))
     if is_hole.any() and most_holes(unthinned) - real_count > max(real_count, FEW_HOLES):
         # The layer is full of slivers, so a lake has to be plainly one.
-        is_narrow = open_area < WIDE_SIGMAS * sigma_m * length / 2
-        is_sliver = doubtful | (is_hole & is_narrow & (open_area < PLAIN_AREA_SIGMAS * area_sigma))
+        is_wedge = (open_area < WIDE_SIGMAS * sigma_m * length / 2) & (vertex_counts <= FEW_CORNERS)
+        is_sliver = is_hole & (is_wedge | (open_area < PLAIN_AREA_SIGMAS * area_sigma))
     else:
         # It may be a pond, unless it is long, or is one polygon's corner on another's edge.
-        is_sliver = doubtful & is_between_polygons & ((length > LONG_SHORE_SIGMAS * sigma_m) | (vertex_counts == 3))
+        is_long = length > (LONG_SHORE_SIGMAS + NOISE_EDGE_SIGMAS * vertex_counts) * sigma_m
+        is_sliver = doubtful & is_between_polygons & (is_long | (vertex_counts == 3))
 
     on_sliver = np.zeros(len(shapes.xy_m), dtype=bool)
     on_sliver[ids[is_sliver[shore_of]]] = True

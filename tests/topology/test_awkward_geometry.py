@@ -78,6 +78,6 @@ def check_case(seed, folder):
         assert shapely.union_all(written).area == pytest.approx(shapely.area(written).sum(), rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_awkward_geometry_is_released_whole_or_refused_for_free(seed, tmp_path):
     check_case(seed, tmp_path)

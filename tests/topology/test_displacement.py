@@ -168,3 +168,14 @@ def test_a_boundary_is_applied_after_the_noise(kind, tmp_path):
     released = layers.Layer(geometries).release(tmp_path, changes, sigma_m=5, topology=topology)
     inside = released.in_metres if kind == "polygons" else shapely.extract_unique_points(released.in_metres)
     assert len(inside) == len(cells) and shapely.covers(land.buffer(0.02), inside).all()
+
+
+def test_attributes_have_no_say_in_the_order_of_public_points(tmp_path):
+    spots = shapely.get_coordinates(shapely.centroid(layers.blocks(12)))
+    pairs = shapely.multipoints(np.stack([spots, spots + 5], axis=1))
+    layer = layers.Layer(np.concatenate([pairs, pairs, shapely.points(spots)]))
+    geometries = [
+        layer.release(tmp_path / str(seed), KIND, columns={"kind": kinds}).table["geometry"]
+        for seed, kinds in enumerate(np.random.default_rng(0).choice(["a", "b"], (2, 3 * len(spots))))
+    ]
+    assert geometries[0].equals(geometries[1])
