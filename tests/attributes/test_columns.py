@@ -50,6 +50,15 @@ def test_a_point_mass_comes_out_exactly(heap, rng):
     assert (alone(number(0, 1e6), real) == heap).mean() == pytest.approx(0.3, abs=0.015)
 
 
+@pytest.mark.parametrize("epsilon", [0.5, 2])
+def test_a_liking_for_round_numbers_is_kept(epsilon, rng):
+    real = rng.lognormal(13, 0.5, ROWS).clip(max=3e6).round()
+    real = np.where(rng.random(ROWS) < 0.3, real.round(-4), real)
+    drawn = alone({"type": "integer", "bounds": [0, 3_000_000]}, real, epsilon=epsilon)
+    assert (drawn % 10_000 == 0).mean() == pytest.approx(0.3, abs=0.1)
+    assert ks(real, drawn) < 0.015
+
+
 def test_whole_numbers_stay_whole_and_in_bounds(rng):
     real = rng.integers(-5000, 5001, ROWS)
     drawn = alone({"type": "integer", "bounds": [-5000, 5000]}, real)

@@ -21,6 +21,9 @@ FAR_EVIDENCE = 14  # in squared σ, by which a fit with far records must be the 
 BLOCKS_PER_KNOT = 4
 NEWTON_STEPS = 12
 DAMPING = 0.1
+MARK_NARROWNESS = 5  # a round number's bin is this many times narrower than the gap after it
+ROUNDNESS_SIGMAS = 3
+MOST_ROUNDNESS = 0.99
 TAIL_SIGMAS = 4
 TAIL_DAMPING = 2.0
 ROUGHNESS = 0.5  # variance of a count around the smooth curve, per record and per σ
@@ -64,7 +67,7 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     rough = _rough(rest, covers * ~heaps)
     body = np.cumsum(rough + np.minimum(heaped, (rough + heaped).sum() / KNOTS))
     edges = _stretched(np.append(bins.lows, bins.highs[-1]), body)
-    counts = heaped + _smooth(edges, body, rough, ~heaps, rest, covers)
+    counts = _with_round_numbers(heaped + _smooth(edges, body, rough, ~heaps, rest, covers), bins, heaps)
 
     # What the curve is too stiff to follow is made up in proportion to the counts.
     variances = np.where(heaps, variances, ROUGHNESS * spans.sigmas.min() * counts)
@@ -126,6 +129,21 @@ def _smooth(edges: Floats, body: Floats, rough: Floats, free: Mask, spans: Spans
     heights = far_heights if far_cost + FAR_EVIDENCE < near_cost else near_heights
     smooth: Floats = widths * np.exp(np.interp(middles, knots, heights))
     return smooth
+
+
+def _with_round_numbers(counts: Floats, bins: Spans, heaps: Mask) -> Floats:
+    """Round numbers that are each too faint to stand out may together show what part of the records they hold."""
+    widths = bins.highs - bins.lows
+    marks = np.flatnonzero((widths[:-1] * MARK_NARROWNESS < widths[1:]) & ~heaps[:-1])
+    gaps = marks + 1
+    totals = counts[marks] + counts[gaps]
+    on_marks, in_gaps = totals @ bins.noisy_counts[marks], totals @ bins.noisy_counts[gaps]
+    if on_marks > ROUNDNESS_SIGMAS * np.linalg.norm(totals * bins.sigmas[marks]):
+        part = min(on_marks / (on_marks + max(in_gaps, 0)), MOST_ROUNDNESS)
+        beside_heap = np.minimum(counts[gaps] * part / (1 - part), ROUNDNESS_SIGMAS * bins.sigmas[marks])
+        counts[marks] = np.where(heaps[gaps], beside_heap, totals * part)
+        counts[gaps] = np.where(heaps[gaps], counts[gaps], totals * (1 - part))
+    return counts
 
 
 def _with_light_tails(counts: Floats, edges: Floats, doubtful: float, heaps: Mask) -> Floats:

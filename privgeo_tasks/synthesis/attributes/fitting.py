@@ -15,14 +15,14 @@ from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 SCALING_ROUNDS = 6
-TOTAL_ROUNDS = 60
-PLACE_SPREAD = 0.4
+TOTAL_ROUNDS = 60  # cheap, and slow to settle where place decides a category
+PLACE_SPREAD = 0.4  # of log odds from place to place, expected of a weak link
+LEAST_MIXING = 0.2  # the spread expected of a strong link is at most the above over this
 LEAST_PAIR_SPREAD = 0.05
-LEAST_MIXING = 0.2
 DECIDED = 0.7  # of the greatest strength that a link to place could have
-MISFIT_TOLERANCE = 1.5
-LOCATION_ERROR = 0.1
-SHARPENING = 6
+SHARPENING = 6  # the power to which odds are raised
+MISFIT_TOLERANCE = 1.5  # how much worse the sharp shares may fit
+LOCATION_ERROR = 0.1  # of the released rows in a zone
 LEAST_WEIGHT = 1e-12
 
 

@@ -16,10 +16,11 @@ PAIRS_PER_VARIABLE = 4
 PLACE_IMPORTANCE = 0.25  # of all links to place, against all pairs
 REQUIRED_IMPORTANCE = 8  # against another pair
 LEAST_SIGNAL = 6  # a link is dropped if its records out of place are fewer than this many σ
-ZONE_FACTOR = 5.5
-PAIR_WAVES = 0.27
-PAIR_FACTOR = 1.6
-PLACE_WAVES = 0.85
+# A link's signal is its records out of place, in σ. The detail that stands out of the noise grows as a power of it.
+ZONES = (5.5, 0.5)  # factor and power
+PLACE_WAVES = (0.85, 0.25)
+PAIR_WAVES = (1.6, 0.27)
+LEAST_WAVES, MOST_PLACE_WAVES, MOST_PAIR_WAVES = 2, 8, 15
 BALANCING_ROUNDS = 6
 
 
@@ -121,19 +122,19 @@ def _share_out(links: Sequence[Link], precision: float) -> dict[Link, float]:
 def _resolution(link: Link, precision: float) -> tuple[float, int]:
     """How many zones, and how many waves of an ordered variable, stand out of the noise."""
     signal = max(link.strength * precision, 1)
-    if link.first:
-        return 0, int(np.clip(round(PAIR_FACTOR * signal**PAIR_WAVES), 2, 15))
-    return min(ZONE_FACTOR * math.sqrt(signal), signal / 2) + 2, int(np.clip(round(PLACE_WAVES * signal**0.25), 2, 8))
+    zones, place_waves, pair_waves = (factor * signal**power for factor, power in (ZONES, PLACE_WAVES, PAIR_WAVES))
+    waves = min(pair_waves, MOST_PAIR_WAVES) if link.first else min(place_waves, MOST_PLACE_WAVES)
+    return min(zones, signal / 2) + 2, max(round(waves), LEAST_WAVES)
 
 
 def _cells(link: Link, precision: float) -> float:
+    """How many of a table's sums carry noise into the release."""
     zones, waves = _resolution(link, precision)
-    rows = zones if link.first is None else _breadth(link.first, waves)
-    # Where one variable all but decides the other, most cells are empty, and their noise is removed.
-    cells = rows * _breadth(link.second, waves)
-    return min(
-        max(cells * (1 - link.strength / 2) ** (1 if link.first else 2), rows), link.strength * precision / 2 + 1
-    )
+    rows = _breadth(link.first, waves) if link.first else zones
+    # The stronger a link, the more of its cells are empty. Their noise is removed, above all where neighbours agree.
+    occupied = (1 - link.strength / 2) ** (1 if link.first else 2)
+    cells = max(rows * _breadth(link.second, waves) * occupied, rows)
+    return min(cells, link.strength * precision / 2 + 1)
 
 
 def _breadth(levels: Levels, waves: int) -> float:
