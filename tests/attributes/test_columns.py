@@ -59,6 +59,12 @@ def test_a_liking_for_round_numbers_is_kept(epsilon, rng):
     assert ks(real, drawn) < 0.015
 
 
+def test_many_point_masses_are_told_apart(rng):
+    real = rng.choice(rng.random(12), ROWS)
+    drawn = alone(number(0, 1), real, epsilon=4)
+    assert np.isin(drawn, real).mean() > 0.9
+
+
 def test_whole_numbers_stay_whole_and_in_bounds(rng):
     real = rng.integers(-5000, 5001, ROWS)
     drawn = alone({"type": "integer", "bounds": [-5000, 5000]}, real)

@@ -137,7 +137,7 @@ def _with_round_numbers(counts: Floats, bins: Spans, heaps: Mask) -> Floats:
     marks = np.flatnonzero((widths[:-1] * MARK_NARROWNESS < widths[1:]) & ~heaps[:-1])
     gaps = marks + 1
     totals = counts[marks] + counts[gaps]
-    on_marks, in_gaps = totals @ bins.noisy_counts[marks], totals @ bins.noisy_counts[gaps]
+    on_marks, in_gaps = (float(totals @ bins.noisy_counts[which]) for which in (marks, gaps))
     if on_marks > ROUNDNESS_SIGMAS * np.linalg.norm(totals * bins.sigmas[marks]):
         part = min(on_marks / (on_marks + max(in_gaps, 0)), MOST_ROUNDNESS)
         beside_heap = np.minimum(counts[gaps] * part / (1 - part), ROUNDNESS_SIGMAS * bins.sigmas[marks])

@@ -11,6 +11,7 @@ from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.variables import Variable
 
 MOST_EVEN_STEPS = 1000
+ZOOM_STEPS = 4000  # in all the crowded bins together, which bounds memory
 DECADES = 5  # below the largest magnitude, in which two-digit numbers are marked as well
 HALF_HOUR_S = 1800
 FAR = 2  # times the range that holds nearly all the records
@@ -31,7 +32,8 @@ def finest_bins(variable: Variable) -> Bins:
 def zoomed(bins: Bins, crowded: Integers) -> Bins:
     """With each crowded bin divided as the whole range was."""
     edges = bins.edges
-    marks = [_round_numbers(bins.variable, edges[index], edges[index + 1]) for index in crowded]
+    steps = min(MOST_EVEN_STEPS, ZOOM_STEPS // len(crowded) + 10)
+    marks = [_round_numbers(bins.variable, edges[index], edges[index + 1], steps) for index in crowded]
     return _with_marks(bins.variable, bins.cuts, np.concatenate(marks))
 
 
@@ -63,10 +65,10 @@ def with_far_ends(runs: Integers, edges: Floats) -> Integers:
     return np.unique(runs + np.searchsorted(cuts, edges[:-1]), return_inverse=True)[1]
 
 
-def _round_numbers(variable: Variable, low: float, high: float) -> Floats:
+def _round_numbers(variable: Variable, low: float, high: float, most_steps: int = MOST_EVEN_STEPS) -> Floats:
     """Worked out in decimal, so that they equal the same numbers read from text."""
     finest = 0 if variable.is_whole else -320
-    exponent = max(math.ceil(math.log10(high - low or 1) - math.log10(MOST_EVEN_STEPS)), finest)
+    exponent = max(math.ceil(math.log10(high - low or 1) - math.log10(most_steps)), finest)
     first, last = (int(Decimal(bound).scaleb(-exponent)) for bound in (low, high))
     texts = [f"{digits}e{exponent}" for digits in range(first, last + 1)]
     for power in range(max(exponent - DECADES + 2, finest), exponent):
