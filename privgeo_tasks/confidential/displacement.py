@@ -18,7 +18,7 @@ from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.curve import Curve
 from privgeo_tasks.measurements.ordering import in_standard_order
-from privgeo_tasks.measurements.ragged import Floats, Indices, offsets_of, take_runs
+from privgeo_tasks.measurements.ragged import Floats, Indices, inverse, offsets_of, take_runs
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.shapes import POINTS, NoisyShapes, Structure
 
@@ -35,7 +35,7 @@ def key_by_release(curator: Curator, ledger: Ledger) -> None:
     """
     job, snapshot = curator.job, curator.snapshot
     shapes, source_rows = _release(Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"))
-    released_rows = _ranks(source_rows)
+    released_rows = inverse(source_rows)
     places = {name: values[released_rows] for name, values in shapes.places().items()}
     offsets = offsets_of(np.array([pq.read_metadata(path).num_rows for path in snapshot.paths]))
     curator.snapshot = _KeyedSnapshot(snapshot.folder, snapshot.parts, snapshot.fingerprints, places, offsets)
@@ -65,9 +65,11 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
     order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
-    structure = replace(structure, vertex_ids=_ranks(order)[structure.vertex_ids])
+    structure = replace(structure, vertex_ids=inverse(order)[structure.vertex_ids])
     structure, source_rows = in_standard_order(structure, keep_direction=is_public)
-    return NoisyShapes(structure, xy_m[order], sigma_m[order], xy[order] if is_public else None), source_rows
+    return NoisyShapes(
+        structure, xy_m.take(order, axis=0), sigma_m[order], xy[order] if is_public else None
+    ), source_rows
 
 
 def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
@@ -79,7 +81,7 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
         told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
         hashes = hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0]
         order, _ = take_runs(structure.vertex_offsets, np.argsort(hashes))
-        return replace(structure, vertex_ids=_ranks(order)), xy[order]
+        return replace(structure, vertex_ids=inverse(order)), xy.take(order, axis=0)
     distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
     return replace(structure, vertex_ids=vertex_ids), distinct.view(np.float64).reshape(-1, 2)
 
@@ -87,21 +89,17 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
 def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats) -> tuple[Floats, Floats]:
     contract, step_m = curator.contract, lattice.step_m(curator.contract)
     steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
-    vertex, owner = structure.owners()
-    most_vertices = np.zeros(len(xy_m), dtype=np.int64)
-    np.maximum.at(most_vertices, vertex, np.bincount(owner)[owner])
+    most_vertices = np.ones(len(xy_m), dtype=np.int64)
+    if not structure.is_points:
+        vertex, owner = structure.owners()
+        np.maximum.at(most_vertices, vertex, np.bincount(owner)[owner])
     stretches = lattice.stretches(contract, most_vertices)
 
     measurement = lattice.measurement(contract, frame)
     (noise,) = curator.noise([Question(measurement, steps)])
+    draws = np.empty(steps.size, dtype=np.int64)
     by_stretch = np.argsort(stretches, kind="stable")
     for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):
         addresses = np.column_stack([2 * vertices, 2 * vertices + 1]).ravel()
-        steps[vertices] += noise.at(addresses, float(stretches[vertices[0]])).reshape(-1, 2)
-    return steps.astype(np.float64) * step_m, curator.scale(measurement) * step_m * stretches
-
-
-def _ranks(order: Indices) -> Indices:
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    return ranks
+        draws[addresses] = noise.at(addresses, float(stretches[vertices[0]]))
+    return (steps + draws.reshape(-1, 2)).astype(np.float64) * step_m, curator.scale(measurement) * step_m * stretches

@@ -4,15 +4,27 @@ Sources often list rows, parts and rings by position, and start or turn a ring b
 numbered by noisy position, this order leaves no trace of any of that.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from privgeo_tasks.measurements.ragged import Indices, offsets_of, place_in_run, run_of_each, scramble, take_runs
-from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
+from privgeo_tasks.measurements.ragged import (
+    Indices,
+    inverse,
+    offsets_of,
+    place_in_run,
+    run_of_each,
+    scramble,
+    take_runs,
+)
+from privgeo_tasks.measurements.shapes import LINES, POLYGONS, Structure
 
 
 def in_standard_order(structure: Structure, keep_direction: bool = False) -> tuple[Structure, Indices]:
     """Also returns which feature now stands in each place. Features that tie are identical."""
     ids, path_offsets = structure.vertex_ids, structure.path_offsets
+    if structure.is_points:
+        return replace(structure, vertex_ids=np.arange(len(ids))), inverse(ids)
     if structure.dimension == POLYGONS or (structure.dimension == LINES and not keep_direction):
         ids = _turned(structure)
 
@@ -24,7 +36,7 @@ def in_standard_order(structure: Structure, keep_direction: bool = False) -> tup
     least, digest = _summed_up(structure.part_offsets, least, digest.view(np.int64) + is_hole)
     parts = _sorted_within(structure.feature_offsets, digest.view(np.int64), least)
     least, digest = _summed_up(structure.feature_offsets, least, digest.view(np.int64))
-    features = np.argsort(least) if structure.dimension == POINTS else np.lexsort((digest, least))
+    features = np.lexsort((digest, least))
 
     taken, feature_offsets = take_runs(structure.feature_offsets, features)
     taken, part_offsets = take_runs(structure.part_offsets, parts[taken])

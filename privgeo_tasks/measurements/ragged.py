@@ -59,3 +59,9 @@ def greatest_of_each(groups: Indices, values: Floats) -> Indices:
     """For each group that occurs, in order, the first of its items with the greatest value."""
     greatest_first = np.argsort(-values, kind="stable")
     return greatest_first[np.unique(groups[greatest_first], return_index=True)[1]]
+
+
+def inverse(permutation: Indices) -> Indices:
+    places = np.empty_like(permutation)
+    places[permutation] = np.arange(len(permutation))
+    return places

@@ -49,6 +49,8 @@ class Structure:
         return self.path_offsets[self.part_offsets[self.feature_offsets]]
 
     def feature_means(self, of_vertex: Floats) -> Floats:
+        if self.is_points:
+            return of_vertex[self.vertex_ids]
         offsets = self.vertex_offsets
         return np.asarray(np.add.reduceat(of_vertex[self.vertex_ids], offsets[:-1]) / np.diff(offsets))
 
