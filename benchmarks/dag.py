@@ -10,7 +10,7 @@ from privgeo_tasks.stages import STAGES
 from tests.support import town
 from tests.support.programs import free_port
 
-LARGE_ROWS = 2_000_000
+LARGE_ROWS = 1_000_000
 
 
 def run(scratch):

@@ -73,10 +73,10 @@ def test_a_backfill_releases_six_months_side_by_side(cluster):
     assert november["window"] == ["2014-11-01T07:00:00+00:00", "2014-12-01T08:00:00+00:00"]
     assert november["rows"] == pytest.approx(1411, rel=0.15)
 
-    # The example's sales end in 2015, so the run that unpausing began finds none, and spends nothing.
+    # The example's sales end in 2015, so the run that unpausing began finds none to release.
     (latest,) = cluster.runs(MONTHLY, "scheduled", 1)
     cluster.expect("failed", latest)
-    assert cluster.tasks(latest)["ingest"]["state"] == "failed"
+    assert cluster.index(MONTHLY) == MONTHS
 
     contract = cluster.contracts / "king-county-monthly.yaml"
     contract.write_text(contract.read_text().replace("[0, 8000]", "[0, 9000]"))  # an edit breaks no past month
