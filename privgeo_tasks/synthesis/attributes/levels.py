@@ -1,7 +1,7 @@
 """The few levels by which a variable is linked to place and to other variables, and the way back to values."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -36,6 +36,7 @@ class Levels:
     margin: Margin
     level_of_bin: Integers
     has_missing_level: bool  # it is the last
+    _views: dict[int, View] = field(default_factory=dict)
 
     @classmethod
     def of(cls, margin: Margin, most_categories: int) -> "Levels":
@@ -71,8 +72,12 @@ class Levels:
         groups = grids.runs_by_mass(self.shares[: len(self) - self.has_missing_level], COARSE_LEVELS)
         return np.append(groups, groups[-1] + 1) if self.has_missing_level else groups
 
-    @cache  # noqa: B019
     def view(self, waves: int) -> View:
+        if waves not in self._views:
+            self._views[waves] = self._view(waves)
+        return self._views[waves]
+
+    def _view(self, waves: int) -> View:
         """An ordered variable is seen through slow waves over its ranks; categories are seen one by one."""
         if not self.variable.is_ordered:
             if len(self) > FEW_CATEGORIES:
