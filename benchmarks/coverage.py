@@ -1,8 +1,5 @@
 """Whole runs on a coverage of parcels, with a σ of 5% of their width."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 
 from benchmarks import harness
@@ -27,10 +24,7 @@ def write_parcels(folder, count):
 
 
 def run(scratch):
-    # Made in another process, since a child's peak memory starts from its parent's.
-    counts = 20_000, 200_000, 1_000_000
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as maker:
-        small, large, huge = maker.map(write_parcels, [scratch / str(count) for count in counts], counts)
+    small, large, huge = (write_parcels(scratch / str(count), count) for count in (20_000, 200_000, 1_000_000))
     baseline = harness.fastest(2, harness.release, small)
     harness.show("200,000 polygons", harness.release(large), "20,000", baseline, at_most=12, at_most_gb=2)
     copy = harness.python(COPY, huge.with_name("layer.parquet"), scratch / "copy.parquet")

@@ -9,6 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 PRIVGEO = Path(sys.executable).with_name("privgeo")
+# A process starts with its parent's peak memory, so a small one stands between, and reports its child's.
+MEASURE = """
+import os, sys
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))
+"""
 RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -38,18 +45,18 @@ def process(*command, **environment):
     marks, lines, started = [], [], time.perf_counter()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PRIVGEO_")}
     output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), env=inherited | environment, **output) as child:
+    measured = [sys.executable, "-S", "-c", MEASURE, *map(str, command)]
+    with subprocess.Popen(measured, env=inherited | environment, **output) as child:
         for line in child.stderr:
             lines.append(line)
             if line.startswith("["):
                 marks.append((line.split()[1], time.perf_counter()))
-        _, status, usage = os.wait4(child.pid, 0)
     ended = time.perf_counter()
-    if status:
+    if child.returncode:
         raise RuntimeError(f"{command} failed:\n{''.join(lines)}")
     marks = [("start-up", started), *marks]
     stages = {name: end - start for (name, start), (_, end) in zip(marks, [*marks[1:], ("", ended)], strict=True)}
-    return Timing(ended - started, usage.ru_maxrss * RSS_BYTES / 2**30, stages if len(stages) > 1 else {})
+    return Timing(ended - started, int(lines[-1]) * RSS_BYTES / 2**30, stages if len(stages) > 1 else {})
 
 
 def python(code, *arguments):

@@ -1,12 +1,13 @@
 """`privgeo run` beside AIM on the same table. It needs YARDSTICK, a folder, and PEERS_PYTHON, which has dpmm."""
 
+import json
 import os
+import statistics
 import subprocess
 from pathlib import Path
 
 from benchmarks import harness
 
-CASES = ("king_county", "houston")
 WRITE_CONTRACT = """
 import sys, pathlib
 sys.path.insert(0, sys.argv[1])
@@ -20,10 +21,13 @@ def run(scratch):
     if not (yardstick and python):
         print("Left out: set YARDSTICK and PEERS_PYTHON.")
         return
-    for case in CASES:
+    ratios = []
+    for case in json.loads(Path(yardstick, "cases.json").read_text()):
         written = subprocess.run(
             [python, "-c", WRITE_CONTRACT, yardstick, case, scratch], stdout=subprocess.PIPE, text=True, check=True
         )
         ours = harness.fastest(3, harness.release, written.stdout.strip())
         aim = harness.process(python, Path(yardstick, "tabular_peers.py"), case, "aim", 1, scratch / "aim.parquet")
         harness.show(case, ours, "AIM", aim, at_most=1 / 5)
+        ratios.append(aim.seconds / ours.seconds)
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}× faster; the target is 7×")

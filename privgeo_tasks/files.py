@@ -6,10 +6,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from privgeo_tasks import parallel
 
 
 @contextmanager
@@ -65,4 +68,8 @@ def _digest_version(path: Path, version: tuple[int, ...]) -> str:
 
 def digest_folder(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file, by name. Drafts that a crash left behind are folders, so they do not count."""
-    return {path.name: digest_file(path) for path in sorted(folder.glob("*")) if path.is_file()}
+    paths = [path for path in sorted(folder.glob("*")) if path.is_file()]
+    with ThreadPoolExecutor(
+        parallel.thread_count()
+    ) as threads:  # not a cluster's workers, whose digests we could not keep
+        return dict(zip((path.name for path in paths), threads.map(digest_file, paths), strict=True))

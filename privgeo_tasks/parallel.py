@@ -17,14 +17,16 @@ MAX_DEFAULT_WORKERS = 8  # each holds a partition in memory
 WORKER_WAIT_S = 120
 
 
-@cache
-def _pool(scheduler: str | None, threads: str | None) -> tuple[Executor, int]:
-    if scheduler:
-        return _dask_pool(scheduler)
-    threads = threads or str(min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
+def thread_count() -> int:
+    threads = os.environ.get("PRIVGEO_WORKERS") or str(min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
     if not threads.isdecimal() or int(threads) < 1:
         raise InputError(f"PRIVGEO_WORKERS is {threads!r}. Set it to a whole number, 1 or more.")
-    return ThreadPoolExecutor(int(threads), thread_name_prefix="privgeo"), int(threads)
+    return int(threads)
+
+
+@cache
+def _pool(scheduler: str | None, threads: int) -> tuple[Executor, int]:
+    return _dask_pool(scheduler) if scheduler else (ThreadPoolExecutor(threads, "privgeo"), threads)
 
 
 def _dask_pool(scheduler: str) -> tuple[Executor, int]:
@@ -39,7 +41,7 @@ def _dask_pool(scheduler: str) -> tuple[Executor, int]:
 
 
 def _configured_pool() -> tuple[Executor, int]:
-    return _pool(os.environ.get("PRIVGEO_DASK_SCHEDULER"), os.environ.get("PRIVGEO_WORKERS"))
+    return _pool(os.environ.get("PRIVGEO_DASK_SCHEDULER"), thread_count())
 
 
 def executor() -> Executor:

@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -37,7 +38,8 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 
 def test_ctrl_c_says_how_to_resume_and_the_same_command_does(tmp_path):
     contract = town.write(tmp_path)
-    with subprocess.Popen([town.PRIVGEO, "run", contract], stderr=subprocess.PIPE, text=True) as run:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness to it
+    with subprocess.Popen([town.PRIVGEO, "run", contract], stderr=subprocess.PIPE, text=True, preexec_fn=listen) as run:
         next(line for line in run.stderr if "synthesize" in line)
         run.send_signal(signal.SIGINT)
         said = run.stderr.read()

@@ -16,7 +16,7 @@ from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, store
 from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y, pushdown
 from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.confidential.tally import Tally
-from privgeo_tasks.contract import Contract
+from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.measurements.records import Floats
@@ -38,8 +38,8 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     if contract.synthesizes:
         source, total.dropped = pushdown.narrowed(source, job, frame)
         total.rows["read"] = total.dropped.total()
-    ingest_batch = _ingest_batch if contract.synthesizes else _ingest_features
-    for part in parallel.each(partial(ingest_batch, job, frame, folder), enumerate(source.batches(wanted))):
+    ingest_batch = partial(_ingest_batch, job.window) if contract.synthesizes else _ingest_features
+    for part in parallel.each(partial(ingest_batch, contract, frame, folder), enumerate(source.batches(wanted))):
         total.add(part)
     if not contract.synthesizes:
         features.refuse_if_unusable(total.rows, contract, frame)
@@ -60,10 +60,12 @@ def _sum_of_hashes(key: bytes, path: Path) -> list[np.uint64]:
     return [word.sum() for word in hash_rows(key, partitions.read_table(path)).T]
 
 
-def _ingest_batch(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:
+def _ingest_batch(
+    window: Window | None, contract: Contract, frame: Frame, folder: Path, numbered: tuple[int, Batch]
+) -> Tally:
     index, batch = numbered
-    contract, counts = job.contract, Tally()
-    x, y = _coordinates(job, batch, counts)
+    counts = Tally()
+    x, y = _coordinates(contract, batch, counts)
     kept = np.ones(len(x), bool)
     counts.rows["read"] = len(x)
 
@@ -74,12 +76,10 @@ def _ingest_batch(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Bat
     keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
     keep_only(frame.contains(x, y), tally.OUTSIDE)
     counts.rows["inside if swapped"] = int(np.count_nonzero(frame.contains(y[~kept], x[~kept])))
-    if contract.time and job.window:
+    if contract.time and window:
         seconds = values.instants(batch[TIME], contract.timezone, contract.source)
         keep_only(~np.isnan(seconds), tally.NO_TIME)
-        keep_only(
-            (seconds >= job.window.start.timestamp()) & (seconds < job.window.end.timestamp()), tally.OTHER_WINDOW
-        )
+        keep_only((seconds >= window.start.timestamp()) & (seconds < window.end.timestamp()), tally.OTHER_WINDOW)
     stored = {}
     if contract.privacy.person:
         ids = values.identifiers(batch[people.PERSON])
@@ -92,18 +92,18 @@ def _ingest_batch(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Bat
     return counts
 
 
-def _ingest_features(job: Job, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:
+def _ingest_features(contract: Contract, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:
     index, batch = numbered
     counts = Tally()
     rows = counts.rows["read"] = len(batch[WKB if WKB in batch else X])
     if WKB in batch:
         structure, xy = features.from_wkb(batch[WKB], counts.rows)
     else:
-        structure, xy = features.from_points(*_coordinates(job, batch, counts), counts.rows)
-    features.count_strays(structure, xy, job.contract, frame, counts.rows)
+        structure, xy = features.from_points(*_coordinates(contract, batch, counts), counts.rows)
+    features.count_strays(structure, xy, contract, frame, counts.rows)
     if structure.feature_count == rows and not counts.rows[features.COLLAPSED]:  # or else the file is refused
         stored = dict.fromkeys((X, Y), np.full(rows, np.nan)) | to_columns(structure, xy)
-        attributes = _typed_columns(job.contract, batch, np.ones(rows, bool), counts)
+        attributes = _typed_columns(contract, batch, np.ones(rows, bool), counts)
         partitions.write(partitions.path_of(folder, index), stored | attributes)
     return counts
 
@@ -117,9 +117,9 @@ def _typed_columns(contract: Contract, batch: Batch, kept: NDArray[np.bool_], co
     return typed
 
 
-def _coordinates(job: Job, batch: Batch, counts: Tally) -> tuple[Floats, Floats]:
+def _coordinates(contract: Contract, batch: Batch, counts: Tally) -> tuple[Floats, Floats]:
     if WKB in batch:
         x, y, counts.rows["not points"] = wkb.to_points(batch[WKB])
         return x, y
-    x, y, counts.location = values.coordinates(batch[X], batch[Y], job.contract.source)
+    x, y, counts.location = values.coordinates(batch[X], batch[Y], contract.source)
     return x, y

@@ -72,7 +72,7 @@ class Snapshot:
 
 
 def _digests(folder: Path) -> list[str]:
-    return [files.digest_file(path) for path in partitions.listed(folder)]
+    return [digest for name, digest in files.digest_folder(folder).items() if name != MANIFEST]
 
 
 def _in_domain(stored: pa.ChunkedArray, column: Column) -> Floats:

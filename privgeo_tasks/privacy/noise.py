@@ -25,6 +25,7 @@ Integers = NDArray[np.int64]
 THRESHOLD_BITS = 320
 WORKING_BITS = 384  # the spare bits absorb rounding while a table is built
 ONE = 1 << WORKING_BITS
+GUIDE_BITS = 14
 LARGEST_TABLE_VARIANCE = 100**2
 LARGEST_TABLE_SCALE = 16
 GEOMETRIC_RADIX = 256
@@ -78,8 +79,10 @@ class Noise:
     def _invert(self, table: "_Table", places: NDArray[np.uint64], lane: int) -> Integers:
         """How many thresholds a uniform 320-bit number reaches. Its first 64 bits decide, unless they tie."""
         first_words = self._blocks(places, lane, 0)[:, 0]
-        reached = np.searchsorted(table.first_words, first_words).astype(np.int64)
-        for index in np.flatnonzero(table.first_words.take(reached, mode="clip") == first_words):
+        reached = table.guide[(first_words >> (64 - GUIDE_BITS)).view(np.int64)]
+        near = np.flatnonzero(reached < 0)
+        reached[near] = np.searchsorted(table.first_words, first_words[near])
+        for index in near[table.first_words.take(reached[near], mode="clip") == first_words[near]]:
             rest = b"".join(self._blocks(places[[index]], lane, block).tobytes() for block in (1, 2))
             uniform = int(first_words[index]) << (THRESHOLD_BITS - 64) | int.from_bytes(rest)
             reached[index] = bisect.bisect_right(table.thresholds, uniform)
@@ -96,6 +99,9 @@ class _Table:
         *sums, total = accumulate(weights)
         self.thresholds = [(partial << THRESHOLD_BITS) // total for partial in sums]
         self.first_words = np.array([value >> (THRESHOLD_BITS - 64) for value in self.thresholds], np.uint64)
+        # The outcome for each value of a word's top bits, or -1 where a threshold begins with those bits.
+        inside = np.bincount((self.first_words >> (64 - GUIDE_BITS)).view(np.int64), minlength=1 << GUIDE_BITS)
+        self.guide: Integers = np.where(inside, -1, np.cumsum(inside))
 
 
 def _exp_minus(exponent: Fraction) -> int:

@@ -86,6 +86,15 @@ def test_a_tie_in_the_first_word_is_settled_by_the_later_ones(monkeypatch, later
     assert draws("gaussian", 2.0, count=1).tolist() == [reaches]
 
 
+def test_the_guide_table_changes_no_draw():
+    table, places = noise._gaussian_table(Fraction(90**2)), np.arange(100_000, dtype=np.uint64)
+    sampler = Noise(STREAM, "gaussian", 90.0)
+
+    searched = np.searchsorted(table.first_words, sampler._blocks(places, 0, 0)[:, 0])
+
+    assert (sampler._invert(table, places, 0) == searched).all()
+
+
 def test_a_draw_depends_on_its_address_and_stream_alone():
     addresses = np.random.default_rng(0).permutation(1000)[:100]
     everything = draws("gaussian", 900.0, 1000)

@@ -1,9 +1,12 @@
 """Lean each cell's count toward its denser neighbours, so that no cell's edge shows (Tobler 1979)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from privgeo_tasks import parallel
 from privgeo_tasks.measurements import curve
 from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Floats
@@ -58,15 +61,16 @@ def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
 
 def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
     """For each side and tile, the run of tiles that covers the equal square next door."""
+    first, last = np.stack(list(parallel.each(partial(_next_door, tiles, curve.decode(tiles[:-1])), SIDES)), axis=1)
+    return first, last
+
+
+def _next_door(tiles: Integers, places: Sequence[Integers], steps: tuple[int, int]) -> tuple[Integers, Integers]:
     bits = curve.spare_bits(tiles)
     side, widths = 1 << bits // 2, 1 << bits
-    column, row = curve.decode(tiles[:-1])
-    first, last = np.empty((2, len(SIDES), len(bits)), np.int64)
-    for index, (east, north) in enumerate(SIDES):
-        beside = (np.clip(place + step * side, 0, curve.PIXELS - 1) for place, step in ((column, east), (row, north)))
-        start = curve.encode(*beside) & -widths
-        first[index], last[index] = np.searchsorted(tiles, start, "right") - 1, np.searchsorted(tiles, start + widths)
-    return first, last
+    beside = (np.clip(place + step * side, 0, curve.PIXELS - 1) for place, step in zip(places, steps, strict=True))
+    start = curve.encode(*beside) & -widths
+    return np.searchsorted(tiles, start, "right") - 1, np.searchsorted(tiles, start + widths)
 
 
 def ratio(counts: Floats, sizes: Floats) -> Floats:
