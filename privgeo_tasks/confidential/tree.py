@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from privgeo_tasks import parallel
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.measurements import cells
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, SplitRule
@@ -125,7 +126,8 @@ def _size_of(records: Records) -> list[Integers]:
 
 
 def _draw_all(draw: Draw, count: int) -> Integers:
-    return np.concatenate([draw(np.arange(at, min(at + DRAW_CHUNK, count))) for at in range(0, count, DRAW_CHUNK)])
+    chunks = (np.arange(at, min(at + DRAW_CHUNK, count)) for at in range(0, count, DRAW_CHUNK))
+    return np.concatenate(list(parallel.each(draw, chunks)))
 
 
 def _running_total(values: Integers) -> Integers:

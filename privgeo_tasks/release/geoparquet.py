@@ -62,7 +62,8 @@ def as_numbers(array: pa.Array, column: Column) -> Floats:
 def write(path: Path, layout: pa.Schema, parts: Iterable[Mapping[str, pa.Array]]) -> None:
     """One row group for each part."""
     repetitive = [field.name for field in layout if field.type not in (pa.binary(), pa.float64())]
-    with files.atomic(path) as draft, pq.ParquetWriter(draft, layout, use_dictionary=repetitive) as writer:
+    options = {"use_dictionary": repetitive, "write_statistics": [name for name in layout.names if name != GEOMETRY]}
+    with files.atomic(path) as draft, pq.ParquetWriter(draft, layout, **options) as writer:
         for part in parts:
             writer.write_table(pa.table(dict(part), layout))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
-from privgeo_tasks import files, partitions
+from privgeo_tasks import files, parallel, partitions
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.displacement import key_by_release
 from privgeo_tasks.confidential.domains import find_domains
@@ -56,9 +56,12 @@ def _geometry(part: partitions.Columns) -> Records:
 
 def _sample(located: list[Path], size: int) -> Records:
     """Evenly spaced rows of the release."""
-    step = size // SAMPLE_ROWS + 1
-    parts = [{name: values[::step].copy() for name, values in partitions.read(path).items()} for path in located]
+    parts = list(parallel.each(partial(_thinned, size // SAMPLE_ROWS + 1), located))
     return _geometry({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def _thinned(step: int, path: Path) -> partitions.Columns:
+    return {name: values[::step].copy() for name, values in partitions.read(path).items()}
 
 
 def _draw(

@@ -1,6 +1,5 @@
 """Lean each cell's count toward its denser neighbours, so that no cell's edge shows (Tobler 1979)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -65,7 +64,7 @@ def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
     return first, last
 
 
-def _next_door(tiles: Integers, places: Sequence[Integers], steps: tuple[int, int]) -> tuple[Integers, Integers]:
+def _next_door(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tuple[Integers, Integers]:
     bits = curve.spare_bits(tiles)
     side, widths = 1 << bits // 2, 1 << bits
     beside = (np.clip(place + step * side, 0, curve.PIXELS - 1) for place, step in zip(places, steps, strict=True))
