@@ -16,7 +16,7 @@ SHALLOW_BYTES = 9000  # room for a thousand nested headers
 def from_points(x: Floats, y: Floats) -> pa.Array:
     points = np.empty(len(x), POINT)
     points["little_endian"], points["kind"], points["x"], points["y"] = 1, 1, x, y
-    offsets = np.arange(0, (len(x) + 1) * POINT.itemsize, POINT.itemsize, np.int32)
+    offsets = np.arange(0, (len(x) + 1) * POINT.itemsize, POINT.itemsize, dtype=np.int32)
     return pa.Array.from_buffers(pa.binary(), len(x), [None, pa.py_buffer(offsets), pa.py_buffer(points.view("u1"))])
 
 
