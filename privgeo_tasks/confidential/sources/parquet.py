@@ -28,7 +28,7 @@ def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) 
     geometry = source.geometry or primary
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, pre_buffer=False) as file:  # which would keep every row group that it has read
             for batch in file.iter_batches(PARTITION_ROWS, row_groups, [name for name in columns if name in names]):
                 arrays = {name: batch[name] for name in batch.column_names}
                 for name in constants.keys() & columns:
