@@ -1,10 +1,13 @@
 """Fits the model to the noisy links, one variable at a time, on a sample of the released rows."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
+from threadpoolctl import threadpool_limits
 
+from privgeo_tasks import parallel
 from privgeo_tasks.measurements.axes import Cells
 from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.synthesis.attributes.denoise import Side, denoise, softmax
@@ -36,10 +39,14 @@ def fit(
 ) -> list[Conditional]:
     sites, conditionals = places.sites.cells(sample), []
     drawn = {levels: levels.axis.cells(sample) for levels in given}
-    for levels in _drawing_order(variables, tables):
+    order = _drawing_order(variables, tables)
+    by_place = parallel.each(
+        partial(_shares_by_site, places), [(levels, tables.places.get(levels)) for levels in order]
+    )
+    for levels, site_shares in zip(order, by_place, strict=True):
         pairs = {parent: tables.pairs[parent, levels] for parent in drawn if (parent, levels) in tables.pairs}
         pairs = dict(sorted(pairs.items(), key=lambda item: -item[1].strength))
-        conditional = _fit_one(levels, tables.places.get(levels), pairs, places, sites, drawn)
+        conditional = _fit_one(levels, site_shares, tables.places.get(levels), pairs, places, sites, drawn)
         drawn[levels] = conditional.draw(sites, drawn, rng, is_whole=False)
         conditionals.append(conditional)
     return conditionals
@@ -60,6 +67,7 @@ def _drawing_order(variables: Sequence[Levels], tables: LinkTables) -> list[Leve
 
 def _fit_one(
     levels: Levels,
+    site_shares: Floats,
     to_place: PlaceTable | None,
     to_parents: Mapping[Levels, PairTable],
     places: Places,
@@ -67,7 +75,6 @@ def _fit_one(
     drawn: Mapping[Levels, Cells],
 ) -> Conditional:
     """Iterative proportional fitting. Each pair is denoised toward what the model makes of it without that pair."""
-    site_shares = _site_shares(levels, to_place, places) if to_place else np.tile(levels.shares, (places.sites.size, 1))
     site_weights = np.maximum(site_shares, LEAST_WEIGHT).astype(np.float32)
     if not to_parents:
         return Conditional(levels, site_weights, [], follows_place=bool(to_place))
@@ -111,7 +118,16 @@ def _ratio(wanted: Floats, found: Floats) -> Floats:
     return ((wanted + 1e-3) / (found + 1e-3)).clip(1e-3, 1e2)
 
 
-def _site_shares(levels: Levels, measured: PlaceTable, places: Places) -> Floats:
+def _shares_by_site(places: Places, linked: tuple[Levels, PlaceTable | None]) -> Floats:
+    """It needs no variable to be drawn first, so workers run ahead with it."""
+    levels, measured = linked
+    if measured is None:
+        return np.tile(levels.shares, (places.sites.size, 1))
+    threadpool_limits(1)  # on a cluster's worker too, since sums in another order could change a drawn value
+    return _denoised_shares(levels, measured, places)
+
+
+def _denoised_shares(levels: Levels, measured: PlaceTable, places: Places) -> Floats:
     zones, view = measured.zones, measured.view
     bumps, families = zones.scales
     masses = np.bincount(zones.patch_of_site, places.masses)
