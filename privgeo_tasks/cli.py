@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import comparing, ledger, planning, releasing, starting, startup, verifying, windows
+from privgeo_tasks.commands import (
+    comparing,
+    judging,
+    ledger,
+    planning,
+    releasing,
+    starting,
+    startup,
+    verifying,
+    windows,
+)
 from privgeo_tasks.errors import PrivgeoError
 
 app = typer.Typer(
@@ -24,7 +34,7 @@ for command in (
     planning.plan,
     releasing.run,
     windows.backfill,
-    releasing.judge,
+    judging.judge,
     comparing.compare,
     verifying.verify,
     verifying.replay,

@@ -16,7 +16,6 @@ from privgeo_tasks.commands.options import (
     AllTime,
     AsJson,
     ContractFile,
-    Dataset,
     DryRun,
     End,
     Epsilon,
@@ -84,26 +83,6 @@ def stage(
     except Exception:
         raise PrivgeoError(f"`{name}` crashed. The cause may quote records, so it is in {diagnostics}.") from None
     print(f"`{name}` is done for {job.dataset}/{job.label}.")
-
-
-def judge(
-    dataset: Dataset,
-    label: Annotated[str, Argument(help="The blocked release.")],
-    max_ks: Annotated[float, Option(help="The new threshold. The certificate lists every one that was tried.")],
-    opacus: Opacus = False,
-    as_json: AsJson = False,
-) -> None:
-    """Judge a blocked release again. Its scores are already noisy, so this is free."""
-    from privgeo_tasks import pipeline
-    from privgeo_tasks.home import Home
-    from privgeo_tasks.job import Job
-
-    pinned = Job.load_pinned(Home.locate(), dataset, label).amended("gate", max_ks=max_ks)
-    job = Job.request(
-        pinned.home, pinned.contract, label=label, window=pinned.window, all_time=not pinned.window, opacus=opacus
-    )
-    pipeline.run_stage(job, "gate")
-    show_release(job, as_json)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from cronsim import CronSimError
 from pydantic import Field, field_validator, model_validator
 
+from privgeo_tasks.contract.accept import Accept
 from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
 from privgeo_tasks.contract.columns import Column
 from privgeo_tasks.contract.gate import Gate
@@ -146,6 +147,8 @@ class Contract(Section):
     """When Airflow releases: a cron expression, or a preset such as `@monthly`."""
     expected_rows: Annotated[int, Field(ge=1, le=10**12)] | None = None
     """About how many records a release has, from public knowledge. A likely block is then refused before spending."""
+    accept: Accept = Accept()
+    """Situations that would be refused, and are intended."""
     gate: Gate = Gate()
     """Thresholds for promotion."""
     output: Output = Output()
@@ -174,7 +177,7 @@ class Contract(Section):
             mode="json",
             exclude_defaults=True,  # a key that a later version adds must not unbind old labels
             exclude={
-                **dict.fromkeys(("source", "boundary", "gate", "output", "schedule", "expected_rows"), True),
+                **dict.fromkeys(("source", "boundary", "accept", "gate", "output", "schedule", "expected_rows"), True),
                 "privacy": {"budget"},
                 "time": {"settle"},
                 "areas": {"__all__": {"path", "layer"}},
@@ -246,7 +249,8 @@ class Contract(Section):
 
     def _check_links(self) -> None:
         kept = [name for pair in self.keep for name in pair]
-        for key, names in (("keep", kept), ("independent", self.independent)):
+        accepted = {"accept.clamped": self.accept.clamped, "accept.lost": self.accept.lost}
+        for key, names in {"keep": kept, "independent": self.independent, **accepted}.items():
             if unknown := [name for name in names if name not in self.columns]:
                 raise ValueError(f"{key}: found {unknown[0]!r}; write names that are listed under `columns`")
         if any(first == second for first, second in self.keep):

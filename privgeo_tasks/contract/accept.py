@@ -1,0 +1,18 @@
+"""The contract's `accept` section."""
+
+from privgeo_tasks.contract.base import Name, Section
+
+
+class Accept(Section):
+    """Situations that are refused before any spending, unless they are declared here. Changing this costs no budget."""
+
+    clamped: tuple[Name, ...] = ()
+    """Columns in which over a fifth of the values may lie beyond `bounds`, as in a column that is top-coded."""
+    lost: tuple[Name, ...] = ()
+    """Columns that may come out as nothing but nulls, or mostly as `other`."""
+    outside: bool = False
+    """Whether over a fifth of the records may lie outside the extent or boundary, as when one city is cut out."""
+    repeated_geometry: bool = False
+    """For `displace` and `public`: whether many features may repeat another's geometry. Their number is not hidden."""
+    likely_block: bool = False
+    """Whether to spend on a release that the gate is likely to block."""
