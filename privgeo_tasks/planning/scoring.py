@@ -70,14 +70,22 @@ def remedies(contract: Contract, rows: int) -> list[str]:
     return found
 
 
-def refuse_likely_block(contract: Contract) -> None:
-    rows = contract.expected_rows
-    if rows and (fault := likely_fault(contract, rows)):
+def refuse_likely_block(contract: Contract, rows: int | None = None) -> None:
+    """Raise `InputError` if the gate is likely to block a release of `rows` records. Left out, `expected_rows`."""
+    rows = contract.expected_rows if rows is None else rows
+    if rows is None or contract.accept.likely_block:
+        return
+    if rows == 0:
+        raise InputError(
+            "There are no records to release, so the gate would block. Nothing was spent. Check the source, the "
+            "extent and the window. To spend anyway, set `accept.likely_block: true`."
+        )
+    if fault := likely_fault(contract, rows):
         helps = "; or ".join(remedies(contract, rows)) or "another gate.max_ks"
         raise InputError(
-            f"expected_rows: with {rows:,} records at ε={contract.privacy.epsilon:g}, the gate is likely to block, "
-            f"because {fault} Nothing was spent. What would help: {helps}. "
-            "`privgeo plan` shows the errors to expect. To try anyway, remove `expected_rows`."
+            f"With {rows:,} {'record' if rows == 1 else 'records'} at ε={contract.privacy.epsilon:g}, the gate is "
+            f"likely to block, because {fault} Nothing was spent. What would help: {helps}. "
+            "`privgeo plan` shows the errors to expect. To spend anyway, set `accept.likely_block: true`."
         )
 
 
