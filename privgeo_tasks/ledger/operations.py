@@ -9,6 +9,7 @@ from typing import Any
 from privgeo_tasks.contract.loading import parse_section
 from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
+from privgeo_tasks.home import Home
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import admission, database, entries
 from privgeo_tasks.ledger.accounts import Account, Booking
@@ -29,6 +30,11 @@ _OTHER_QUESTION = (
 class Ledger:
     def __init__(self, url: str, read_only: bool = False) -> None:
         self._engine, self._read_only = database.connect(url), read_only
+
+    @classmethod
+    def of(cls, home: Home, read_only: bool = False) -> "Ledger":
+        """Open the home's ledger."""
+        return cls(home.ledger_url, read_only)
 
     def __enter__(self) -> "Ledger":
         return self
