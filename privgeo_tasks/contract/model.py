@@ -9,11 +9,12 @@ from pydantic import Field, field_validator, model_validator
 
 from privgeo_tasks.contract.accept import Accept
 from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
-from privgeo_tasks.contract.columns import Column
+from privgeo_tasks.contract.columns import EPOCH, TIME_STEPS, Column
 from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.contract.output import Output
 from privgeo_tasks.contract.source import Source
-from privgeo_tasks.contract.windows import cron_expression
+from privgeo_tasks.contract.windows import Window, cron_expression
+from privgeo_tasks.errors import InputError
 
 MAX_COLUMNS = 200
 MAX_EPSILON = 100
@@ -166,6 +167,52 @@ class Contract(Section):
     def windows_are_disjoint(self) -> bool:
         """Whether a privacy unit lies in one window only, so that windows compose in parallel."""
         return self.time is not None and self.privacy.person is None
+
+    @property
+    def windows_are_snapshots(self) -> bool:
+        """Whether a window only dates the release, which holds every record that the source had when it was read."""
+        return self.time is None and not self.source.is_dated
+
+    @property
+    def released_time(self) -> str | None:
+        """The name under `columns` of the time column, if it is released as a date or a datetime."""
+        wanted = self.time and self.time.column.strip().casefold()
+        dated = (name for name, column in self.columns.items() if column.type in TIME_STEPS)
+        return next((name for name in dated if name.strip().casefold() == wanted), None)
+
+    def released_timezone(self, name: str) -> str:
+        """The zone on whose clock the time column is released. Its dates are always those that windows count in."""
+        column = self.columns[name]
+        return column.timezone if column.timezone and column.type == "datetime" else self.timezone
+
+    def check_window(self, window: Window | None) -> None:
+        """Refuse a window that would not describe its release."""
+        if window and self.windows_are_snapshots and not self.schedule:
+            raise InputError(
+                "This contract has neither `time` nor date fields in source.path, so a window would release every "
+                "record, whatever its date. Add one of them, or give --label in place of the window. "
+                "For regular snapshots of the whole source, add `schedule`."
+            )
+        if window and (name := self.released_time):
+            first, last = self._window_bounds(name, window)
+            if first > last:
+                raise InputError(f"columns.{name}: the window lies outside its `bounds`. Widen them, or remove them.")
+
+    def within(self, window: Window | None) -> Self:
+        """The contract with the window as the bounds of its time column. It is for measuring, and never for terms."""
+        if not (window and (name := self.released_time)):
+            return self
+        first, last = self._window_bounds(name, window)
+        # Bounds must differ. Where the window is one day, stage 5 moves any row on the next day back into it.
+        column = self.columns[name].model_copy(update={"bounds": (first, max(last, first + 1))})
+        return self.model_copy(update={"columns": self.columns | {name: column}})
+
+    def _window_bounds(self, name: str, window: Window) -> tuple[float, float]:
+        column = self.columns[name]
+        clock_times = window.clock_range(self.released_timezone(name))
+        first, last = (float((clock - EPOCH) // TIME_STEPS[column.type]) for clock in clock_times)
+        low, high = column.bounds or (first, last)
+        return max(first, low), min(last, high)
 
     def declared(self) -> dict[str, Any]:
         """As it could be written, with absolute paths."""

@@ -1,6 +1,7 @@
 """Where and how the records are stored."""
 
 import codecs
+import re
 from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
@@ -8,6 +9,7 @@ from pydantic import field_validator, model_validator
 from privgeo_tasks.contract.base import LocalPath, Name, Section
 
 DATABASE_VARIABLE = "PRIVGEO_SOURCE_URL"
+DATE_FIELD = re.compile(r"\{(start|end)(?::([^{}]*))?\}")
 
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
@@ -36,6 +38,11 @@ class Source(Section):
     """The decimal mark in text. Left out, it is the point; in a file of semicolons, the comma too."""
     date_order: DateOrder | None = None
     """How to read dates such as 03/04/2021. Left out, they are not read."""
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the path has date fields, so that a window picks its extracts."""
+        return bool(DATE_FIELD.search(self.path or ""))
 
     @field_validator("encoding")
     @classmethod

@@ -18,6 +18,9 @@ PRESETS = {
     "@quarterly": "0 0 1 */3 *",
     "@yearly": "0 0 1 1 *",
 }
+SECOND = timedelta(seconds=1)
+CHANGE_STEP = timedelta(minutes=15)  # clocks change on quarter hours
+LONGEST_CHANGE = timedelta(hours=3)
 
 
 def cron_expression(schedule: str) -> str:
@@ -49,6 +52,15 @@ class Window:
     def local(self, timezone: str) -> tuple[datetime, datetime]:
         return self.start.astimezone(ZoneInfo(timezone)), self.end.astimezone(ZoneInfo(timezone))
 
+    def clock_range(self, timezone: str) -> tuple[datetime, datetime]:
+        """The earliest and latest time that a local clock shows. They are not the ends' if it goes back near one."""
+        last = self.end - SECOND
+        steps = [step * CHANGE_STEP for step in range(LONGEST_CHANGE // CHANGE_STEP)]
+        near_ends = [moment for step in steps for moment in (self.start + step, last - step)]
+        inside = (moment for moment in near_ends if self.start <= moment <= last)
+        clock_times = [moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None) for moment in inside]
+        return min(clock_times), max(clock_times)
+
     def label(self, timezone: str) -> str:
         """Local dates for whole days. Otherwise UTC, since a local hour repeats when the clocks go back."""
         start, end = self.local(timezone)
@@ -58,7 +70,7 @@ class Window:
 
     def split(self, schedule: str, timezone: str) -> Iterator["Window"]:
         """The schedule's intervals that lie wholly inside this window."""
-        before_start = (self.start - timedelta(seconds=1)).astimezone(ZoneInfo(timezone))
+        before_start = (self.start - SECOND).astimezone(ZoneInfo(timezone))
         for start, end in pairwise(tick.astimezone(UTC) for tick in CronSim(schedule, before_start)):
             if end > self.end:
                 return
