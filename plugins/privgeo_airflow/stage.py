@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,10 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 from docker.errors import APIError
 
-from privgeo_airflow import mounts
-from privgeo_airflow.form import Request
-from privgeo_tasks.contract import Window, load_contract
+from privgeo_airflow import mounts, runs
+from privgeo_airflow.form import Answers, Request
+from privgeo_airflow.timetable import WindowTimetable
+from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.job import Job
 
@@ -57,9 +57,10 @@ class StageOperator(DockerOperator):
             self._remove(self.container)  # a plain stop would wait, since a container's first process ignores SIGTERM
 
     def _run(self, context: Context) -> None:
-        run = context["dag_run"]
-        interval = _window(run.data_interval_start, run.data_interval_end)
-        request = Request.of_run(load_contract(self.contract_file), run.conf or {}, interval, run.run_type == "manual")
+        run, contract = context["dag_run"], load_contract(self.contract_file)
+        answers = Answers.read(run.conf or {}, is_manual=run.run_type not in ("scheduled", "backfill"))
+        window = runs.window_of(run, answers, contract.timezone, WindowTimetable.of(contract))
+        request = Request.of(contract, answers, window)
         job, command = request.job, ["privgeo", "stage", self.task_id, str(self.contract_file), *request.options]
         self.log.info("Running %s", shlex.join(command))
         match os.environ.get("PRIVGEO_RUNNER") or "docker":
@@ -133,10 +134,3 @@ def _task_user() -> str:
     if not re.fullmatch(r"[1-9]\d*(:\d+)?", user):
         raise InputError("Stages do not run as root. Set PRIVGEO_TASK_USER to the UID:GID that owns PRIVGEO_HOME.")
     return user
-
-
-def _window(start: datetime | None, end: datetime | None) -> Window | None:
-    """A run with no logical date has no interval, and one with no schedule has an empty one."""
-    if start and end and start < end:
-        return Window.parse(start.astimezone(UTC).isoformat(), end.astimezone(UTC).isoformat())
-    return None

@@ -1,7 +1,7 @@
 """A contract's schedule as data intervals. A plain cron schedule in Airflow has empty ones."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,6 +12,13 @@ from cronsim import CronSim
 from privgeo_tasks.contract import Contract
 
 SECOND = timedelta(seconds=1)
+DIALOG_PATIENCE = timedelta(hours=1)
+ZONE_DOUBT = timedelta(hours=12)  # how far east of the contract's time zone a browser may well be
+
+
+def is_present(logical_date: datetime, now: datetime) -> bool:
+    """Whether a logical date is the present time, which the Trigger dialog fills in when it opens."""
+    return abs(now - logical_date) < DIALOG_PATIENCE
 
 
 class WindowTimetable(Timetable):
@@ -39,17 +46,33 @@ class WindowTimetable(Timetable):
         return self._cron
 
     def infer_manual_data_interval(self, *, run_after: datetime) -> DataInterval:
-        """The latest window that has settled."""
-        ticks = self._ticks(run_after.replace(microsecond=0).astimezone(UTC) - self._settle + SECOND, reverse=True)
+        """The window of a manual run. Airflow's API passes the logical date as `run_after`."""
+        return self.latest_settled(run_after) if is_present(run_after, datetime.now(UTC)) else self.named(run_after)
+
+    def latest_settled(self, now: datetime) -> DataInterval:
+        ticks = self._ticks(now.replace(microsecond=0).astimezone(UTC) - self._settle + SECOND, reverse=True)
         end, start = next(ticks), next(ticks)
         return DataInterval(start, end)
+
+    def named(self, logical_date: datetime) -> DataInterval:
+        """The window that holds a logical date. A bare date, sent as midnight UTC, is a day of the contract's."""
+        moment = logical_date.replace(microsecond=0).astimezone(UTC)
+        if self._is_bare_date(moment):
+            moment = moment.replace(tzinfo=ZoneInfo(self._timezone)).astimezone(UTC)
+        start = next(self._ticks(moment + SECOND, reverse=True))
+        return DataInterval(start, next(self._ticks(start)))
+
+    def is_ambiguous(self, logical_date: datetime) -> bool:
+        """Whether it may have been typed, further east, as the first day of the next window."""
+        near_end = self.named(logical_date).end - logical_date < ZONE_DOUBT
+        return self._has_whole_days and near_end and not self._is_bare_date(logical_date)
 
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         bounds = [restriction.earliest, last_automated_data_interval and last_automated_data_interval.end]
         if not restriction.catchup:
-            bounds.append(self.infer_manual_data_interval(run_after=datetime.now(UTC)).start)
+            bounds.append(self.latest_settled(datetime.now(UTC)).start)
         earliest = max((bound for bound in bounds if bound), default=None)
         if earliest is None:
             return None
@@ -58,6 +81,13 @@ class WindowTimetable(Timetable):
         if restriction.latest and start > restriction.latest:
             return None
         return DagRunInfo(run_after=end + self._settle, data_interval=DataInterval(start, end))
+
+    @property
+    def _has_whole_days(self) -> bool:
+        return self._cron.split()[:2] == ["0", "0"]
+
+    def _is_bare_date(self, moment: datetime) -> bool:
+        return self._has_whole_days and moment.astimezone(UTC).time().replace(microsecond=0) == time()
 
     def _ticks(self, moment: datetime, reverse: bool = False) -> Iterator[pendulum.DateTime]:
         """Those strictly after `moment`, or strictly before it."""

@@ -30,6 +30,8 @@ def write_contracts(folder):
     folder.mkdir()
     for name in ("king-county.yaml", "king-county-monthly.yaml", "king-county-sales.parquet"):
         (folder / name).write_bytes((ROOT / "examples" / name).read_bytes())
+    monthly = (folder / "king-county-monthly.yaml").read_text()
+    (folder / "western.yaml").write_text(monthly.replace(f"dataset: {MONTHLY}", "dataset: western"))
     (folder / "broken.yaml").write_text(json.dumps(town.declared({"privacy.epsilom": 1})))
 
     # Whenever the test runs, the latest settled month has records.

@@ -1,36 +1,55 @@
+"""From what is typed, and from a run's dates, to the release that is made."""
+
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
 import pytest
 
-from privgeo_airflow.form import Request
+from privgeo_airflow import dialogs, runs
+from privgeo_airflow.form import Answers, Request
+from privgeo_airflow.timetable import WindowTimetable
 from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.errors import InputError
 from tests.support import town
 
-TIMED = {"time": {"column": "day", "timezone": "Europe/Oslo"}}
+TIMED = {"time": {"column": "day", "timezone": "Europe/Oslo"}, "schedule": "@monthly"}
+WESTERN = TIMED | {"time": {"column": "day", "timezone": "America/Los_Angeles", "settle": "3 days"}}
 MARCH = Window.parse("2024-03-01", "2024-04-01", "Europe/Oslo")
 MAY = {"start": "2024-05-01", "end": "2024-06-01"}
 UNTOUCHED_FORM = dict.fromkeys(("label", "start", "end", "epsilon"))
 
 
-def request(tmp_path, changes, conf, interval=None, is_manual=True):
-    return Request.of_run(parse_contract(town.declared(changes), tmp_path), conf, interval, is_manual)
+def request(tmp_path, changes, conf, logical_date=None, door="api"):
+    """A manual run's request. Airflow's API infers the interval from the logical date, and its command from now."""
+    contract, now = parse_contract(town.declared(changes), tmp_path), datetime.now(UTC)
+    timetable = WindowTimetable.of(contract)
+    if door == "api":
+        sent = dialogs.check_trigger({"conf": conf, "logical_date": logical_date})
+        conf, logical_date = sent["conf"], sent["logical_date"]
+    moment, start, end = logical_date and datetime.fromisoformat(logical_date), None, None
+    if moment:
+        start, end = timetable.infer_manual_data_interval(run_after=moment if door == "api" else now)
+    run = SimpleNamespace(logical_date=moment, run_after=now, data_interval_start=start, data_interval_end=end)
+    answers = Answers.read(conf, is_manual=True)
+    return Request.of(contract, answers, runs.window_of(run, answers, contract.timezone, timetable))
 
 
 @pytest.mark.parametrize(
-    ("changes", "conf", "interval", "label"),
+    ("changes", "conf", "label"),
     [
-        ({}, {}, None, "all"),
-        ({}, UNTOUCHED_FORM | {"label": "", "start": "", "end": ""}, None, "all"),
-        (TIMED, UNTOUCHED_FORM, MARCH, "2024-03-01_2024-04-01"),
-        (TIMED, MAY, MARCH, "2024-05-01_2024-06-01"),
-        (TIMED, MAY | {"label": "may-corrected"}, None, "may-corrected"),
+        ({}, {}, "all"),
+        ({}, UNTOUCHED_FORM | {"label": "", "start": "", "end": ""}, "all"),
+        (TIMED, MAY, "2024-05-01_2024-06-01"),
+        (TIMED, MAY | {"label": " may-corrected "}, "may-corrected"),
     ],
 )
-def test_the_label_comes_from_the_form_or_else_from_the_interval(tmp_path, changes, conf, interval, label):
-    assert request(tmp_path, changes, conf, interval).job.label == label
+def test_the_label_comes_from_the_form_or_else_from_the_window(tmp_path, changes, conf, label):
+    assert request(tmp_path, changes, conf).job.label == label
 
 
-def test_the_options_name_the_same_release(tmp_path):
-    assert request(tmp_path, TIMED, MAY | {"epsilon": 0.25}).options == [
+@pytest.mark.parametrize("epsilon", [0.25, "0.25", ".25", "25e-2", " 0.250 "])
+def test_the_options_name_the_same_release(tmp_path, epsilon):
+    assert request(tmp_path, TIMED, MAY | {"epsilon": epsilon}).options == [
         "--pinned",
         "--label=2024-05-01_2024-06-01",
         "--from=2024-04-30T22:00:00+00:00",
@@ -39,25 +58,85 @@ def test_the_options_name_the_same_release(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("door", ["api", "command"])
 @pytest.mark.parametrize(
-    ("conf", "interval", "cause"),
+    ("changes", "logical_date"),
     [
-        ({}, None, "Give `start` and `end`"),
-        ({"label": "corrected"}, MARCH, "Give `start` and `end`"),
-        ({"start": "2024-05-01"}, MARCH, "Give both"),
-        (MAY | {"end": "June"}, None, "not a date"),
-        (MAY | {"epsilon": 1.5}, None, "at most the contract's 1"),
-        (MAY | {"epsilon": 0}, None, "epsilon"),
-        *[(MAY | {"label": label}, None, "cannot be a label") for label in ("../x", "/etc", "{{ ds }}", "--all-time")],
-        *[(MAY | {name: "x"}, None, f"no parameter '{name}'") for name in ("lable", "image", "mounts", "budget")],
+        *[(TIMED, moment) for moment in ("2024-03-01T00:00+01:00", "2024-03-01T00:00Z", "2024-03-31T00:00Z")],
+        *[(WESTERN, moment) for moment in ("2024-03-01T00:00-08:00", "2024-03-01T00:00Z", "2024-03-01T14:11:30Z")],
     ],
 )
-def test_a_run_that_asks_for_more_or_for_something_unclear_is_refused(tmp_path, conf, interval, cause):
+def test_a_logical_date_in_march_releases_march(tmp_path, changes, logical_date, door):
+    assert request(tmp_path, changes, {}, logical_date, door).job.label == "2024-03-01_2024-04-01"
+
+
+def test_a_typed_logical_date_gives_its_window_to_a_typed_label(tmp_path):
+    assert request(tmp_path, TIMED, {"label": "corrected"}, "2024-03-01T00:00Z").job.window == MARCH
+
+
+@pytest.mark.parametrize("door", ["api", "command"])
+def test_the_logical_date_that_the_dialog_fills_in_releases_the_latest_settled_window(tmp_path, door):
+    now = datetime.now(UTC)
+    opened = (now - timedelta(seconds=1)).isoformat()
+
+    window = request(tmp_path, WESTERN, {}, opened, door).job.window
+
+    assert timedelta(days=3) <= now - window.end < timedelta(days=35)
+    with pytest.raises(InputError, match="Give From and To"):
+        request(tmp_path, WESTERN, {"label": "corrected"}, opened, door)
+
+
+def test_a_logical_date_that_depends_on_the_browsers_time_zone_is_refused(tmp_path):
+    with pytest.raises(InputError, match="depending on the time zone"):
+        request(tmp_path, WESTERN, {}, "2024-03-01T00:00+01:00")
+
+
+def test_no_manual_run_stands_in_for_a_window_that_it_did_not_release(tmp_path):
+    start = MARCH.start.isoformat()
+
+    assert datetime.fromisoformat(dialogs.check_trigger({"logical_date": start})["logical_date"]) != MARCH.start
+    assert request(tmp_path, TIMED, MAY, start).job.label == "2024-05-01_2024-06-01"
+    with pytest.raises(InputError, match="backfills would skip"):
+        request(tmp_path, TIMED, MAY, start, door="command")
+
+
+def test_a_data_interval_that_is_typed_is_the_window():
+    interval = dict(zip(("data_interval_start", "data_interval_end"), MARCH.as_text(), strict=True))
+
+    assert list(dialogs.check_trigger(interval)["conf"].values()) == MARCH.as_text()
+    with pytest.raises(InputError, match="but not both"):
+        dialogs.check_trigger(interval | {"conf": MAY})
+
+
+@pytest.mark.parametrize(
+    ("conf", "cause"),
+    [
+        ({}, "Give From and To"),
+        ({"start": "2024-05-01"}, "Give both"),
+        (MAY | {"end": "June"}, "not a date"),
+        (MAY | {"end": "2024-06-31"}, "not a date"),
+        (MAY | {"epsilon": "1.5"}, "at most the contract's 1"),
+        (MAY | {"epsilon": 0}, "epsilon"),
+        *[(MAY | {"epsilon": typed}, "with a point") for typed in ("0,5", "0_5", "nan", "1/2", "-1", True)],
+        *[(MAY | {"label": label}, "cannot be a label") for label in ("../x", "/etc", "{{ ds }}", "--all-time")],
+        *[(MAY | {name: "x"}, f"no parameter '{name}'") for name in ("lable", "image", "mounts", "budget")],
+    ],
+)
+def test_a_run_that_asks_for_more_or_for_something_unclear_is_refused(tmp_path, conf, cause):
     with pytest.raises(InputError, match=cause):
-        request(tmp_path, TIMED, conf, interval)
+        request(tmp_path, TIMED, conf, door="command")
 
 
 @pytest.mark.parametrize("conf", [MAY, {"label": "one"}])
-def test_a_backfill_cannot_give_all_its_runs_one_name_or_window(tmp_path, conf):
+def test_a_backfill_cannot_give_all_its_runs_one_name_or_window(conf):
     with pytest.raises(InputError, match="A backfill names each release"):
-        request(tmp_path, TIMED, conf, MARCH, is_manual=False)
+        dialogs.check_backfill({"dag_id": "privgeo_town", "dag_run_conf": conf}, is_browser=False)
+
+
+def test_only_a_browsers_backfill_of_a_release_must_send_its_parameters():
+    ours, other = ({"dag_id": name, "dag_run_conf": None} for name in ("privgeo_town", "sales"))
+
+    assert dialogs.check_backfill(ours, is_browser=False) == ours
+    assert dialogs.check_backfill(other, is_browser=True) == other
+    with pytest.raises(InputError, match="Override parameters"):
+        dialogs.check_backfill(ours, is_browser=True)

@@ -35,7 +35,9 @@ def engine(monkeypatch, postgres):
 
 
 def execute(operator):
-    run = SimpleNamespace(conf={}, run_type="manual", data_interval_start=None, data_interval_end=None)
+    run = SimpleNamespace(
+        conf={}, run_type="manual", logical_date=None, data_interval_start=None, data_interval_end=None
+    )
     ti = SimpleNamespace(try_number=1)
     operator.execute({"dag_run": run, "run_id": "run", "ti": ti, "outlet_events": defaultdict(SimpleNamespace)})
 

@@ -29,7 +29,7 @@ def test_airflow_and_the_command_cut_time_alike_across_clock_changes(cron, timez
     assert [Window(*run.data_interval) for run in backfill] == expected
     for run in backfill:
         assert run.run_after.timestamp() == run.data_interval.end.timestamp() + DAY_S
-        assert timetable.infer_manual_data_interval(run_after=run.run_after) == run.data_interval
+        assert timetable.latest_settled(run.run_after) == run.data_interval
 
 
 def test_a_wait_longer_than_the_period_starts_at_a_settled_window_and_skips_none():
@@ -42,10 +42,10 @@ def test_a_wait_longer_than_the_period_starts_at_a_settled_window_and_skips_none
     assert second.data_interval.start == first.data_interval.end
 
 
-def test_a_manual_run_gets_the_latest_month_that_has_settled():
+def test_a_month_is_the_latest_only_once_it_has_settled():
     timetable = WindowTimetable("0 0 1 * *", "UTC", 3 * DAY_S)
 
     def month(day):
-        return timetable.infer_manual_data_interval(run_after=pendulum.datetime(2024, 3, day)).start.month
+        return timetable.latest_settled(pendulum.datetime(2024, 3, day)).start.month
 
     assert [month(3), month(4)] == [1, 2]

@@ -34,7 +34,7 @@ def test_a_broken_contract_is_an_import_error_beside_the_other_dags(cluster):
 
     assert "broken.yaml" in error["stack_trace"]
     assert "did you mean `epsilon`?" in error["stack_trace"]
-    assert len(cluster.api.call("/dags")["dags"]) == 5
+    assert len(cluster.api.call("/dags")["dags"]) == 6
 
 
 def test_a_manual_trigger_promotes_the_demo(cluster, demo):
@@ -94,13 +94,7 @@ def test_a_run_that_comes_back_with_another_epsilon_is_refused(cluster, demo):
     assert cluster.history("king-county-sales", "all") == before
 
 
-def test_the_form_refuses_more_epsilon_and_a_misspelt_parameter(cluster):
+@pytest.mark.parametrize("conf", [{"epsilon": 2.5}, {"epsilom": 0.1}])
+def test_the_api_refuses_more_epsilon_and_a_misspelt_parameter(cluster, conf):
     with pytest.raises(HTTPError, match="400"):
-        cluster.trigger("town", epsilon=2.5)
-
-    run = cluster.trigger("town", label="misspelt", epsilom=0.1)
-    cluster.expect("failed", run)
-
-    assert "There is no parameter 'epsilom'" in cluster.logs(run)
-    assert cluster.tasks(run)["ingest"]["try_number"] == 1
-    assert not cluster.engine.tries("misspelt", "ingest")
+        cluster.trigger("town", **conf)

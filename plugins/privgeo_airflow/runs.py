@@ -1,0 +1,55 @@
+"""Which window an Airflow run stands for."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from privgeo_airflow.form import Answers
+from privgeo_airflow.timetable import WindowTimetable, is_present
+from privgeo_tasks.contract import Window
+from privgeo_tasks.errors import InputError
+
+
+def window_of(run: Any, answers: Answers, timezone: str, timetable: WindowTimetable | None) -> Window | None:
+    """The window of From and To, or else of the run's logical date, or else of its data interval."""
+    interval = _window(run.data_interval_start, run.data_interval_end)
+    if answers.dates:
+        window = Window.parse(*answers.dates, timezone)
+    elif not (timetable and interval) or interval.start == run.logical_date:
+        window = interval
+    else:
+        window = _window_of_logical_date(run, interval, timetable, is_labelled=bool(answers.label))
+    if timetable and run.logical_date and window:
+        _refuse_to_hide_another(window, run.logical_date, timetable)
+    return window
+
+
+def _window_of_logical_date(run: Any, interval: Window, timetable: WindowTimetable, is_labelled: bool) -> Window | None:
+    latest, named = (_window(*i) for i in (timetable.latest_settled(run.run_after), timetable.named(run.logical_date)))
+    if is_present(run.logical_date, run.run_after):
+        # The dialog fills in the present time unasked, which must not choose the window of a label that was typed.
+        return None if is_labelled else interval
+    if interval not in (latest, named):  # `airflow dags trigger` infers the latest, whatever the logical date
+        return interval
+    if timetable.is_ambiguous(run.logical_date):
+        raise InputError(
+            f"The logical date {run.logical_date.astimezone(UTC):%Y-%m-%d %H:%M} UTC lies in one window or the next, "
+            "depending on the time zone that you meant. Give From and To."
+        )
+    return named
+
+
+def _refuse_to_hide_another(window: Window, logical_date: datetime, timetable: WindowTimetable) -> None:
+    """Airflow takes a window as done once any run has its start for a logical date."""
+    scheduled = timetable.named(logical_date)
+    if logical_date == scheduled.start and window.start != scheduled.start:
+        raise InputError(
+            "This run's logical date starts another window than From, so backfills would skip that window. "
+            "Delete this run, and trigger it again with no logical date."
+        )
+
+
+def _window(start: datetime | None, end: datetime | None) -> Window | None:
+    """A run with no logical date has no interval, and one with no schedule has an empty one."""
+    if start and end and start < end:
+        return Window.parse(start.astimezone(UTC).isoformat(), end.astimezone(UTC).isoformat())
+    return None

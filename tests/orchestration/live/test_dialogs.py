@@ -1,0 +1,98 @@
+"""Airflow's own Trigger and Backfill dialogs, typed into key by key in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from deploy.client import run_path
+from tests.orchestration.cluster import LIVE
+from tests.orchestration.live.browsing import PATIENCE_MS, signed_in
+
+pytestmark = LIVE
+
+DATASET = "western"
+MARCH, APRIL = "2015-03-01_2015-04-01", "2015-04-01_2015-05-01"
+
+
+class Dialog:
+    def __init__(self, cluster, page, kind="Single Run"):
+        self.cluster, self.page = cluster, page
+        page.goto(f"{cluster.airflow.url}/dags/privgeo_{DATASET}")
+        page.get_by_test_id("trigger-dag-button").click()
+        self.box = page.get_by_role("dialog").first
+        self.box.get_by_text(kind, exact=True).click()
+        if kind == "Backfill":
+            expect(self.box).to_contain_text("Date Range", timeout=PATIENCE_MS)
+        self.box.get_by_text("Drain", exact=True).click()
+
+    def type(self, **fields):
+        for name, text in fields.items():
+            field = self.box.locator(f"#element_{name}")
+            field.clear()
+            field.press_sequentially(text)
+
+    def pick(self, position, day, time=None):
+        self.box.get_by_test_id("datetime-input").nth(position).click()
+        self.page.get_by_placeholder("YYYY/MM/DD").fill(day)
+        if time:
+            self.page.get_by_placeholder("HH:mm").fill(time)
+        self.page.keyboard.press("Escape")
+        expect(self.page.get_by_placeholder("YYYY/MM/DD")).to_have_count(0, timeout=PATIENCE_MS)
+
+    def submit(self, button="Trigger"):
+        with self.page.expect_response(
+            lambda response: response.request.method == "POST" and response.url.endswith(("/dagRuns", "/backfills"))
+        ) as answer:
+            self.box.get_by_role("button", name=button, exact=True).last.press("Enter")  # a toast may cover it
+        return answer.value
+
+    def expect_refusal(self, cause, button="Trigger"):
+        assert self.submit(button).status == 400
+        expect(self.box).to_contain_text(cause, timeout=PATIENCE_MS)
+        self.page.screenshot(path=self.cluster.airflow.folder / f"refused {cause[:12]}.png")
+
+
+@pytest.fixture(scope="module")
+def page(cluster):
+    with signed_in(cluster, "admin") as admins_page:
+        yield admins_page
+
+
+def test_what_cannot_be_used_as_typed_is_refused_before_a_run_exists(cluster, page):
+    before = cluster.api.call(f"/dags/privgeo_{DATASET}/dagRuns")["total_entries"]
+    dialog = Dialog(cluster, page)
+
+    for fields, cause in [
+        ({"epsilon": "2"}, "greater than the maximum"),
+        ({"epsilon": "0,5"}, "Write a number with a point"),
+        ({"epsilon": "0.005"}, "less than the minimum"),
+        ({"epsilon": "", "label": "my label"}, "cannot be a label"),
+        ({"label": "", "start": "2015-02-01"}, "Give both From and To"),
+        ({"end": "2015-02-31"}, "is not a date"),
+    ]:
+        dialog.type(**fields)
+        dialog.expect_refusal(cause)
+
+    assert cluster.api.call(f"/dags/privgeo_{DATASET}/dagRuns")["total_entries"] == before
+
+
+def test_a_trigger_and_then_a_backfill_release_the_months_and_the_epsilon_that_were_typed(cluster, page):
+    dialog = Dialog(cluster, page)
+    dialog.pick(0, "2015/03/01", "08:00")  # the very start of March in Los Angeles, and so a backfill's own date
+    dialog.type(epsilon=".9")
+    manual = run_path(dialog.submit().json())
+    cluster.expect("success", manual)
+    assert cluster.index(DATASET) == [MARCH]
+
+    dialog = Dialog(cluster, page, "Backfill")
+    dialog.pick(0, "2015/03/01")
+    dialog.pick(1, "2015/04/30")
+    expect(dialog.box).to_contain_text("2 runs will be triggered", timeout=PATIENCE_MS)
+    dialog.pick(0, "2015/04/01")
+    dialog.type(epsilon="8e-1")
+    dialog.expect_refusal("Override parameters on existing runs”", "Run Backfill")
+    dialog.box.get_by_text("Override parameters on existing runs", exact=True).click()
+    assert dialog.submit("Run Backfill").ok
+    cluster.expect("success", *cluster.runs(DATASET, "backfill", 1))
+
+    bookings = cluster.account(DATASET).bookings
+    assert {label: booking.epsilon for label, booking in bookings.items()} == {MARCH: 0.9, APRIL: 0.8}
