@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from privgeo_tasks.privacy.noise import encrypt_blocks
 
 Hashes = NDArray[np.uint64]  # two words a row
+HASHED_AS = "hashed as "  # a column whose name starts so is hashed in place of the column that it names
 
 
 def hash_rows(key: bytes, table: pa.Table) -> Hashes:
     """CBC-MAC, which is a pseudorandom function because all rows have one length."""
-    words = [word for column in table.columns for word in _words(column.combine_chunks())]
+    names = [name for name in table.column_names if not name.startswith(HASHED_AS)]
+    columns = [table[HASHED_AS + name if HASHED_AS + name in table.column_names else name] for name in names]
+    words = [word for column in columns for word in _words(column.combine_chunks())]
     state = np.zeros((table.num_rows, 2), np.uint64)
     for first in range(0, len(words), 2):
         for half, word in enumerate(words[first : first + 2]):

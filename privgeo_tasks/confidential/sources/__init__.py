@@ -20,7 +20,8 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import Job
 
-X, Y, WKB = "x", "y", "wkb"
+X, Y, WKB, TIME = "x", "y", "wkb", "time"
+IN_PERIOD = "in period"  # of a batch: false where a record is dated in the period of another extract
 DAMAGE = (
     *(OSError, EOFError, RuntimeError, BadZipFile, csv.Error, zlib.error, pa.ArrowException),
     *(ValueError, LookupError, TypeError, AttributeError),  # JSON of another shape than its format's
