@@ -10,30 +10,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import CRS, Geod, Transformer
 
 from privgeo_tasks import wkb
 from privgeo_tasks.confidential.tally import MAX_BAD_SHARE
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.contract.projection import LONLAT
+from privgeo_tasks.contract.projection import LONLAT, width_degrees
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.lattice import REACH_M
-from privgeo_tasks.measurements.ragged import Floats, Mask, run_of_each, take_runs
+from privgeo_tasks.measurements.ragged import Floats, Mask, run_of_each
 from privgeo_tasks.measurements.shapes import LINES, POINTS, POLYGONS, Structure
 from privgeo_tasks.measurements.taking_apart import take_apart
 
 MAX_VERTICES = 2_000_000
 MAX_WKB_BYTES = 64 * MAX_VERTICES
 FEW_STRAYS = 10
+NEAR_M = 100  # a vertex may be moved this far to the extent's edge, or by the radius if that is more
 
 EMPTY = "have no geometry, or an empty or unreadable one"
 COLLECTION = "are geometry collections"
 TOO_BIG = f"have over {MAX_VERTICES:,} vertices"
 NOT_FINITE = "have a coordinate that is not a finite number"
 COLLAPSED = "have too few distinct vertices to be a line or a polygon"
-FAR = f"reach over {REACH_M // 1000} km beyond the extent"
+FAR = "reach far outside the extent or boundary, and would be dragged to its edge"
 UNUSABLE = (EMPTY, COLLECTION, TOO_BIG, NOT_FINITE, COLLAPSED, FAR)
+AT_EDGE = "cross the edge of the extent or boundary, or lie just outside it, and are moved or cut to fit"
 OUTSIDE, SWAPPED = "lie wholly outside the extent", "inside if swapped"
 KINDS = ("points", "lines", "polygons")
 NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}
@@ -83,6 +85,7 @@ def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats
 
 
 def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Frame, counts: Counter[str]) -> None:
+    """Add to `counts` the features that are not finite, or not wholly inside the extent and boundary."""
     offsets = structure.vertex_offsets
     offsets = offsets[np.diff(offsets, append=offsets[-1] + 1) > 0]
     feature_of = run_of_each(offsets)
@@ -92,16 +95,33 @@ def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Fr
 
     is_finite = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1])
     counts[NOT_FINITE] += features_with(~is_finite)
-    if contract.geometry.method == "displace":
-        x_m, y_m = frame.to_metres(*xy.T)
-        west, south, east, north = frame.bounds_m
-        beyond_m = np.maximum(np.maximum(west - x_m, x_m - east), np.maximum(south - y_m, y_m - north))
-        counts[FAR] += features_with(is_finite & ~(beyond_m <= REACH_M))
-    firsts = xy[offsets[:-1]]
-    doubtful = np.flatnonzero(~frame.contains(*firsts.T) & is_finite[offsets[:-1]])
-    vertices, taken = take_runs(offsets, doubtful)
-    counts[OUTSIDE] += len(doubtful) - len(np.unique(run_of_each(taken)[frame.contains(*xy[vertices].T)]))
-    counts[SWAPPED] += int(frame.contains(*firsts[doubtful, ::-1].T).sum())
+    is_outside = is_finite & ~frame.contains(*xy.T)
+    is_far = np.zeros(len(xy), bool)
+    if contract.geometry.method == "displace" or structure.dimension != POLYGONS:  # public polygons are cut instead
+        limit_m = min(max(NEAR_M, contract.geometry.radius_m or 0), REACH_M)
+        is_far[is_outside] = ~_is_within(limit_m, frame, xy[is_outside])
+    counts[FAR] += features_with(is_far)
+    counts[AT_EDGE] += features_with(is_outside) - features_with(is_far)
+    lies_outside = np.bincount(feature_of[is_outside], minlength=len(offsets) - 1) == np.diff(offsets)
+    counts[OUTSIDE] += int(lies_outside.sum())
+    firsts = offsets[:-1][is_outside[offsets[:-1]]]
+    counts[SWAPPED] += int(frame.contains(*xy[firsts, ::-1].T).sum())
+
+
+def _is_within(distance_m: float, frame: Frame, xy: Floats) -> Mask:
+    """Whether each position is within that distance of the extent, and of the boundary if there is one."""
+    x_m, y_m = frame.to_metres(*xy.T)
+    lon, lat = frame.to_lonlat(x_m, y_m)
+    west, south, _, north = frame.extent
+    half_width = width_degrees(frame.extent) / 2
+    with np.errstate(invalid="ignore"):
+        from_middle = (lon - west - half_width + 180) % 360 - 180
+    nearest_lon = west + half_width + np.clip(from_middle, -half_width, half_width)
+    is_near: Mask = Geod(ellps="WGS84").inv(lon, lat, nearest_lon, np.clip(lat, south, north))[2] <= distance_m
+    if is_near.any() and frame.boundary_m is not None:
+        shapely.prepare(land := shapely.from_wkb(frame.boundary_m.wkb))  # a copy, since threads cannot share its index
+        is_near[is_near] = shapely.dwithin(land, shapely.points(x_m[is_near], y_m[is_near]), distance_m)
+    return is_near
 
 
 def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
@@ -128,6 +148,8 @@ def refuse_if_unusable(counts: Mapping[str, int], contract: Contract, frame: Fra
         causes.append("The extent crosses the edge of the source's map. Project the layer to a CRS that holds it.")
     if causes:
         advice = f"`{contract.geometry.method}` releases every feature, so mend the layer or the contract first."
+        if counts[FAR]:
+            advice += " Widen `extent` or `boundary`, or clip the layer to it."
         details = [f"{counts[cause]:,} features {cause}" for cause in (*UNUSABLE, OUTSIDE) if counts[cause]]
         raise UnusableGeometry(" ".join([*causes, advice]), "\n".join(details))
 

@@ -19,6 +19,7 @@ from tests.support import layers, town
 QUITO, FAIRBANKS = (-78.5, 0.0), (-147.7, 65.0)
 IN_FEET = {QUITO: "+proj=utm +zone=17 +datum=WGS84 +units=ft", FAIRBANKS: "EPSG:26733"}
 DISPLACE = {"geometry": {"method": "displace", "radius_m": 20}}
+STACKED = {"accept": {"repeated_geometry": True}}
 KIND = {"columns": {"kind": {"type": "category", "values": ["a", "b"]}}, "privacy.epsilon": 4}
 
 
@@ -27,7 +28,7 @@ KIND = {"columns": {"kind": {"type": "category", "values": ["a", "b"]}}, "privac
 def test_displacement_on_the_ground_is_the_certified_sigma(origin, unit, tmp_path):
     crs = {"degrees": "EPSG:4326", "feet": IN_FEET[origin], "web mercator": "EPSG:3857"}[unit]
     layer = layers.Layer(shapely.points(np.zeros((20_000, 2))), origin, crs, reach_m=5000)
-    released = layer.release(tmp_path, DISPLACE)
+    released = layer.release(tmp_path, DISPLACE | STACKED)
     to_degrees = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform
     lon, lat = to_degrees(*shapely.get_coordinates(released.written).T)
     bearing, _, distance_m = Geod(ellps="WGS84").inv(*np.broadcast_arrays(*origin, lon, lat))
@@ -121,7 +122,7 @@ def test_standard_order_forgets_how_the_source_listed_anything(dimension, seed):
 def test_ids_and_rows_do_not_follow_true_positions(tmp_path):
     """Each line has as many vertices as its place from the west, and the noise dwarfs the layer."""
     lines = [shapely.linestrings(np.full(count, count / 100), np.arange(count) / 100) for count in range(2, 202)]
-    job = layers.Layer(np.array(lines), reach_m=5000).release(tmp_path, sigma_m=300).job
+    job = layers.Layer(np.array(lines), reach_m=5000).release(tmp_path, STACKED, sigma_m=300).job
     structure = load_shapes(job.work / "perturb").structure
     true_place = np.repeat(np.diff(structure.path_offsets), np.diff(structure.path_offsets))
     assert abs(np.corrcoef(true_place, structure.vertex_ids)[0, 1]) < 0.03
@@ -129,8 +130,8 @@ def test_ids_and_rows_do_not_follow_true_positions(tmp_path):
 
 
 def test_points_are_kept_inside_the_extent_and_never_become_objects(tmp_path, monkeypatch):
-    layer = layers.Layer(shapely.points([[0, 0]] * 999 + [[9000, 0]]), reach_m=100)
-    job = town.job(layer.write(tmp_path, DISPLACE))
+    layer = layers.Layer(shapely.points([[0, 0]] * 999 + [[150, 0]]), reach_m=100)
+    job = town.job(layer.write(tmp_path, DISPLACE | STACKED))
     with monkeypatch.context() as patch:
         patch.delattr(shapely, "points")
         patch.delattr(shapely, "from_wkb")
@@ -175,7 +176,7 @@ def test_attributes_have_no_say_in_the_order_of_public_points(tmp_path):
     pairs = shapely.multipoints(np.stack([spots, spots + 5], axis=1))
     layer = layers.Layer(np.concatenate([pairs, pairs, shapely.points(spots)]))
     geometries = [
-        layer.release(tmp_path / str(seed), KIND, columns={"kind": kinds}).table["geometry"]
+        layer.release(tmp_path / str(seed), KIND | STACKED, columns={"kind": kinds}).table["geometry"]
         for seed, kinds in enumerate(np.random.default_rng(0).choice(["a", "b"], (2, 3 * len(spots))))
     ]
     assert geometries[0].equals(geometries[1])

@@ -1,15 +1,20 @@
 """A layer that cannot be released whole is refused with all its causes, before any charge."""
 
 import json
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from pyproj import CRS
 
 from privgeo_tasks import wkb
 from privgeo_tasks.confidential import features
+from privgeo_tasks.contract import parse_contract
+from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
 from tests.support import layers, town
@@ -75,6 +80,37 @@ def test_damaged_geometry(encoded, cause, refusal, tmp_path):
     table = pq.read_table(tmp_path / "layer.parquet")
     pq.write_table(pa.concat_tables([table, pa.table([[encoded]], table.schema)]), tmp_path / "layer.parquet")
     assert cause in refusal(contract_file).message
+
+
+@pytest.mark.parametrize(
+    ("stray", "sigma_m"),
+    [
+        (shapely.Point(100_000, 0), 1),
+        (shapely.Point(0, -1200), 1),
+        (shapely.LineString([(0, 0), (5000, 0)]), 1),
+        (shapely.LineString([(0, 0), (5000, 0)]), None),
+        (shapely.box(0, 0, 5000, 10), 1),
+    ],
+)
+def test_one_feature_that_would_be_dragged_far(stray, sigma_m, refusal, tmp_path):
+    others = (shapely.centroid, shapely.boundary, list)[shapely.get_dimensions(stray)](SQUARES)
+    error = refusal(layers.Layer(np.array([*others, stray]), reach_m=1000).write(tmp_path, sigma_m=sigma_m))
+    assert features.FAR in error.message and "Widen `extent`" in error.message
+
+
+def test_a_point_inside_the_extent_but_far_from_the_boundary(refusal, tmp_path):
+    layers.Layer(np.array([shapely.box(-100, -100, 100, 100)])).write(tmp_path / "land")
+    layer = layers.Layer(np.array([*shapely.centroid(SQUARES), shapely.Point(990, 0)]), reach_m=1000)
+    assert features.FAR in refusal(layer.write(tmp_path, {"boundary": "land/layer.parquet"}, sigma_m=1)).message
+
+
+@pytest.mark.parametrize("origin", [layers.OSLO, (180, -17)])
+def test_features_just_outside_are_counted_and_not_refused(origin):
+    layer = layers.Layer(shapely.points([(0, 0), (1090, 0), (-1090, 0), (0, 1090), (1110, 0)]), origin, reach_m=1000)
+    contract, counts = parse_contract(layer.declared(sigma_m=1), Path()), Counter()
+    structure, xy = features.from_points(*shapely.get_coordinates(layer.stored()).T, counts)
+    features.count_strays(structure, xy, contract, Frame.build(contract, CRS(layer.crs)), counts)
+    assert (counts[features.AT_EDGE], counts[features.FAR], counts[features.OUTSIDE]) == (3, 1, 4)
 
 
 def test_too_many_vertices(refusal, tmp_path, monkeypatch):
