@@ -1,7 +1,7 @@
 """The Python interface: the same stages and the same ledger as the command."""
 
 import html
-import tempfile
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -12,7 +12,7 @@ from typing import Any
 import geopandas
 import pandas
 
-from privgeo_tasks import files, pipeline
+from privgeo_tasks import files, pipeline, raw_records
 from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.contract.loading import read_declared
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
@@ -65,12 +65,15 @@ def release(
     )
     if data is None:
         pipeline.run(job)
-        return Release(job.release)
-    with tempfile.TemporaryDirectory(dir=files.private_folder(job.diagnostics), prefix="records") as scratch:
-        path = Path(scratch, "data.parquet")
-        _needed(data, terms).to_parquet(path, index=False, compression=None)
-        pipeline.run(job.amended("source", path=str(path)))
-    return Release(job.release)
+    else:
+        with raw_records.scratch(job) as scratch:
+            path = scratch / "data.parquet"
+            _needed(data, terms).to_parquet(path, index=False, compression=None)
+            pipeline.run(job.amended("source", path=str(path)))
+    promoted = Release(job.release)
+    for reason in promoted.certificate.get("exports_left_out", {}).values():
+        warnings.warn(reason, stacklevel=2)
+    return promoted
 
 
 def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) -> Contract:

@@ -23,7 +23,7 @@ class Outlook:
 def rehearse(jobs: Sequence[Job]) -> list[Outlook]:
     """Each job sees the budget that those before it would leave."""
     first = jobs[0]
-    with Ledger(first.home.ledger_url) as ledger:
+    with Ledger.of(first.home) as ledger:
         account = ledger.account(first.dataset) or admission.new_account(first.contract, make_plan(first.contract))
     return [_rehearse(job, account) for job in jobs]
 

@@ -2,14 +2,21 @@
 
 
 class PrivgeoError(Exception):
-    """`message` is safe for any log. `detail` may quote records, so only the custodian is shown it."""
+    """A failure with its cause and remedy.
+
+    `message` and `detail` are for the custodian, and may depend on records. A task's log gets only `logged`, which
+    is the message unless the error arose from the source.
+    """
 
     exit_code = 1
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
-        self.message = message
+        self.message = self.logged = message
         self.detail = detail
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class InputError(PrivgeoError):

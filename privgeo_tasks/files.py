@@ -67,8 +67,8 @@ def _digest_version(path: Path, version: tuple[int, ...]) -> str:
 
 
 def digest_folder(folder: Path) -> dict[str, str]:
-    """The SHA-256 of each file, by name. Drafts that a crash left behind are folders, so they do not count."""
-    paths = [path for path in sorted(folder.glob("*")) if path.is_file()]
+    """The SHA-256 of each file, by name. Hidden files, such as drafts and a file manager's own, do not count."""
+    paths = [path for path in sorted(folder.glob("[!.]*")) if path.is_file()]
     with ThreadPoolExecutor(
         parallel.thread_count()
     ) as threads:  # not a cluster's workers, whose digests we could not keep

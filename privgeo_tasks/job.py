@@ -15,6 +15,8 @@ from privgeo_tasks.privacy.recomputing import require_opacus
 DEFAULT_LABEL = "all"
 CERTIFICATE_NAME = "certificate.json"
 INDEX_NAME = "index.json"
+WINDOWS_DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+FROZEN = "frozen"  # the snapshot, among a label's scratch folders
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Job:
             label = window.label(contract.timezone) if window else DEFAULT_LABEL
         job = cls(home, contract, checked_label(label), window)
         if pinned and job.pinned_file.exists():
-            # A window or an ε that differs from the copy's is refused later, as changed terms.
+            # A window that differs from the copy's is refused later, as changed terms.
             copy = cls.load_pinned(home, contract.dataset, label)
             contract, window = copy.contract, window or (None if all_time else copy.window)
         elif contract.time and not (window or all_time):
@@ -56,15 +58,24 @@ class Job:
                 "To release everything at once, which spends from every window's budget, give --all-time."
             )
         job = cls(home, contract, label, window, opacus)
+        if not job.has_begun:
+            contract.check_window(window)
+            if re.fullmatch(WINDOWS_DEVICE, label, re.IGNORECASE):
+                raise InputError(f"{label!r} cannot be a label, since Windows allows no folder of that name.")
         if epsilon is None:
             return job
+        if pinned and job.has_begun and epsilon != contract.privacy.epsilon:
+            raise InputError(
+                f"{label!r} began with ε={contract.privacy.epsilon:g}, and keeps it. "
+                "Leave ε out, or give a new label, which spends budget again."
+            )
         if not epsilon <= contract.privacy.epsilon:
             raise InputError(f"ε is {epsilon:g}, but may be at most the contract's {contract.privacy.epsilon:g}.")
         return job.amended("privacy", epsilon=epsilon)
 
     @classmethod
     def load_pinned(cls, home: Home, dataset: str, label: str) -> "Job":
-        path = _pinned_file(home, checked_label(dataset), checked_label(label))
+        path = pinned_file(home, checked_label(dataset), checked_label(label))
         if not path.exists():
             raise InputError(f"{home.root} has no release {label!r} of {dataset!r}. `privgeo ledger` lists them.")
         saved = files.read_json(path)
@@ -87,9 +98,12 @@ class Job:
             raise InputError(f"Records may still arrive for {self.label!r}. Run it after {settles:%Y-%m-%d %H:%M} UTC.")
 
     def discard_snapshot(self) -> None:
-        """The folder itself stays, since a container may have it mounted."""
-        for folder in self.snapshot.glob("*"):
-            files.remove_folder(folder)
+        """Remove the frozen records. The label's folder stays, since a container may have it mounted."""
+        files.remove_folder(self.snapshot / FROZEN)
+
+    def error_file(self, stage: str) -> Path:
+        """Confidential: why the stage last failed."""
+        return self.diagnostics / stage / "error.txt"
 
     def terms(self) -> dict[str, str]:
         """A digest for each key, so that a refusal can name what changed."""
@@ -104,7 +118,12 @@ class Job:
 
     @property
     def pinned_file(self) -> Path:
-        return _pinned_file(self.home, self.dataset, self.label)
+        return pinned_file(self.home, self.dataset, self.label)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the label has reached its reservation."""
+        return self.pinned_file.exists() or self.release.exists()
 
     @property
     def work(self) -> Path:
@@ -139,5 +158,6 @@ def checked_label(label: str) -> str:
     return label
 
 
-def _pinned_file(home: Home, dataset: str, label: str) -> Path:
+def pinned_file(home: Home, dataset: str, label: str) -> Path:
+    """Where a label keeps its copy of the contract."""
     return home.root / "work" / dataset / label / "contract.json"

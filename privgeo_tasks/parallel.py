@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from importlib.util import find_spec
 from typing import TypeVar
@@ -53,9 +53,18 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
     """Results in order. Unlike `Executor.map`, it reads only a little ahead, which bounds memory."""
     pool, workers = _configured_pool()
     pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(pool.submit(work, item))
-        if len(pending) > workers:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield _first_result(pending)
+        while pending:
+            yield _first_result(pending)
+    finally:
+        wait(pending)  # so that no worker still writes records into a folder that is being removed
+
+
+def _first_result(pending: deque[Future[Result]]) -> Result:
+    result = pending[0].result()
+    pending.popleft()
+    return result

@@ -1,35 +1,85 @@
 """Running stages. The command, the Python API and the containers all come through here."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from privgeo_tasks import files, progress
-from privgeo_tasks.errors import InputError, PrivgeoError
+from privgeo_tasks import files, progress, raw_records
+from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, admission
 from privgeo_tasks.stages import STAGES
 
+if TYPE_CHECKING:
+    from privgeo_tasks.confidential.tally import Tally
 
-def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None) -> None:
-    """Every stage that is not yet done, and then the gate."""
-    with Ledger(job.home.ledger_url) as ledger, _lock(job):
+
+def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, compare_source: bool = True) -> None:
+    """Run every stage that is not yet done, and then the gate.
+
+    With `compare_source`, a label that is already promoted is refused if the source now holds other records.
+    """
+    from privgeo_tasks.stages import allocate, ingest
+
+    with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch, _lock(job):
         try:
-            for stage in STAGES:
-                on_stage(stage)
-                _run_noting_failure(job, ledger, stage)
-        except PrivgeoError:
-            if stage == "allocate" and not job.pinned_file.exists():
-                job.discard_snapshot()  # the label has not begun, so nothing needs it
-            raise
+            allocate.check_admission(job, ledger)
+            if compare_source and progress.is_published(job, ledger.booking(job)):
+                ingest.read_source(job, ledger, scratch)
+            with _saying_if_spent(job, ledger):
+                for stage in STAGES:
+                    on_stage(stage)
+                    _run_noting_failure(job, ledger, stage)
+        finally:
+            raw_records.discard_unless_begun(job)
 
 
 def run_stage(job: Job, stage: str) -> None:
-    with Ledger(job.home.ledger_url) as ledger, _lock(job):
-        _run_noting_failure(job, ledger, stage)
+    with Ledger.of(job.home) as ledger, _lock(job), _saying_if_spent(job, ledger):
+        try:
+            _run_noting_failure(job, ledger, stage)
+        except (InputError, BudgetRefused):  # a crash is retried, and then needs the snapshot
+            if stage in ("ingest", "allocate"):
+                raw_records.discard_unless_begun(job)
+            raise
+
+
+def check(job: Job, any_window: bool = False) -> "Tally":
+    """Make every check that `run` makes before it spends, and keep nothing.
+
+    With `any_window`, the whole source is read, and the checks that depend on a window's budget are left out.
+    """
+    from privgeo_tasks.stages import allocate, ingest
+
+    with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch:
+        if not any_window:
+            allocate.check_admission(job, ledger)
+        elif account := ledger.account(job.dataset):
+            admission.check_contract(account, job.contract)
+        return ingest.read_source(job, ledger, scratch).tally
+
+
+@contextmanager
+def _saying_if_spent(job: Job, ledger: Ledger) -> Iterator[None]:
+    """Turn a refusal that follows a charge into a plain failure, since a refusal promises that nothing was spent."""
+
+    def charge_count() -> int:
+        booking = ledger.booking(job)
+        return len(booking.charges) if booking else 0
+
+    before = charge_count()
+    try:
+        yield
+    except (InputError, BudgetRefused) as refusal:
+        if charge_count() == before:
+            raise
+        spent = f"{job.label!r} has spent budget. Once this is mended it resumes, and spends nothing twice."
+        raise PrivgeoError(f"{refusal.logged} {spent}", refusal.detail) from refusal
 
 
 def _lock(job: Job) -> FileLock:
@@ -39,11 +89,12 @@ def _lock(job: Job) -> FileLock:
 
 
 def _run_noting_failure(job: Job, ledger: Ledger, stage: str) -> None:
-    note = files.private_folder(job.diagnostics / stage) / "error.txt"
+    note = job.error_file(stage)
+    files.private_folder(note.parent)
     note.unlink(missing_ok=True)
     try:
         _run_once(job, ledger, stage)
-    except Exception as error:
+    except BaseException as error:
         detail = error.detail if isinstance(error, PrivgeoError) else ""
         files.write_text(note, traceback.format_exc() + detail)
         raise
@@ -56,10 +107,10 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
     if stage not in progress.RECORDED:
         do_work(job, ledger, stage)
     # Allocation is cheap, and takes up a reservation that was freed.
-    elif stage == "allocate" or not (progress.is_done(job, booking, stage) or progress.is_published(job, booking)):
+    elif not progress.is_published(job, booking) and (stage == "allocate" or not progress.is_done(job, booking, stage)):
         if undone := progress.first_undone(job, booking, before=stage):
             raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files changed. Run it first.")
-        if booking and stage in booking.outputs:
+        if booking and stage in booking.outputs and not progress.is_done(job, booking, stage):
             files.remove_folder(job.work / stage)
         do_work(job, ledger, stage)
         ledger.complete(job, stage, progress.digest_through(job, stage))

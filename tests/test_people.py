@@ -10,7 +10,7 @@ LONELY_SPOT = (10.62, 59.99)
 
 
 def kept_rows(folder, table):
-    job = town.job(town.write(folder, CAPPED, table), town.new_home(folder / "home"))
+    job = town.job(town.write(folder, CAPPED | {"accept.likely_block": True}, table), town.new_home(folder / "home"))
     pipeline.run_stage(job, "ingest")
     kept = pa.concat_tables(map(partitions.read_table, partitions.listed(job.snapshot / "frozen")))
     assert "person" not in kept.column_names

@@ -78,9 +78,10 @@ def stage(
         with _output_diverted(diagnostics / "output.txt"):
             pipeline.run_stage(job, name)
     except PrivgeoError as error:
-        error.detail = ""
+        raise type(error)(error.logged) from None
+    except (KeyboardInterrupt, SystemExit):
         raise
-    except Exception:
+    except BaseException:  # a panic in a library's Rust is no Exception
         raise PrivgeoError(f"`{name}` crashed. The cause may quote records, so it is in {diagnostics}.") from None
     print(f"`{name}` is done for {job.dataset}/{job.label}.")
 

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from privgeo_tasks.job import Job
 
 
-def release_with_progress(job: "Job") -> None:
+def release_with_progress(job: "Job", compare_source: bool = True) -> None:
     """A bar on a terminal, and plain lines in a log. Then the exact counts, which only the custodian may see."""
     from privgeo_tasks import pipeline
 
     startup.load_arrow_without_pandas()
+    if job.has_begun:
+        print(f"{job.label!r} has begun, so it keeps the records that it began with.", file=sys.stderr)
     on_terminal = sys.stderr.isatty()
     reached: list[str] = []
     with typer.progressbar(
@@ -38,13 +40,13 @@ def release_with_progress(job: "Job") -> None:
                 print(f"[{len(reached)}/{len(STAGES)}] {name}", file=sys.stderr)
 
         try:
-            pipeline.run(job, show_stage)
+            pipeline.run(job, show_stage, compare_source)
             bar.update(1)
         except KeyboardInterrupt:
             print("\nStopped. The same command resumes, and spends nothing twice.", file=sys.stderr)
             raise
         finally:
-            if len(reached) > 1:
+            if len(reached) > 1 and job.tally_file.exists():
                 heading = "\n" * on_terminal + "Confidential, for you only:"
                 print(heading, *job.tally_file.read_text(encoding="utf-8").splitlines(), sep="\n  ", file=sys.stderr)
 
@@ -52,9 +54,12 @@ def release_with_progress(job: "Job") -> None:
 def show_release(job: "Job", as_json: bool) -> None:
     certificate: dict[str, Any] = files.read_json(job.release / "certificate.json")
     paths = {path.name: str(path) for path in sorted(job.release.iterdir())}
+    left_out = certificate.get("exports_left_out", {})
+    for reason in left_out.values():
+        print(reason, file=sys.stderr)
     if as_json:
         summary = {key: certificate[key] for key in ("dataset", "label", "rows", "guarantee", "verdicts")}
-        print(json.dumps({"status": "promoted", **summary, "files": paths}, indent=2))
+        print(json.dumps({"status": "promoted", **summary, "files": paths, "exports_left_out": left_out}, indent=2))
         return
     checks = ", ".join(verdict["check"] for verdict in certificate["verdicts"])
     print(f"Promoted {job.dataset}/{job.label}: {certificate['rows']:,} features. Passed: {checks}.")

@@ -3,13 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from privgeo_tasks import files
-from privgeo_tasks.commands.options import AsJson, ContractFile, End, Start, requested_job
+from privgeo_tasks.commands.options import AllTime, AsJson, ContractFile, End, Epsilon, Label, Start, requested_job
 from privgeo_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from privgeo_tasks.confidential.tally import Tally
 
 
 def init(
@@ -36,28 +38,36 @@ def init(
     sys.stdout.buffer.write(contract.encode())  # a contract is UTF-8, whatever the console is
 
 
-def check(contract: ContractFile, start: Start = None, end: End = None, as_json: AsJson = False) -> None:
-    """Read the source, and count what a release would drop or clamp. The counts are exact, so keep them private."""
-    import secrets
-    import tempfile
+def check(
+    contract: ContractFile,
+    label: Label = None,
+    start: Start = None,
+    end: End = None,
+    all_time: AllTime = False,
+    epsilon: Epsilon = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make every check that `run` makes before it spends. The counts that it shows are exact, so keep them private."""
+    from privgeo_tasks import pipeline
+    from privgeo_tasks.confidential.tally import TalliedRefusal
 
-    from privgeo_tasks.confidential.ingestion import draft_snapshot
-    from privgeo_tasks.confidential.sources import open_source
-    from privgeo_tasks.privacy.keys import Key
-    from privgeo_tasks.release import exports
-    from privgeo_tasks.stages.ingest import build_frame
-
-    job = requested_job(contract, start=start, end=end, all_time=start is None and end is None)
-    source = open_source(job)
-    frame = build_frame(job.contract, source.crs)
-    exports.check(job.contract, frame)
-    with tempfile.TemporaryDirectory(dir=files.private_folder(job.home.root), prefix=".check-") as scratch:
-        # The key picks which of a person's records are dropped, but not how many.
-        _, tally = draft_snapshot(job, Key(secrets.token_bytes(32)), source, frame, Path(scratch, "draft"))
+    job = requested_job(contract, label, start, end, all_time or not (start or end), epsilon)
+    # With `time` and no window, no release is meant yet: only the source as a whole can be checked.
+    is_release = bool(job.window or all_time or not job.contract.time)
+    try:
+        tally = pipeline.check(job, any_window=not is_release)
+    except TalliedRefusal as refusal:
+        if as_json:
+            print(json.dumps(_counts(refusal.tally) | {"refused": refusal.message}, indent=2))
+        raise
     if as_json:
-        columns = {name: +problems.counts for name, problems in tally.columns.items()}
-        counts = {"read": tally.rows["read"], "used": tally.kept, "dropped": +tally.dropped, "columns": columns}
-        print(json.dumps({"confidential": True, **counts}, indent=2))
+        print(json.dumps(_counts(tally), indent=2))
         return
-    print("The source can be released. Nothing was spent. These exact counts are confidential:")
-    print(*(f"  {line}" for line in tally.lines()), sep="\n")
+    verdict = "The source can be released." if is_release else "The source can be read. Check a window: --from, --to."
+    print(f"{verdict} Nothing was spent. These exact counts are confidential:", *tally.lines(), sep="\n  ")
+
+
+def _counts(tally: "Tally") -> dict[str, Any]:
+    columns = {name: +problems.counts for name, problems in tally.columns.items()}
+    counts = {"read": tally.rows["read"], "used": tally.kept, "dropped": +tally.dropped, "columns": columns}
+    return {"confidential": True, **counts}

@@ -10,10 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from privgeo_tasks import files, parallel, partitions, wkb
-from privgeo_tasks.confidential import features, people, tally, values
+from privgeo_tasks.confidential import features, people, tally, time_column, values
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
-from privgeo_tasks.confidential.sources import WKB, OpenSource, X, Y, pushdown
+from privgeo_tasks.confidential.sources import IN_PERIOD, TIME, WKB, OpenSource, X, Y, pushdown
 from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.confidential.tally import Tally
 from privgeo_tasks.contract import Contract, Window
@@ -22,7 +22,6 @@ from privgeo_tasks.job import Job
 from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.privacy.keys import Key
 
-TIME = "time"
 STEPS_PER_METRE = 1024  # far finer than any release, and far coarser than the rounding of a file format
 
 Batch = Mapping[str, pa.Array]
@@ -39,21 +38,32 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
         source, total.dropped = pushdown.narrowed(source, job, frame)
         total.rows["read"] = total.dropped.total()
     ingest_batch = partial(_ingest_batch, job.window) if contract.synthesizes else _ingest_features
-    for part in parallel.each(partial(ingest_batch, contract, frame, folder), enumerate(source.batches(wanted))):
+    parts = parallel.each(partial(ingest_batch, contract, frame, folder), enumerate(source.batches(wanted)))
+    for part in _capped(job, key, folder, list(parts)) if person else parts:
         total.add(part)
     if not contract.synthesizes:
         features.refuse_if_unusable(total.rows, contract, frame)
     total.refuse_if_misread(contract)
 
     paths = partitions.listed(folder)
-    if person:
-        selection_key = key.derive("row selection", job.dataset, job.label)
-        total.dropped[tally.OVER_CAP] = people.cap_records(paths, person.max_records, selection_key)
     # A sum of keyed row hashes names the records, whatever their order and format (Clarke et al. 2003).
     row_key = key.derive("fingerprints", job.dataset, job.label, "rows")
     sums = np.sum(list(parallel.each(partial(_sum_of_hashes, row_key), paths)), axis=0, dtype=np.uint64)
     records = key.derive("fingerprints", job.dataset, job.label, "records", sums.tobytes()).hex()
     return Snapshot(folder, len(paths), {"key": key_fingerprint(job, key), "records": records}), total
+
+
+def _capped(job: Job, key: Key, folder: Path, parts: list[Tally]) -> list[Tally]:
+    """Apply the cap on each person's records, to the partitions and to their tallies."""
+    if not parts:
+        return parts
+    most, selection_key = job.contract.privacy.max_records, key.derive("row selection", job.dataset, job.label)
+    for part, kept in zip(parts, people.cap_records(partitions.listed(folder), most, selection_key), strict=True):
+        part.dropped[tally.OVER_CAP] = int(np.count_nonzero(~kept))
+        part.columns.update({name: problems.among(kept) for name, problems in part.columns.items()})
+    for cause in tally.OFF_THE_MAP:
+        parts[0].rows[f"{cause}, over the cap"] = people.count_over_cap([part.ids[cause] for part in parts], most)
+    return parts
 
 
 def _sum_of_hashes(key: bytes, path: Path) -> list[np.uint64]:
@@ -68,27 +78,37 @@ def _ingest_batch(
     x, y = _coordinates(contract, batch, counts)
     kept = np.ones(len(x), bool)
     counts.rows["read"] = len(x)
+    ids = values.identifiers(batch[people.PERSON]) if contract.privacy.person else None
 
-    def keep_only(passes: NDArray[np.bool_], cause: str) -> None:
-        counts.dropped[cause] = int(np.count_nonzero(kept & ~passes))
+    def keep_only(passes: NDArray[np.bool_], cause: str) -> NDArray[np.bool_]:
+        dropped = kept & ~passes
+        counts.dropped[cause] = int(np.count_nonzero(dropped))
+        if ids is not None and cause in tally.OFF_THE_MAP:
+            counts.ids[cause] = ids.filter(dropped)
         np.logical_and(kept, passes, out=kept)
+        return dropped
 
-    keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
-    keep_only(frame.contains(x, y), tally.OUTSIDE)
-    counts.rows["inside if swapped"] = int(np.count_nonzero(frame.contains(y[~kept], x[~kept])))
+    # The window comes first, so that every other share is of the window's own records.
+    seconds = None
     if contract.time and window:
         seconds = values.instants(batch[TIME], contract.timezone, contract.source)
+        keep_only(~((seconds < window.start.timestamp()) | (seconds >= window.end.timestamp())), tally.OTHER_WINDOW)
+    if IN_PERIOD in batch:  # extracts may overlap, so each gives only the records of its own period
+        keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
+    keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
+    outside = keep_only(frame.contains(x, y), tally.OUTSIDE)
+    counts.rows["inside if swapped"] = int(np.count_nonzero(frame.contains(y[outside], x[outside])))
+    if seconds is not None:
         keep_only(~np.isnan(seconds), tally.NO_TIME)
-        keep_only((seconds >= window.start.timestamp()) & (seconds < window.end.timestamp()), tally.OTHER_WINDOW)
     stored = {}
-    if contract.privacy.person:
-        ids = values.identifiers(batch[people.PERSON])
+    if ids is not None:
         keep_only(ids.is_valid().to_numpy(zero_copy_only=False), tally.NO_PERSON)
         stored[people.PERSON] = ids.filter(kept)
 
     for axis, metres in zip((X, Y), frame.to_metres(x[kept], y[kept]), strict=True):
         stored[axis] = np.rint(metres * STEPS_PER_METRE) / STEPS_PER_METRE
-    partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
+    typed = time_column.reread(contract, batch.get(TIME), kept, _typed_columns(contract, batch, kept, counts))
+    partitions.write(partitions.path_of(folder, index), stored | typed)
     return counts
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from privgeo_tasks import files, partitions
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import Job
+from privgeo_tasks.job import FROZEN, Job
 from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.privacy.keys import Key
 
@@ -35,7 +35,7 @@ class Snapshot:
 
     @classmethod
     def open(cls, job: Job, key: Key) -> "Snapshot":
-        folder = job.snapshot / "frozen"
+        folder = job.snapshot / FROZEN
         try:
             manifest = files.read_json(folder / MANIFEST)
         except (FileNotFoundError, ValueError):
@@ -46,12 +46,21 @@ class Snapshot:
             raise InputError(f"The snapshot of {job.label!r} is damaged or out of date. Run `ingest` again.")
         return cls(folder, len(manifest["files"]), manifest["fingerprints"])
 
+    @classmethod
+    def is_whole(cls, job: Job, key: Key) -> bool:
+        """Whether the job has a snapshot that `open` accepts."""
+        try:
+            cls.open(job, key)
+        except InputError:
+            return False
+        return True
+
     def freeze(self, job: Job) -> None:
         """Make this draft the job's snapshot."""
         manifest = {"terms": job.terms(), "fingerprints": self.fingerprints, "files": _digests(self.folder)}
         files.write_json(self.folder / MANIFEST, manifest)
-        files.remove_folder(job.snapshot / "frozen")
-        self.folder.rename(job.snapshot / "frozen")
+        files.remove_folder(job.snapshot / FROZEN)
+        self.folder.rename(job.snapshot / FROZEN)
 
     @property
     def paths(self) -> list[Path]:

@@ -1,11 +1,16 @@
-"""Exact counts of what ingestion dropped or changed, and the refusal of a file that it would misread wholesale.
+"""Exact counts of what ingestion dropped or changed, and the refusal of a file that it would misread or distort.
 
 A tally is for the custodian only. Refusals come before any charge, and are outside the guarantee.
 """
 
 import reprlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.columns import TIME_STEPS
@@ -13,15 +18,19 @@ from privgeo_tasks.errors import InputError
 
 MAX_BAD_SHARE = 0.05
 MAX_AMBIGUOUS_SHARE = 0.005  # lower, since these are no random strays: with 1,234 they are the largest values
+MAX_LOST_SHARE = 0.2  # of a column that is clamped, or of the records that are off the map
 MAX_EXAMPLES = 3
 
 NO_LOCATION = "no readable location"
 OUTSIDE = "outside the extent"
 NO_TIME = "no readable time"
 OTHER_WINDOW = "outside the window"
+OTHER_EXTRACT = "dated outside their extract's period"
 NO_PERSON = "no person's id"
 OVER_CAP = "over the cap on a person's records"
+OFF_THE_MAP = (NO_LOCATION, OUTSIDE)
 
+MISSING, CLAMPED = "missing", "clamped"
 NEEDS_DECIMAL = "unreadable under source.decimal"
 NEEDS_DATE_ORDER = "unreadable under source.date_order"
 DATE_ORDER_ADVICE = "For dates such as 03/04/2021, set source.date_order to day-first or month-first."
@@ -31,12 +40,27 @@ SETTLED_BY = {
 }
 
 
+class TalliedRefusal(InputError):
+    """A refusal that comes with the counts behind it."""
+
+    tally: "Tally"
+
+
 @dataclass
 class Problems:
-    """Of one column."""
+    """The values of one column that were missing, unreadable or clamped."""
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: list[str] = field(default_factory=list)  # of values that could not be read
+    positions: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # of the rows, while this is one batch's
+
+    @classmethod
+    def at(cls, positions: dict[str, NDArray[np.intp]], examples: Sequence[str] = ()) -> "Problems":
+        return cls(Counter({problem: len(rows) for problem, rows in positions.items()}), list(examples), positions)
+
+    def among(self, is_kept: NDArray[np.bool_]) -> "Problems":
+        """Those of the batch's rows that are kept."""
+        return Problems.at({problem: rows[is_kept[rows]] for problem, rows in self.positions.items()}, self.examples)
 
     def add(self, other: "Problems") -> None:
         self.counts.update(other.counts)
@@ -59,10 +83,13 @@ class Problems:
 
 @dataclass
 class Tally:
+    """How many records were read, and what became of them."""
+
     rows: Counter[str] = field(default_factory=Counter)  # "read", and what helps to name a cause
     dropped: Counter[str] = field(default_factory=Counter)
     location: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
+    ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
 
     @property
     def kept(self) -> int:
@@ -85,11 +112,40 @@ class Tally:
 
     def refuse_if_misread(self, contract: Contract) -> None:
         if causes := [cause] if (cause := self._misread_rows(contract)) else self._misread_columns(contract):
-            raise InputError("\n".join(causes), "\n".join(f"  {line}" for line in self.lines()))
+            raise self.refusal(causes)
+
+    def refusal(self, causes: Sequence[str]) -> "TalliedRefusal":
+        refusal = TalliedRefusal("\n".join(causes), "\n".join(f"  {line}" for line in self.lines()))
+        refusal.tally = self
+        return refusal
+
+    def losses(self, contract: Contract) -> list[str]:
+        """Why the release would misstate records that were read well, unless the contract accepts it."""
+        causes, too_many = [], f"over {MAX_LOST_SHARE:.0%} of the"
+        no_location, outside = (self.dropped[cause] - self.rows[f"{cause}, over the cap"] for cause in OFF_THE_MAP)
+        if no_location + outside > MAX_LOST_SHARE * (no_location + outside + self.kept) and not contract.accept.outside:
+            fault = (
+                "lie outside the extent or boundary. Check `extent` (west, south, east, north) and source.crs"
+                if outside > no_location
+                else "have no location. Fill those in"
+            )
+            causes.append(
+                f"{too_many.capitalize()} records would be left out, because they {fault}. "
+                "If they are meant to be left out, write `accept: {outside: true}`."
+            )
+        for name, problems in self.columns.items():
+            present = self.kept - problems.counts.total() + problems.counts[CLAMPED]
+            if problems.counts[CLAMPED] > MAX_LOST_SHARE * present and name not in contract.accept.clamped:
+                causes.append(
+                    f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
+                    "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."
+                )
+        return causes
 
     def _misread_rows(self, contract: Contract) -> str | None:
         read, source = self.rows["read"], contract.source
-        inside = read - self.dropped[NO_LOCATION] - self.dropped[OUTSIDE]
+        in_window = read - self.dropped[OTHER_WINDOW] - self.dropped[OTHER_EXTRACT]
+        inside = in_window - self.dropped[NO_LOCATION] - self.dropped[OUTSIDE]
         too_many = f"over {MAX_BAD_SHARE:.0%} of the records"
         if read == 0:
             return "The source holds no records."
@@ -97,20 +153,23 @@ class Tally:
             return "geometry.method: the source holds more than single points. Write `displace` or `public`."
         if cause := self.location.misreading(read, "not numbers. Check that they name the coordinates."):
             return f"source.x and source.y ({source.x}, {source.y}): {cause}"
-        if self.dropped[NO_LOCATION] == read:
+        if in_window == 0:
+            return "No record lies in the window."
+        if self.dropped[NO_LOCATION] == in_window:
             return "No record has a location. Check source.x and source.y, or source.geometry."
         if self.rows["inside if swapped"] > inside:
             return "x and y look swapped: more records lie in the extent with them exchanged. x is the longitude."
         if inside == 0:
             return "No record lies in the extent. Check `extent` (west, south, east, north) and source.crs."
-        if contract.time and self.dropped[NO_TIME] > MAX_BAD_SHARE * inside:
+        # A record with no time could be any window's, so its share is of the whole file.
+        if contract.time and self.dropped[NO_TIME] > MAX_BAD_SHARE * (inside + read - in_window):
             return f"time.column ({contract.time.column}) is missing or not a date in {too_many}. {DATE_ORDER_ADVICE}"
         if self.dropped[NO_PERSON] > MAX_BAD_SHARE * inside:
             return f"privacy.unit.column is empty in {too_many}, which would all be dropped."
         return "No record lies in the window." if self.kept == 0 else None
 
     def _misread_columns(self, contract: Contract) -> list[str]:
-        rows, causes = self.kept + self.dropped[OVER_CAP], []
+        rows, causes = self.kept, []
         for name, column in contract.columns.items():
             problems, unreadable = self.columns[name], f"not of type {column.type}. Check its `type`."
             if column.type == "category":
@@ -119,7 +178,7 @@ class Tally:
                 unreadable = "not dates. Save them as dates, such as 2021-04-03, and not as serial numbers."
             if cause := problems.misreading(rows, unreadable):
                 causes.append(f"columns.{name}: {cause}")
-            elif problems.counts["missing"] > MAX_BAD_SHARE * rows and not column.nullable:
+            elif problems.counts[MISSING] > MAX_BAD_SHARE * rows and not column.nullable:
                 causes.append(
                     f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. Add `nullable: true`."
                 )

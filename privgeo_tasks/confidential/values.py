@@ -11,10 +11,11 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from privgeo_tasks import clocks
 from privgeo_tasks.confidential import spellings
-from privgeo_tasks.confidential.tally import MAX_EXAMPLES, NEEDS_DATE_ORDER, NEEDS_DECIMAL, Problems
+from privgeo_tasks.confidential.tally import CLAMPED, MAX_EXAMPLES, MISSING, NEEDS_DATE_ORDER, NEEDS_DECIMAL, Problems
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.columns import LARGEST_EXACT_INTEGER
 from privgeo_tasks.contract.source import DateOrder, DecimalMark, Source
@@ -83,8 +84,8 @@ def instants(array: pa.Array, timezone: str, source: Source) -> Floats:
 def coordinates(x: pa.Array, y: pa.Array, source: Source) -> tuple[Floats, Floats, Problems]:
     """With the problems of the rows in which either is not a number."""
     east, north = numbers(x, source), numbers(y, source)
-    problems = _problems(x.filter(np.isnan(east)), "number", source)
-    problems.add(_problems(y.filter(np.isnan(north) & ~np.isnan(east)), "number", source))
+    problems = _problems(x, np.isnan(east), "number", source)
+    problems.add(_problems(y, np.isnan(north) & ~np.isnan(east), "number", source))
     return east, north, problems
 
 
@@ -92,11 +93,12 @@ def typed(array: pa.Array, column: Column, source: Source) -> tuple[Floats | pa.
     """The column as `Records` holds it (or as text, until its categories are known), and what was wrong with it."""
     if column.type == "category" and column.values is None:
         text = identifiers(array)
-        return text, Problems(Counter(missing=text.null_count))
+        return text, Problems.at({MISSING: np.flatnonzero(text.is_null().to_numpy(zero_copy_only=False))})
     values = _read(array, column, source)
-    problems = _problems(array.filter(np.isnan(values)), column.type, source)
+    problems = _problems(array, np.isnan(values), column.type, source)
     if column.bounds:
-        problems.counts["clamped"] = int(np.count_nonzero((values < column.bounds[0]) | (values > column.bounds[1])))
+        clamped = np.flatnonzero((values < column.bounds[0]) | (values > column.bounds[1]))
+        problems = Problems.at(problems.positions | {CLAMPED: clamped}, problems.examples)
         values = np.clip(values, *column.bounds)
     return values + 0.0, problems  # -0.0 and 0.0 are one value
 
@@ -117,21 +119,19 @@ def _read(array: pa.Array, column: Column, source: Source) -> Floats:
             return clock_s // DAY_S if column.type == "date" else clock_s
 
 
-def _problems(unusable: pa.Array, kind: str, source: Source) -> Problems:
-    text = texts(unusable)
-    problems = Problems(Counter(missing=text.null_count))
-    distinct, counts = text.drop_null().value_counts().flatten()
-    for value, count in zip(distinct.to_pylist(), counts.to_pylist(), strict=True):
-        cause = _cause(value, kind, source)
-        problems.counts[cause] += count
-        if cause != "missing" and len(problems.examples) < MAX_EXAMPLES:
-            problems.examples.append(value)
-    return problems
+def _problems(array: pa.Array, is_unusable: NDArray[np.bool_], kind: str, source: Source) -> Problems:
+    encoded = texts(array.filter(is_unusable)).fill_null("").dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    causes = np.array([_cause(text, kind, source) if text else MISSING for text in distinct], object)
+    rows, codes = np.flatnonzero(is_unusable), encoded.indices.to_numpy()
+    positions = {cause: rows[(causes == cause)[codes]] for cause in dict.fromkeys(causes)}
+    examples = [text for text, cause in zip(distinct, causes, strict=True) if cause != MISSING]
+    return Problems.at(positions, examples[:MAX_EXAMPLES])
 
 
 def _cause(text: str, kind: str, source: Source) -> str:
     if spellings.folded(text) in spellings.BLANKS:
-        return "missing"
+        return MISSING
     if kind in ("number", "integer") and spellings.number(text, source.decimal) is None:
         if any(spellings.number(text, mark) is not None for mark in get_args(DecimalMark)):
             return NEEDS_DECIMAL

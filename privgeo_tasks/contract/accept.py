@@ -11,8 +11,10 @@ class Accept(Section):
     lost: tuple[Name, ...] = ()
     """Columns that may come out as nothing but nulls, or mostly as `other`."""
     outside: bool = False
-    """Whether over a fifth of the records may lie outside the extent or boundary, as when one city is cut out."""
+    """Whether over a fifth of the records may be left out, as outside the extent or boundary or with no location."""
     repeated_geometry: bool = False
     """For `displace` and `public`: whether many features may repeat another's geometry. Their number is not hidden."""
+    superseded: tuple[str, ...] = ()
+    """Labels of releases that may leave index.json, although a new window covers only part of theirs."""
     likely_block: bool = False
     """Whether to spend on a release that the gate is likely to block."""

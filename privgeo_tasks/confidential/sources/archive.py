@@ -13,13 +13,14 @@ from privgeo_tasks.confidential.sources.formats import SHAPEFILE_PARTS, reader_f
 from privgeo_tasks.confidential.sources.layer import Layer, choose_layer
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.raw_records import current_scratch
 
 MAX_UNZIPPED_BYTES = 16 << 30
 ZIPPED_SUFFIXES = ((".shp", ".gpkg", ".fgb"), (".geojson", ".kml", ".parquet"), (".csv", ".tsv", ".xlsx"))  # by rank
 
 
 def open_layer(path: Path, source: Source) -> Layer:
-    folder = TemporaryDirectory(prefix="privgeo-")  # removed with the last reference to the layer
+    folder = TemporaryDirectory(prefix="privgeo-", dir=current_scratch.get())  # goes with the last use of the layer
     with ZipFile(path) as zipped:
         members = {
             name: member
