@@ -1,5 +1,7 @@
 """Checkpoints: numbered Parquet files of numeric columns, each whole or absent."""
 
+import hashlib
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -47,9 +49,20 @@ def read(path: Path, names: Sequence[str] | None = None) -> dict[str, NDArray[An
 
 
 def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
-    """Write `make(index)` for every partition that a killed run has not already left whole."""
+    """Write `make(index)` for every partition, but for those that a killed run of the very same `make` left whole.
+
+    Another processor may fit another model, and a release must not mix the rows of two.
+    """
+    # The pickle is only hashed. A single partition is simply made again.
+    stamp, maker = folder / "unfinished", hashlib.sha256(pickle.dumps(make)).digest() if count > 1 else b""
+    if not (maker and stamp.exists() and stamp.read_bytes() == maker):
+        for path in [stamp, *listed(folder)]:
+            path.unlink(missing_ok=True)
+        with files.atomic(stamp) as draft:
+            draft.write_bytes(maker)
     missing = [index for index in range(count) if not _is_whole(path_of(folder, index))]
     list(parallel.each(partial(_make_and_write, folder, make), missing))
+    stamp.unlink(missing_ok=True)
 
 
 def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) -> None:

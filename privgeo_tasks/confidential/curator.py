@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks import parallel
+from privgeo_tasks import parallel, processor
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements.questions import StoredQuestions
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
@@ -33,11 +35,44 @@ class Question:
 
 class Curator:
     def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
-        self.job, self.contract = job, job.contract
-        self._ledger = ledger
+        self.job, self.contract = job, job.contract.within(job.window)
+        self._ledger, self._stage = ledger, stage
         self._key = Key.load(job.home)
         self.snapshot = Snapshot.open(job, self._key)
         self.charges = {charge.name: charge for charge in ledger.charge(job, stage, self.snapshot.fingerprints)}
+        self._questions = StoredQuestions(job, stage, self._key)
+        booking = ledger.booking(job)
+        measured = booking.measurements if booking else []
+        self._paid = {earlier["name"] for earlier in measured if earlier["charge"] in self.charges}
+        self._to_repeat = set(self._paid)
+        if not (booking and stage in booking.outputs):
+            processor.record(job, stage)
+
+    def choose(self, name: str, proposed: Result, about: str = "") -> Result:
+        """The question that the label first proposed under this name. Ask that, and use it to read the answer.
+
+        Pass every adaptive choice through here before it is measured, so that a retry on any processor asks the
+        same. It is stored, so it must be public. `about` is a digest of the rows that it describes, if any.
+        """
+        first_about, chosen = self._questions.keep(name, (about, proposed))
+        is_outdated = first_about != about and len(set(map(self._questions.fingerprint, (chosen, proposed)))) > 1
+        if is_outdated and not getattr(self._ledger, "read_only", False):
+            raise InputError(
+                f"The rows of {self.job.label!r} were made again, and are not those that its {name} were measured on. "
+                "Delete its `perturb` folder, and run it on the processor and the version of privgeo that began it. "
+                "Nothing more was spent."
+            )
+        return chosen
+
+    def choose_once(self, name: str, proposed: Result) -> Result:
+        """As `choose`, for a rule that reads noise already drawn. A second rule would show more of that noise, so
+        the ledger holds the label to the first, even if the file is lost."""
+        chosen = self.choose(name, proposed)
+        fingerprints = {f"question {name}": self._questions.fingerprint(chosen)}
+        self._check_repeated(fingerprints)
+        if not getattr(self._ledger, "read_only", False):
+            self._ledger.charge(self.job, self._stage, fingerprints)
+        return chosen
 
     def count_sensitivity(self, charge: str) -> float:
         return count_sensitivity(self.contract, self.charges[charge])
@@ -77,11 +112,33 @@ class Curator:
             raise ValueError("Two measurements share a name.")
         contexts = {question.measurement: self._context(question) for question in questions}
         fingerprints = {asked: self._key.derive("fingerprints", *context).hex() for asked, context in contexts.items()}
+        by_name = {asked.name: fingerprint for asked, fingerprint in fingerprints.items()}
+        if self._to_repeat:  # nothing new is measured until this try has proved to be the same as the last
+            if by_name.keys() - self._paid:
+                raise self._refusal()
+            self._check_repeated({f"measurement {name}": fingerprint for name, fingerprint in by_name.items()})
+            self._to_repeat -= by_name.keys()
         self._ledger.admit(self.job, fingerprints)
         return [
             Noise(self._key.derive("noise", *context), self.charges[asked.charge].mechanism, self.scale(asked))
             for asked, context in contexts.items()
         ]
+
+    def _check_repeated(self, fingerprints: Mapping[str, str]) -> None:
+        try:
+            self._ledger.check_fingerprints(self.job, fingerprints)
+        except InputError as error:
+            raise self._refusal() from error
+
+    def _refusal(self) -> InputError:
+        """Leaves the label as it was, so that the version and processor that began it can still finish it."""
+        self._questions.withdraw()
+        return InputError(
+            f"`{self._stage}` cannot repeat the measurements that {self.job.label!r} has paid for: another version of "
+            "privgeo or of a library made them, or another processor did and their questions are not stored. Nothing "
+            "more was spent. Use the version and the kind of processor that began the label, or give a new --label, "
+            "which spends budget again."
+        )
 
     def _context(self, question: Question) -> list[str | bytes]:
         exact, measurement = np.ascontiguousarray(question.exact), question.measurement

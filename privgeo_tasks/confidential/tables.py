@@ -14,7 +14,7 @@ import numpy as np
 from privgeo_tasks.confidential.curator import Counts, Curator, Question
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.records import Floats, Records
-from privgeo_tasks.measurements.tables import Comparison, Contrast, NoisyTable, Query, Table, records_moved
+from privgeo_tasks.measurements.tables import Choice, Comparison, Contrast, NoisyTable, Query, Table, records_moved
 from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "attributes"
@@ -32,9 +32,13 @@ class TableSurveyor:
         self.sigma = curator.scale(Measurement("whole charge", CHARGE, 1, self._records_moved))
         self.portion_left = 1.0
 
+    def choose(self, name: str, proposed: Choice) -> Choice:
+        return self._curator.choose(name, proposed)
+
     def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]:
         """A record lies in one cell of each table, so it moves a query's sums by the outer product of one row of
         each contrast, whose length is at most the product of their reaches. Queries add in squares."""
+        queries = self.choose(name, list(queries))
         if not queries:
             return []
         self._count(query.table for query in queries)
@@ -59,6 +63,7 @@ class TableSurveyor:
 
     def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats:
         """A record moves one cell of each table by 1, and so each distance by at most 1."""
+        comparisons, portion = self.choose(name, (list(comparisons), portion))
         self._count(comparison.table for comparison in comparisons)
         exact_distances = [
             np.abs(_grouped(self._exact_counts[asked.table], asked) - asked.expected_counts).sum()
@@ -82,7 +87,7 @@ class TableSurveyor:
 
 
 def _in_steps(portion: float) -> float:
-    """A retry must ask exactly the same, even on a processor that rounds the last bit another way."""
+    """Rounded down to whole steps, which add up exactly."""
     return max(math.floor(portion * PORTION_STEPS + 1e-4), 1) / PORTION_STEPS
 
 

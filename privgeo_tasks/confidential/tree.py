@@ -44,7 +44,8 @@ def measure_cells(curator: Curator, curve: Curve, size: NoisySize, regions: Inte
     measurement = Measurement("cells", "cells", 1, curator.count_sensitivity("cells"))
     exact_counts = _count_records(curator, curve, regions[:-1], np.diff(regions), cells.pool_halvings(len(regions) - 1))
     (noise,) = curator.noise([Question(measurement, exact_counts, repr((curve, size)).encode() + regions.tobytes())])
-    return refine_cells(exact_counts, regions, noise.at, noise.scale, size.count)
+    settle = partial(curator.choose_once, "split rule")
+    return refine_cells(exact_counts, regions, noise.at, noise.scale, size.count, settle)
 
 
 def count_slots(keys: Integers, starts: Integers, widths: Integers, halvings: int) -> Integers:
@@ -79,7 +80,14 @@ def grow_regions(count: Count, draw: Draw, scale: float, threshold: int, greates
     return np.sort(np.concatenate([*leaves, starts]))
 
 
-def refine_cells(exact_counts: Integers, regions: Integers, draw: Draw, scale: float, noisy_size: int) -> NoisyCells:
+def refine_cells(
+    exact_counts: Integers,
+    regions: Integers,
+    draw: Draw,
+    scale: float,
+    noisy_size: int,
+    settle: Callable[[SplitRule], SplitRule] = lambda rule: rule,
+) -> NoisyCells:
     """Choose the cells and count them, for the price of counting alone: ε-DP at scale λ = m/ε.
 
     Each region starts with a pool of independent draws, one for each of its slots. In every round a cell shows its
@@ -91,6 +99,8 @@ def refine_cells(exact_counts: Integers, regions: Integers, draw: Draw, scale: f
     the figures. The draws are disjoint, so the probability is Π P(draw = noisy count - exact count) over the final
     cells, times Π P(block = its sum), in which no record has a part. That is the likelihood of a plain Laplace
     histogram on those cells, whose counts one unit changes by at most m in all.
+
+    That holds for one set of cells, so `settle` gives a retry the rule that the first try used.
     """
     region_count, pool = exact_counts.shape
     counted, drawn = _running_total(exact_counts.ravel()), _running_total(_draw_all(draw, exact_counts.size))
@@ -102,7 +112,7 @@ def refine_cells(exact_counts: Integers, regions: Integers, draw: Draw, scale: f
         noisy_counts: Integers = counted[first_slot + slots] - counted[first_slot] + noise
         return noisy_counts
 
-    rule = SplitRule.fit(shown(), widths, scale, noisy_size)
+    rule = settle(SplitRule.fit(shown(), widths, scale, noisy_size))
     while pool > 1:
         halved = rule.splits(shown(), widths, pool)
         pool //= 2

@@ -50,7 +50,7 @@ class Bins:
         values, variable = self.variable.read(records), self.variable
         missing = np.isnan(values)
         if variable.is_whole and variable.high - variable.low < LONGEST_LOOKUP:
-            offsets = np.where(missing, len(self._lookup) - 1, values - variable.low)
+            offsets = np.where(missing, len(self._lookup) - 1, values.clip(variable.low, variable.high) - variable.low)
             return self._lookup.take(offsets.astype(np.intp))
         if len(self.cuts) <= FEW_CUTS:
             bins: Cells = np.zeros(len(values), np.uint8)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.measurements.curve import KEY_BITS, Integers
 
 # Limits that keep memory and fitting time from growing with the data.
 MAX_BUSY_REGIONS = 1 << 12
@@ -19,6 +18,7 @@ SPLIT_SCALES = 10  # a cell is worth halving above this many noise scales: finer
 VISIBLE_DEVIATIONS = 2.75  # ... and only when its count stands this far out of its present noise
 DENSITY_EXPONENT = 0.1  # a query in a dense place sums the noise of many cells, so cells there hold a little more
 LEAST_SPLIT_COUNT = 2
+POWERS_OF_TWO = 1 << np.arange(KEY_BITS + 1)
 
 MOST_IN_DOUBT = 0.1  # the share of records whose cells may lie across a place where an axis is scored
 
@@ -38,23 +38,25 @@ class NoisyCells:
 
 @dataclass(frozen=True)
 class SplitRule:
-    scale: float
-    least_count: float
-    typical_density: float  # records to a key, around a typical record
+    """The noisy counts above which a cell is halved. They are integers, so every processor applies them alike."""
+
+    by_width: Integers  # for a cell of 2^i keys
+    by_draws: Integers  # for a count that carries the sum of 2^i draws
 
     @classmethod
     def fit(cls, noisy_counts: Integers, widths: Integers, scale: float, noisy_size: int) -> "SplitRule":
         """From the regions' noisy counts."""
-        counts = np.maximum(noisy_counts, 1)
-        typical_density = math.exp(np.average(np.log(counts / widths), weights=counts))
-        return cls(scale, max(LEAST_SPLIT_COUNT, noisy_size / MAX_BUSY_CELLS), typical_density)
+        counts, worthwhile = np.maximum(noisy_counts, 1), SPLIT_SCALES * scale
+        typical_density = math.exp(np.average(np.log(counts / widths), weights=counts))  # around a typical record
+        by_width = worthwhile * (worthwhile / POWERS_OF_TWO / typical_density) ** DENSITY_EXPONENT
+        visible = VISIBLE_DEVIATIONS * np.sqrt(POWERS_OF_TWO[: POOL_HALVINGS + 1] * laplace_variance(scale))
+        by_draws = np.maximum(visible, max(LEAST_SPLIT_COUNT, noisy_size / MAX_BUSY_CELLS))
+        return cls(by_width.astype(np.int64), by_draws.astype(np.int64))
 
     def splits(self, noisy_counts: Integers, widths: Integers, draws: int) -> NDArray[np.bool_]:
         """Which cells to halve, where each count carries the sum of so many draws."""
-        worthwhile = SPLIT_SCALES * self.scale
-        by_density: Floats = worthwhile * (worthwhile / widths / self.typical_density) ** DENSITY_EXPONENT
-        visible = VISIBLE_DEVIATIONS * math.sqrt(draws * laplace_variance(self.scale))
-        return noisy_counts > np.maximum(by_density, max(visible, self.least_count))
+        by_width: Integers = self.by_width[np.searchsorted(POWERS_OF_TWO, widths)]
+        return (noisy_counts > by_width) & (noisy_counts > int(self.by_draws[draws.bit_length() - 1]))
 
 
 def region_threshold(noisy_size: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,6 +15,7 @@ from privgeo_tasks.measurements.records import Floats
 
 WEIGHT_STEPS = 1024
 
+Choice = TypeVar("Choice")
 Table = tuple[Bins] | tuple[Axis, Bins]
 
 
@@ -89,6 +90,10 @@ class Surveyor(Protocol):
     @property
     def portion_left(self) -> float: ...
 
-    def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]: ...
+    def choose(self, name: str, proposed: Choice) -> Choice:
+        """What the label first proposed under this name: for whatever queries are built from, or read with."""
+
+    def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]:
+        """Answers the queries that the label first asked under this name. Each answer holds its own."""
 
     def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats: ...

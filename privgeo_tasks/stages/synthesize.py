@@ -28,9 +28,10 @@ SAMPLE_ROWS = 1 << 16
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    contract, folder, located = job.contract, job.work / "synthesize", partitions.listed(job.work / "perturb")
+    folder, located = job.work / "synthesize", partitions.listed(job.work / "perturb")
     areas = Frame.load(job.work / "ingest").areas
     curator = Curator(job, ledger, "synthesize")
+    contract = curator.contract
 
     found = find_domains(curator)
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}

@@ -8,6 +8,7 @@ import numpy as np
 from privgeo_tasks.confidential.tables import TableSurveyor
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.measurements.curve import Curve
+from privgeo_tasks.measurements.encoding import Codec
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.privacy.noise import Noise
 from privgeo_tasks.privacy.plan import make_plan
@@ -22,10 +23,13 @@ class MemoryCurator:
         """With `replay`, another curator's answers are given in place of its own."""
         self.contract, self.records, self.replay = contract, records, replay
         self.charges = {charge.name: charge for charge in make_plan(contract)}
-        self.questions, self.answers = [], []
+        self.questions, self.answers, self.codec = [], [], Codec()
 
     def scale(self, measurement):
         return measurement.scale(self.charges[measurement.charge])
+
+    def choose(self, name, proposed):
+        return self.codec.decode(*self.codec.encode(proposed))
 
     def total(self, count, columns):
         return count(self.records)

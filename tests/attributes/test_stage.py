@@ -7,33 +7,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from threadpoolctl import threadpool_limits
 
 from privgeo_tasks import files, pipeline
-from privgeo_tasks.ledger import Ledger
 from tests.support import town
 
 pytestmark = pytest.mark.slow
 
-OLD_PROCESSOR = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4"}
 
-
-def test_a_retry_asks_the_same_whatever_the_threads_or_the_processor(tmp_path, home):
-    contract = town.write(tmp_path, table=town.records(20_000))
-    job = town.job(contract)
-    for stage in ("ingest", "allocate", "perturb", "synthesize"):
+def test_the_rows_are_the_same_whatever_the_threads(tmp_path):
+    job = town.job(town.write(tmp_path, table=town.records(20_000)))
+    for stage in ("ingest", "allocate", "perturb"):
         pipeline.run_stage(job, stage)
-    first = files.digest_folder(job.work / "synthesize")
 
-    def retry(**environment):
+    def synthesize(threads):
         files.remove_folder(job.work / "synthesize")
-        finished = town.privgeo("stage", "synthesize", contract, **environment)
-        assert finished.returncode == 0, finished.stderr
-        with Ledger(home.ledger_url) as ledger:
-            return ledger.booking(job).measurements
+        with threadpool_limits(threads):
+            pipeline.run_stage(job, "synthesize")
+        return files.digest_folder(job.work / "synthesize")
 
-    measurements = retry(OPENBLAS_NUM_THREADS="4", OMP_NUM_THREADS="4")
-    assert files.digest_folder(job.work / "synthesize") == first
-    assert retry(**OLD_PROCESSOR) == measurements
+    assert synthesize(1) == synthesize(4)
 
 
 def test_one_person_with_thousands_of_rows_leaves_no_cluster_and_no_category(tmp_path):

@@ -58,12 +58,12 @@ class Asked:
 class Run:
     """One run of the real pipeline. Given an `original`, it is that run's replay."""
 
-    def __init__(self, contract_file, original=None):
+    def __init__(self, contract_file, original=None, window=None):
         self.original, self.asked, self.frozen = original, {}, defaultdict(list)
         self.latest = None
         folder = contract_file.parent / "audited"
         shutil.rmtree(folder, ignore_errors=True)
-        self.job = town.job(contract_file, town.new_home(folder), all_time=True)
+        self.job = town.job(contract_file, town.new_home(folder), window=window, all_time=not window)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(entries, "datetime", FIXED_CLOCK)
             self._watch_noise(patch)

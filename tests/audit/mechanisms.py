@@ -37,8 +37,8 @@ def _regions(run, grow_regions):
 
 
 def _cells(run, refine_cells):
-    def frozen(exact_counts, regions, draw, scale, noisy_size):
-        cells = refine_cells(exact_counts, regions, draw, scale, noisy_size)
+    def frozen(exact_counts, regions, draw, scale, *rest):
+        cells = refine_cells(exact_counts, regions, draw, scale, *rest)
         run.latest.require_own_noise(draw, scale)
         run.check_change(run.latest, exact_counts - run.keep("counts of slots", exact_counts))
         return run.keep("cells", cells)

@@ -34,8 +34,8 @@ def learn(
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     drawn = [Levels.of(margin, most_categories) for margin in measure_margins(surveyor, variables, size)]
     given = [] if sample.size is None else [Levels.of(size_margin(sample.size), most_categories)]
+    drawn, given, places = surveyor.choose("levels and sites", (drawn, given, Places.of(sample, size)))
 
-    places = Places(sample, size)
     varied = [levels for levels in given + drawn if len(levels) > 1]
     placed = [levels for levels in varied if levels not in given and levels.variable.column not in contract.independent]
     links = probe(surveyor, placed, _pairs(contract, varied), places, size)

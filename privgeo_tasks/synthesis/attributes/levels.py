@@ -36,7 +36,7 @@ class Levels:
     margin: Margin
     level_of_bin: Integers
     has_missing_level: bool  # it is the last
-    _views: dict[int, View] = field(default_factory=dict)
+    _views: dict[int, View] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, margin: Margin, most_categories: int) -> "Levels":

@@ -51,17 +51,9 @@ def measure_links(surveyor: Surveyor, links: Sequence[Link], places: Places, siz
     tables = LinkTables({}, {})
     if not links:
         return tables
-    precision = size / surveyor.sigma
-    portions = _share_out(_shortlist(links), precision * math.sqrt(surveyor.portion_left))
-    queries, all_sides = [], []
-    for link, part in portions.items():
-        portion = part * surveyor.portion_left
-        count, waves = _resolution(link, precision * math.sqrt(portion))
-        sides = (places.zones(count) if link.first is None else link.first.view(waves), link.second.view(waves))
-        table = (places.sites if link.first is None else link.first.axis, link.second.axis)
-        queries.append(Query(table, (sides[0].contrast, sides[1].contrast), portion))
-        all_sides.append(sides)
-    for link, (side, view), noisy in zip(portions, all_sides, surveyor.measure("links", queries), strict=True):
+    planned = surveyor.choose("plan of links", _plan(links, places, size / surveyor.sigma, surveyor.portion_left))
+    answers = surveyor.measure("links", [query for *_, query in planned])
+    for (link, side, view, _), noisy in zip(planned, answers, strict=True):
         if isinstance(side, Zones):
             tables.places[link.second] = PlaceTable(side, view, noisy, link.strength)
         elif link.first:
@@ -69,6 +61,20 @@ def measure_links(surveyor: Surveyor, links: Sequence[Link], places: Places, siz
             tables.pairs[link.first, link.second] = PairTable((side, view), sums, sigma, link.strength)
             tables.pairs[link.second, link.first] = PairTable((view, side), sums.T, sigma, link.strength)
     return tables
+
+
+def _plan(
+    links: Sequence[Link], places: Places, precision: float, portion_left: float
+) -> list[tuple[Link, Zones | View, View, Query]]:
+    """The links to measure, each with how its two ends are seen, and its query."""
+    planned = []
+    for link, part in _share_out(_shortlist(links), precision * math.sqrt(portion_left)).items():
+        portion = part * portion_left
+        count, waves = _resolution(link, precision * math.sqrt(portion))
+        side, view = places.zones(count) if link.first is None else link.first.view(waves), link.second.view(waves)
+        table = (places.sites if link.first is None else link.first.axis, link.second.axis)
+        planned.append((link, side, view, Query(table, (side.contrast, view.contrast), portion)))
+    return planned
 
 
 def _shortlist(links: Sequence[Link]) -> list[Link]:

@@ -1,6 +1,6 @@
 """Zones over the released geometry. They are drawn from it alone, so they cost no budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -45,41 +45,49 @@ class Zones:
         return hstack(bumps, format="csr"), [each.shape[1] for each in bumps]
 
 
+@dataclass(frozen=True, eq=False)
 class Places:
-    def __init__(self, sample: Records, size: int) -> None:
+    """The sites of a release, from which zones of any size are made."""
+
+    sites: Sites
+    masses: Floats  # the released rows at each site
+    centres: Floats
+    claims: Floats  # of each site on zones
+    most_zones: int
+    _zones: dict[int, Zones] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, sample: Records, size: int) -> "Places":
         """`sample` stands for `size` released rows."""
         curve = Curve.over((sample.x_m.min(), sample.y_m.min(), sample.x_m.max() + 1, sample.y_m.max() + 1))
         keys = np.sort(curve.keys(sample.x_m, sample.y_m))
         distinct = np.flatnonzero(np.diff(keys)) + 1
         count = min(len(keys) // SITE_ROWS + 1, MOST_SITES)
         starts = distinct[np.diff(distinct * count // len(keys), prepend=0) > 0]
-        self.sites = Sites(curve, (keys[starts - 1] + keys[starts] + 1) // 2)
-        site_of_row = self.sites.cells(sample)
+        sites = Sites(curve, (keys[starts - 1] + keys[starts] + 1) // 2)
+        site_of_row = sites.cells(sample)
         rows = np.bincount(site_of_row)
-        self.masses: Floats = rows.astype(float) * (size / len(sample))
+        masses = rows.astype(float) * (size / len(sample))
         offsets_m = (sample.x_m - curve.west_m, sample.y_m - curve.south_m)
-        self._centres = (
-            np.column_stack([np.bincount(site_of_row, offset) / rows for offset in offsets_m]) / curve.side_m
-        )
+        centres = np.column_stack([np.bincount(site_of_row, offset) / rows for offset in offsets_m]) / curve.side_m
         # Sparse country gets more zones than its share of the rows, or a few would span all of it.
-        stretches = np.diff(self.sites.cuts, prepend=keys[0], append=keys[-1] + 1)
-        self._claims = rows * (stretches / rows) ** 0.25
-        self._most_zones = min(self.sites.size, len(sample) // ZONE_ROWS, MOST_ZONES)
-        self._zones: dict[int, Zones] = {}
+        stretches = np.diff(sites.cuts, prepend=keys[0], append=keys[-1] + 1)
+        claims = rows * (stretches / rows) ** 0.25
+        return cls(sites, masses, centres, claims, min(sites.size, len(sample) // ZONE_ROWS, MOST_ZONES))
 
     def runs(self, count: int) -> Integers:
         """The run of each site, for about `count` runs along the curve."""
-        return _runs(self._claims, count)
+        return _runs(self.claims, count)
 
     def zones(self, wanted: float) -> Zones:
         """Counts are rounded to a ladder, so that variables can share the work."""
-        count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self._most_zones))
+        count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.most_zones))
         if count not in self._zones:
             patches = self.runs(count * PATCHES_PER_ZONE)
             weights = self.masses / np.bincount(patches, self.masses)[patches]
             means = csr_array((weights, (patches, np.arange(len(patches)))))
-            centres = _cluster(means @ self._centres, np.bincount(patches, self.masses).astype(float), count)
-            self._zones[count] = Zones(centres, _memberships(self._centres, centres), means, patches)
+            centres = _cluster(means @ self.centres, np.bincount(patches, self.masses).astype(float), count)
+            self._zones[count] = Zones(centres, _memberships(self.centres, centres), means, patches)
         return self._zones[count]
 
 

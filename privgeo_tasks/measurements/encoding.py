@@ -1,0 +1,83 @@
+"""Turns plain values, arrays and privgeo's dataclasses into JSON and back, without pickle."""
+
+import base64
+import sys
+import zlib
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from privgeo_tasks import files
+
+Parts = dict[str, list[Any]]  # arrays and dataclasses, by the digest of their content, each after those that it holds
+
+
+class Codec:
+    """Equal parts are written once and read back as one object, also across the values that one codec handles."""
+
+    def __init__(self) -> None:
+        self._objects: dict[str, Any] = {}
+        self._digests: dict[int, str] = {}  # by the `id` of each of those objects
+
+    def encode(self, value: Any) -> tuple[Any, Parts]:
+        """The value as JSON, and the parts that it refers to and that this codec has not yet decoded."""
+        parts: Parts = {}
+        return self._encode(value, parts), parts
+
+    def decode(self, encoded: Any, parts: Parts) -> Any:
+        """The value that was encoded. Its arrays are read-only, since they may be shared."""
+        for digest, (kind, *content) in parts.items():
+            if digest not in self._objects:
+                self._objects[digest] = _build(kind, *map(self._decode, content))
+                self._digests[id(self._objects[digest])] = digest
+        return self._decode(encoded)
+
+    def _encode(self, value: Any, parts: Parts) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, int | float | str):
+            return value
+        if type(value) in (list, tuple, dict):
+            items = value.items() if isinstance(value, dict) else value
+            return {type(value).__name__: [self._encode(item, parts) for item in items]}
+        if not (digest := self._digests.get(id(value))):
+            part = [self._encode(item, parts) for item in _take_apart(value)]
+            digest = files.digest_json(part)[:32]
+            if digest not in self._objects:
+                parts[digest] = part
+        return {"part": digest}
+
+    def _decode(self, encoded: Any) -> Any:
+        if not isinstance(encoded, dict):
+            return encoded
+        ((kind, content),) = encoded.items()
+        if kind == "part":
+            return self._objects[content]
+        return {"list": list, "tuple": tuple, "dict": dict}[kind](map(self._decode, content))
+
+
+def _take_apart(value: Any) -> list[Any]:
+    """The kind of an array or dataclass, followed by what `_build` needs to make it again."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return ["array", value.dtype.str, value.shape, base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()]
+    if type(value).__name__ == "csr_array":
+        return ["sparse", (value.data, value.indices, value.indptr), value.shape]
+    if is_dataclass(value) and type(value).__module__.startswith("privgeo_tasks."):
+        content = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        return ["dataclass", type(value).__module__, type(value).__name__, content]
+    raise TypeError(f"A {type(value).__name__} cannot be stored as a question.")
+
+
+def _build(kind: str, *content: Any) -> Any:
+    match kind, *content:
+        case "array", dtype, shape, text:
+            return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape)
+        case "sparse", arrays, shape:
+            from scipy.sparse import csr_array  # slow to load, and only one stage needs it
+
+            return csr_array(arrays, shape=shape, copy=True)
+        case "dataclass", module, name, dict(values) if module.startswith("privgeo_tasks."):
+            if is_dataclass(found := vars(sys.modules[module])[name]) and isinstance(found, type):
+                return found(**values)
+    raise TypeError(f"A stored question holds an unknown {kind}.")
