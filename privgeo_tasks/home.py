@@ -6,6 +6,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+LEDGER_NAME = "ledger.sqlite"
+
 
 @dataclass(frozen=True)
 class Home:
@@ -18,12 +20,18 @@ class Home:
         """The default is the user's data folder, so that changing folder never finds a fresh budget."""
         folder = Path(root or os.environ.get("PRIVGEO_HOME") or user_data_path("privgeo", appauthor=False))
         folder = folder.expanduser().absolute()
+        escaped = str(folder / LEDGER_NAME).replace("%", "%25").replace("?", "%3F")  # a URL gives these a meaning
         return cls(
             root=folder,
-            ledger_url=os.environ.get("PRIVGEO_LEDGER_URL") or f"sqlite:///{folder / 'ledger.sqlite'}",
+            ledger_url=os.environ.get("PRIVGEO_LEDGER_URL") or f"sqlite:///{escaped}",
             key_file=Path(os.environ.get("PRIVGEO_KEY_FILE") or folder / "key").expanduser().absolute(),
         )
 
     @property
     def releases(self) -> Path:
         return self.root / "releases"
+
+    @property
+    def receipts(self) -> Path:
+        """A file for each account, which names its last charge in the ledger."""
+        return self.root / "receipts"

@@ -14,6 +14,7 @@ from privgeo_tasks.errors import InputError
 from tests.support import formats, town
 
 CHOICES = {
+    "dataset": "town",
     "extent": "[10.6, 59.85, 10.9, 60.0]",
     "unit": "record",
     "budget": "{epsilon: 4, delta: 1e-5}",
@@ -87,7 +88,7 @@ def test_run_names_each_choice_that_is_left(tmp_path):
     with pytest.raises(InputError, match="still has choices to make") as refusal:
         command("run", tmp_path / "a.yaml")
     assert re.findall(r"^  ([\w.]+): ", refusal.value.message, re.MULTILINE) == [
-        *("source.crs", "source.date_order", "extent", "privacy.unit", "privacy.budget", "geometry.method")
+        *("dataset", "source.crs", "source.date_order", "extent", "privacy.unit", "privacy.budget", "geometry.method")
     ]
 
 

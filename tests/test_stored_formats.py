@@ -24,8 +24,8 @@ def stored(tmp_path):
 
 
 def test_the_ledger_opens_whole(stored):
-    with Ledger(stored.home.ledger_url) as ledger:
-        assert list(integrity.faults(ledger, stored.home)) == []
+    assert integrity.home_faults(stored.home) == []
+    with Ledger.of(stored.home) as ledger:
         assert all(describe_entry(entry) for entry in ledger.history("town"))
         summary = summarise(ledger.account("town"))
 

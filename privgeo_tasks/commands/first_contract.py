@@ -2,9 +2,7 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
 
 from privgeo_tasks.confidential.sketch import Guess, Sketch, sketch_source
 from privgeo_tasks.confidential.tally import NEEDS_DATE_ORDER, NEEDS_DECIMAL
@@ -34,7 +32,7 @@ def first_contract(source: Source) -> str:
     sketch = sketch_source(source, find_files(source.path) if source.path else [])
     lines = [
         INTRODUCTION,
-        _line(f"dataset: {_dataset_name(source)}", "the budget's name; keep it for every release of these records"),
+        _line(f"dataset: {UNDECIDED}", "the budget's name, such as house-sales; one for all files on the same people"),
         "source:",
         *_source_lines(source, sketch),
         _line(f"extent: {UNDECIDED}", "[west, south, east, north] in degrees, such as [-122.55, 47.1, -121.3, 47.8]"),
@@ -99,9 +97,3 @@ def _quoted(text: str) -> str:
     if re.fullmatch(r"[\w/][\w/.-]*", text) and text not in NOTHING:
         return text
     return json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-def _dataset_name(source: Source) -> str:
-    stem = source.table or Path(source.path or "").name.partition(".")[0]
-    plain = unicodedata.normalize("NFKD", f"{stem} {source.layer or ''}").encode("ascii", "ignore").decode()
-    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:63] or UNDECIDED

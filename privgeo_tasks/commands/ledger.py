@@ -23,7 +23,7 @@ def open_ledger() -> "Ledger":
     from privgeo_tasks.home import Home
     from privgeo_tasks.ledger import Ledger
 
-    return Ledger(Home.locate().ledger_url)
+    return Ledger.of(Home.locate())
 
 
 @app.callback(invoke_without_command=True)
@@ -51,7 +51,7 @@ def history(dataset: Dataset, as_json: AsJson = False) -> None:
         print(json.dumps([vars(entry) for entry in entries], indent=2))
         return
     for entry in entries:
-        print(f"{entry.number:>4}  {entry.recorded_at}  {entry.kind:<9}  {entry.label or '-'}  {describe_entry(entry)}")
+        print(f"{entry.number:>4}  {entry.day}  {entry.kind:<9}  {entry.label or '-'}  {describe_entry(entry)}")
 
 
 @app.command()
@@ -84,10 +84,9 @@ def free(dataset: Dataset, label: Annotated[str, Argument(help="The abandoned re
 def verify(as_json: AsJson = False) -> None:
     """Find an edited or missing entry, or a ledger that is older than a release on disk."""
     from privgeo_tasks.home import Home
-    from privgeo_tasks.ledger.integrity import faults
+    from privgeo_tasks.ledger.integrity import home_faults
 
-    with open_ledger() as ledger:
-        found = list(faults(ledger, Home.locate()))
+    found = home_faults(Home.locate())
     show_faults(found, "Every chain is whole, and every release on disk is in the ledger.", as_json)
 
 

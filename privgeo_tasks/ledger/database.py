@@ -17,9 +17,36 @@ SQLITE_WAIT_S = 120
 
 def connect(address: str) -> sa.Engine:
     engine = _engine(address)
+    if path := sqlite_file(address):
+        path.parent.mkdir(parents=True, exist_ok=True)
     with transaction(engine) as connection:
         _migrate(connection)
     return engine
+
+
+def holds_ledger(address: str) -> bool:
+    """Whether a ledger's tables are there. Asking creates nothing."""
+    engine, path = _engine(address), sqlite_file(address)
+    if path and not path.exists():
+        return False
+    try:
+        with transaction(engine) as connection:
+            return _revision(connection) is not None
+    finally:
+        engine.dispose()
+
+
+def sqlite_file(address: str) -> Path | None:
+    url = _url(address)
+    return Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
+
+
+def shown(address: str | sa.URL) -> str:
+    """The address without its password, for a message."""
+    url = _url(address)
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    return url.set(query={}).render_as_string(hide_password=True)
 
 
 @contextmanager
@@ -28,16 +55,19 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
         with engine.begin() as connection:
             yield connection
     except sa.exc.DBAPIError as error:
-        shown = engine.url.set(query={}).render_as_string(hide_password=True)
         cause = str(error.orig).strip().partition("\n")[0]  # later lines may quote a fingerprint
-        raise PrivgeoError(f"Cannot use the ledger at {shown}: {cause}") from None
+        raise PrivgeoError(f"Cannot use the ledger at {shown(engine.url)}: {cause}") from None
+
+
+def _url(address: str | sa.URL) -> sa.URL:
+    try:
+        return sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        return sa.URL.create("unreadable")
 
 
 def _engine(address: str) -> sa.Engine:
-    try:
-        url = sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
-        url = sa.URL.create("unreadable")
+    url = _url(address)
     if url.get_backend_name() in ("postgres", "postgresql"):
         # The row lock is enough only if each statement sees all that was committed before it.
         return sa.create_engine(
@@ -50,7 +80,6 @@ def _engine(address: str) -> sa.Engine:
         raise InputError(
             "PRIVGEO_LEDGER_URL must be postgresql://USER:PASSWORD@HOST/DATABASE, or sqlite:/// and an absolute path."
         )
-    Path(url.database).parent.mkdir(parents=True, exist_ok=True)
     engine = sa.create_engine(
         url, connect_args={"timeout": SQLITE_WAIT_S, "isolation_level": None}, hide_parameters=True
     )

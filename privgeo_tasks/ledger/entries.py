@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime, time
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -32,8 +32,17 @@ class Entry:
     facts: dict[str, Any]
     hash: str
 
+    @property
+    def day(self) -> str:
+        return self.recorded_at[:10]
+
     def hash_after(self, previous_hash: str) -> str:
         return files.digest_json(vars(self) | {"hash": previous_hash})
+
+
+def today() -> str:
+    """The start of the UTC day. A finer time would show how long a stage took, which depends on the records."""
+    return datetime.combine(datetime.now(UTC).date(), time(), UTC).isoformat()
 
 
 def datasets(connection: sa.Connection) -> list[str]:
@@ -47,6 +56,7 @@ class Book:
     connection: sa.Connection
     dataset: str
     read_only: bool = False
+    recorded_at: str = field(default_factory=today)  # of every entry that is appended
 
     def lock(self) -> None:
         """Hold off every other writer to this account until the transaction ends."""
@@ -65,8 +75,7 @@ class Book:
         newest = sa.select(_entries.c.number, _entries.c.hash).filter_by(dataset=self.dataset)
         number, previous_hash = self.connection.execute(newest.order_by(sa.desc("number")).limit(1)).first() or (0, "")
         text = json.dumps(facts, allow_nan=False)
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        entry = Entry(self.dataset, number + 1, now, kind, label, json.loads(text), hash="")
+        entry = Entry(self.dataset, number + 1, self.recorded_at, kind, label, json.loads(text), hash="")
         entry = replace(entry, hash=entry.hash_after(previous_hash))
         self._insert(_entries, [asdict(entry) | {"facts": text}])
         return entry

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from privgeo_tasks import files
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.home import Home
+from privgeo_tasks.job import CERTIFICATE_NAME
+from privgeo_tasks.ledger import locating, receipts
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.operations import Ledger
@@ -11,11 +13,21 @@ from privgeo_tasks.ledger.operations import Ledger
 FROM_BACKUP = "The ledger may be an old backup, and would then let that budget be spent twice."
 
 
+def home_faults(home: Home) -> list[str]:
+    """The faults of the home's ledger, of which one is that it is missing."""
+    try:
+        locating.refuse_fresh_start(home, receipts.gather(home))
+    except InputError as missing:
+        return [missing.message]
+    with Ledger(home.ledger_url) as ledger:  # `Ledger.of` would stop at the first fault
+        return list(faults(ledger, home))
+
+
 def faults(ledger: Ledger, home: Home) -> Iterator[str]:
-    on_disk = {folder.name for kind in ("releases", "work") for folder in (home.root / kind).glob("[!.]*/")}
-    for dataset in sorted(on_disk | set(ledger.datasets())):
+    held = receipts.gather(home)
+    for dataset in sorted({receipt.dataset for receipt in held} | set(ledger.datasets())):
         history = ledger.history(dataset)
-        found = list(_chain_faults(history)) or _disk_faults(history, home, dataset)
+        found = list(_chain_faults(history)) or _disk_faults(history, held, home, dataset)
         yield from (f"{dataset}: {fault}" for fault in found)
 
 
@@ -29,22 +41,14 @@ def _chain_faults(history: Sequence[Entry]) -> Iterator[str]:
         number, previous_hash = entry.number, entry.hash
 
 
-def _disk_faults(history: Sequence[Entry], home: Home, dataset: str) -> Iterator[str]:
-    """A chain that is cut short, or rewritten to its end, is still a chain. Certificates and checkpoints show it."""
-    hashes = {entry.number: entry.hash for entry in history}
-    for path in sorted((home.releases / dataset).glob("[!.]*/certificate.json")):
+def _disk_faults(history: Sequence[Entry], held: Sequence[receipts.Receipt], home: Home, dataset: str) -> Iterator[str]:
+    """A chain that is cut short, or rewritten to its end, is still a chain. The home's receipts show it."""
+    yield from (f"{fault} {FROM_BACKUP}" for fault in receipts.unmatched(held, dataset, history))
+    for path in sorted((home.releases / dataset).glob(f"[!.]*/{CERTIFICATE_NAME}")):
         try:
-            named = files.read_json(path)["ledger_entry"]
-            if hashes.get(named["number"]) != named["hash"]:
-                yield f"the ledger lacks entry {named['number']}, which {path} names. {FROM_BACKUP}"
-        except (ValueError, KeyError, TypeError):
+            receipts.read_entry_receipt(path)
+        except receipts.UNREADABLE:
             yield f"{path} is damaged."
     account = Account.from_entries(history)
-    for plan_file in sorted((home.root / "work" / dataset).glob("*/allocate/plan.json")):
-        work = plan_file.parents[1]
-        booking = account and account.bookings.get(work.name)
-        unpaid = [charge for charge in booking.plan if charge not in booking.charges] if booking else []
-        if not booking or any(files.digest_folder(work / charge.stage) for charge in unpaid):
-            yield f"{work} holds work that the ledger has no record of. {FROM_BACKUP}"
     if account and account.held_with([], None) > 1:
         yield "the account is over its cap."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +11,7 @@ from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.home import Home
 from privgeo_tasks.job import Job
-from privgeo_tasks.ledger import admission, database, entries
+from privgeo_tasks.ledger import admission, database, entries, locating, receipts
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
 from privgeo_tasks.privacy.accounting import Charge
@@ -29,12 +29,25 @@ _OTHER_QUESTION = (
 
 class Ledger:
     def __init__(self, url: str, read_only: bool = False) -> None:
+        """Open or create the ledger at an address, with no look at any home. To spend, use `Ledger.of`."""
         self._engine, self._read_only = database.connect(url), read_only
+        self._opened_on = entries.today()  # before any record is read, so passing midnight does not show either
+        self._home: Home | None = None
 
     @classmethod
     def of(cls, home: Home, read_only: bool = False) -> "Ledger":
-        """Open the home's ledger."""
-        return cls(home.ledger_url, read_only)
+        """Open the home's ledger. Refuse one that is missing, is another, or is older than what the home holds."""
+        held = receipts.gather(home)
+        locating.refuse_fresh_start(home, held)
+        with ExitStack() as on_refusal:
+            ledger = on_refusal.enter_context(cls(home.ledger_url, read_only))
+            histories = {dataset: ledger.history(dataset) for dataset in {receipt.dataset for receipt in held}}
+            locating.refuse_another(home, held, histories)
+            on_refusal.pop_all()
+        ledger._home = None if read_only else home
+        for history in histories.values():
+            ledger._leave_receipt(history)
+        return ledger
 
     def __enter__(self) -> "Ledger":
         return self
@@ -68,6 +81,7 @@ class Ledger:
                 raise InputError(f"The label {job.label!r} is taken. Each training run spends again: give a new one.")
             _reserve(book, job, {"training": charge.name}, [charge], epsilon)
             book.append("charged", job.label, charges=[asdict(charge)])
+        self._leave_receipt(self.history(job.dataset, job.label))
 
     def check_fingerprints(self, job: Job, fingerprints: Mapping[str, str]) -> None:
         with database.transaction(self._engine) as connection:
@@ -83,7 +97,8 @@ class Ledger:
                 if booking.freed:
                     raise BudgetRefused(f"The reservation of {job.label!r} was freed. Run `allocate` again.")
                 book.append("charged", job.label, charges=[asdict(charge) for charge in unpaid])
-            return charges
+        self._leave_receipt(self.history(job.dataset, job.label))
+        return charges
 
     def admit(self, job: Job, fingerprints: Mapping[Measurement, str]) -> None:
         """Record measurements against charges already made. A repeat is free; a changed input is refused."""
@@ -137,10 +152,15 @@ class Ledger:
             if not booking.freed:
                 book.append("freed", label, reason=_stated(reason))
 
+    def _leave_receipt(self, history: Sequence[Entry]) -> None:
+        """Only after a commit: a receipt for an entry that was rolled back would shut the home."""
+        if self._home:
+            receipts.note_last_charge(self._home, history)
+
     @contextmanager
     def _locked(self, dataset: str) -> Iterator[Book]:
         with database.transaction(self._engine) as connection:
-            book = Book(connection, dataset, self._read_only)
+            book = Book(connection, dataset, self._read_only, self._opened_on)
             book.lock()
             yield book
 

@@ -5,14 +5,12 @@ from contextlib import closing
 import pytest
 
 from privgeo_tasks import pipeline
-from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.ledger.integrity import faults
+from privgeo_tasks.ledger.integrity import home_faults
 from tests.support import town
 
 
 def found(home):
-    with Ledger(home.ledger_url) as ledger:
-        return " ".join(faults(ledger, home))
+    return " ".join(home_faults(home))
 
 
 @pytest.mark.parametrize(
@@ -20,8 +18,8 @@ def found(home):
     [
         ("UPDATE ledger_entries SET facts = replace(facts, '4.0', '40.0') WHERE number = 1", "entry 1 was edited"),
         ("DELETE FROM ledger_entries WHERE number = 4", "entry 4 is missing"),
-        ("DELETE FROM ledger_entries WHERE number > 4", "the ledger lacks entry"),
-        ("DELETE FROM ledger_entries; DELETE FROM ledger_accounts", "the ledger lacks entry"),
+        ("DELETE FROM ledger_entries WHERE number > 4", "has no record of entry"),
+        ("DELETE FROM ledger_entries; DELETE FROM ledger_accounts", "has no record of entry"),
     ],
 )
 def test_an_edited_or_missing_row_is_found(tmp_path, home, tampering, fault):

@@ -1,0 +1,50 @@
+"""Refusing a ledger that is not the home's own, since it would let budget be spent twice."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.home import LEDGER_NAME, Home
+from privgeo_tasks.ledger import database, receipts
+from privgeo_tasks.ledger.entries import Entry
+from privgeo_tasks.ledger.receipts import Receipt
+
+REMEDY = "Nothing was spent. Set PRIVGEO_LEDGER_URL to the home's own ledger, or restore that ledger's newest backup."
+SQLITE_HEADER = b"SQLite format 3\0"
+
+
+def refuse_fresh_start(home: Home, held: Sequence[Receipt]) -> None:
+    """Refuse to create a ledger for a home that has had one."""
+    if misplaced := _misplaced_ledger(home):
+        raise InputError(
+            f"An earlier privgeo misread the ? or % in {home.root}, and kept its ledger at {misplaced}. "
+            f"Nothing was spent. Move that file to {home.root / LEDGER_NAME}. "
+            "If it belongs to another home, give this home another name."
+        )
+    if held and not database.holds_ledger(home.ledger_url):
+        raise InputError(
+            f"There is no ledger at {database.shown(home.ledger_url)}, but {held[0].path} shows that this home has "
+            f"used one, whose spending a new ledger would have no record of. {REMEDY}"
+        )
+
+
+def refuse_another(home: Home, held: Sequence[Receipt], histories: Mapping[str, Sequence[Entry]]) -> None:
+    """Refuse a ledger whose accounts lack something that the home has a receipt for."""
+    for dataset, history in sorted(histories.items()):
+        if fault := next(receipts.unmatched(held, dataset, history), None):
+            raise InputError(
+                f"The ledger at {database.shown(home.ledger_url)} is not the one that this home has used, "
+                f"or is an old copy of it: {fault} {REMEDY}"
+            )
+
+
+def _misplaced_ledger(home: Home) -> Path | None:
+    """The file that an earlier version made outside the home, by putting the home's path in a URL unescaped."""
+    own = home.root / LEDGER_NAME
+    if database.sqlite_file(home.ledger_url) != own or own.exists():
+        return None
+    path = database.sqlite_file(f"sqlite:///{own}")
+    if path is None or path == own or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return path if file.read(len(SQLITE_HEADER)) == SQLITE_HEADER else None
