@@ -30,7 +30,7 @@ _OTHER_QUESTION = (
 class Ledger:
     def __init__(self, url: str, read_only: bool = False) -> None:
         """Open or create the ledger at an address, with no look at any home. To spend, use `Ledger.of`."""
-        self._engine, self._read_only = database.connect(url), read_only
+        self._engine, self.read_only = database.connect(url), read_only
         self._opened_on = entries.today()  # before any record is read, so passing midnight does not show either
         self._home: Home | None = None
 
@@ -160,7 +160,7 @@ class Ledger:
     @contextmanager
     def _locked(self, dataset: str) -> Iterator[Book]:
         with database.transaction(self._engine) as connection:
-            book = Book(connection, dataset, self._read_only, self._opened_on)
+            book = Book(connection, dataset, self.read_only, self._opened_on)
             book.lock()
             yield book
 
