@@ -56,8 +56,8 @@ def test_only_the_custodians_command_shows_what_a_refusal_counted(tmp_path):
     custodian, task = town.privgeo("run", contract), town.privgeo("stage", "ingest", contract)
 
     assert custodian.returncode == task.returncode == 2
-    assert "6,000" in custodian.stderr
-    assert "extent" in task.stderr and "6,000" not in task.stdout + task.stderr
+    assert "extent" in custodian.stderr and "6,000" in custodian.stderr
+    assert "extent" not in task.stderr and "6,000" not in task.stdout + task.stderr
 
 
 def test_an_abandoned_reservation_is_freed_and_a_cap_raised_on_the_record(tmp_path):

@@ -13,7 +13,7 @@ import shapely
 from pyproj import CRS, Geod, Transformer
 
 from privgeo_tasks import wkb
-from privgeo_tasks.confidential.tally import MAX_BAD_SHARE
+from privgeo_tasks.confidential.tally import AT_EDGE, MAX_BAD_SHARE
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.contract.projection import LONLAT, width_degrees
@@ -35,7 +35,6 @@ NOT_FINITE = "have a coordinate that is not a finite number"
 COLLAPSED = "have too few distinct vertices to be a line or a polygon"
 FAR = "reach far outside the extent or boundary, and would be dragged to its edge"
 UNUSABLE = (EMPTY, COLLECTION, TOO_BIG, NOT_FINITE, COLLAPSED, FAR)
-AT_EDGE = "cross the edge of the extent or boundary, or lie just outside it, and are moved or cut to fit"
 OUTSIDE, SWAPPED = "lie wholly outside the extent", "inside if swapped"
 KINDS = ("points", "lines", "polygons")
 NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}

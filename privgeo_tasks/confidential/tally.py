@@ -29,6 +29,7 @@ OTHER_EXTRACT = "dated outside their extract's period"
 NO_PERSON = "no person's id"
 OVER_CAP = "over the cap on a person's records"
 OFF_THE_MAP = (NO_LOCATION, OUTSIDE)
+AT_EDGE = "cross the edge of the extent or boundary, or lie just outside it, and are moved or cut to fit"
 
 MISSING, CLAMPED = "missing", "clamped"
 NEEDS_DECIMAL = "unreadable under source.decimal"
@@ -106,6 +107,7 @@ class Tally:
         return [
             f"{self.rows['read']:,} records read, {self.kept:,} used",
             *(f"{count:,} dropped: {cause}" for cause, count in self.dropped.items() if count),
+            *([f"{self.rows[AT_EDGE]:,} features {AT_EDGE}"] if self.rows[AT_EDGE] else []),
             *(self.location.lines("x and y") if self.location.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),
         ]

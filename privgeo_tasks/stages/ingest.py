@@ -8,6 +8,7 @@ from pathlib import Path
 from pyproj import CRS
 
 from privgeo_tasks import files, progress, raw_records
+from privgeo_tasks.confidential import repeated_geometry
 from privgeo_tasks.confidential.features import UnusableGeometry
 from privgeo_tasks.confidential.ingestion import draft_snapshot
 from privgeo_tasks.confidential.public_layers import read_polygons
@@ -76,7 +77,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
     with _kept_out_of_logs(job):
         ledger.check_fingerprints(job, snapshot.fingerprints)
         if not (booking and booking.charges):  # afterwards a refusal would save nothing
-            _refuse_poor_release(job.contract, draft)
+            _refuse_poor_release(job.contract.within(job.window), draft)
     return draft
 
 
@@ -90,7 +91,7 @@ def build_frame(contract: Contract, source_crs: CRS) -> Frame:
 
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
-    causes = draft.tally.losses(contract)
+    causes = draft.tally.losses(contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
     try:
         refuse_likely_block(contract, draft.tally.kept)
     except InputError as likely_block:

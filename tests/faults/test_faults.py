@@ -132,18 +132,17 @@ def test_a_lost_key_is_refused_until_it_is_restored(undisturbed, home, stage):
     check_recovery(undisturbed, home)
 
 
-def test_a_source_that_changes_between_stages_is_refused_and_the_snapshot_survives(undisturbed, tmp_path, home):
+def test_a_changed_source_is_refused_if_the_snapshot_is_lost(undisturbed, tmp_path, home):
     job = town.job(town.write(tmp_path))
     for stage in STAGES[:3]:
         pipeline.run_stage(job, stage)
+    job.discard_snapshot()
     town.write(tmp_path, table=town.records(6001))
 
     with pytest.raises(InputError, match="the source has changed"):
         pipeline.run(job)
 
-    for stage in STAGES[3:]:
-        pipeline.run_stage(job, stage)
-    assert outcome(job) == undisturbed.outcome
+    check_recovery(undisturbed, home)
 
 
 def test_a_truncated_snapshot_is_refused_before_a_charge(undisturbed, home):
