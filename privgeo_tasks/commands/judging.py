@@ -11,16 +11,31 @@ from privgeo_tasks.commands.showing import show_release
 def judge(
     dataset: Dataset,
     label: Annotated[str, Argument(help="The blocked release.")],
-    max_ks: Annotated[float, Option(help="The new threshold. The certificate lists every one that was tried.")],
+    max_ks: Annotated[float | None, Option(help="A new `gate.max_ks`.")] = None,
+    accept_lost_links: Annotated[
+        bool, Option("--accept-lost-links", help="Promote it though its columns have lost their dependence.")
+    ] = False,
+    accept_lost: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column that may have lost its values. Repeat for several.")
+    ] = None,
     opacus: Opacus = False,
     as_json: AsJson = False,
 ) -> None:
-    """Judge a blocked release again. Its scores are already noisy, so this is free."""
+    """Judge a blocked release again. Its scores are already noisy, so this is free.
+
+    The certificate lists all the thresholds that were tried.
+    """
     from privgeo_tasks import pipeline
     from privgeo_tasks.home import Home
     from privgeo_tasks.job import Job
 
-    pinned = Job.load_pinned(Home.locate(), dataset, label).amended("gate", max_ks=max_ks)
+    pinned = Job.load_pinned(Home.locate(), dataset, label)
+    if max_ks is not None:
+        pinned = pinned.amended("gate", max_ks=max_ks)
+    if accept_lost_links:
+        pinned = pinned.amended("gate", require_links=False)
+    if accept_lost:
+        pinned = pinned.amended("accept", lost=[*pinned.contract.accept.lost, *accept_lost])
     job = Job.request(
         pinned.home, pinned.contract, label=label, window=pinned.window, all_time=not pinned.window, opacus=opacus
     )

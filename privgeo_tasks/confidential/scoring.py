@@ -1,10 +1,10 @@
 """Noisy distances between the records and a release that is already fixed.
 
-Each statistic is n times a distance, where n counts the records that have a value. With F the release's
-distribution, adding or removing a record with value v moves n × (real − F) by the indicator of v minus F. That is
-at most 1 at any point of the CDF, and at most 2 in L1. Replacing a record moves it by the difference of two
-indicators, which is no more. So n × KS, n × Wasserstein on a unit range, and n × total variation each move by at
-most 1 a record. They are worked out in integers and floored once, which keeps that bound.
+Each statistic is n times a distance, where n counts the records, less those with no value in a column that is not
+nullable. With F the release's distribution, adding or removing a record with value v moves n × (real − F) by the
+indicator of v minus F. That is at most 1 at any point of the CDF, and at most 2 in L1. Replacing a record moves it by
+the difference of two indicators, which is no more. So n × KS, n × Wasserstein on a unit range, and n × total variation
+each move by at most 1 a record. They are worked out in integers and floored once, which keeps that bound.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 
 from privgeo_tasks.confidential.curator import Counts, Curator, Question
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.scores import GATED, WASSERSTEIN, Ruler, Statistic, count_on, declare, gaps
+from privgeo_tasks.measurements.scores import GATED, WASSERSTEIN, Ruler, ScoreBudget, Statistic, count_on, gaps
 from privgeo_tasks.measurements.spatial import Survey
 
 WIDTH_STEPS = 1 << 40
@@ -24,7 +24,11 @@ Key = tuple[str, Statistic]
 
 
 def measure_distances(
-    curator: Curator, columns: Mapping[str, Column], rulers: Mapping[str, Ruler], released: Mapping[str, Counts]
+    curator: Curator,
+    budget: ScoreBudget,
+    columns: Mapping[str, Column],
+    rulers: Mapping[str, Ruler],
+    released: Mapping[str, Counts],
 ) -> dict[Key, tuple[int, float]]:
     """For each subject and statistic: n times the distance, with noise, and that noise's σ."""
     real = dict(zip(rulers, curator.total(partial(count_on, rulers), columns), strict=True))
@@ -39,7 +43,7 @@ def measure_distances(
     }
     asked = b"".join(released[subject].tobytes() for subject in rulers)
     questions = [
-        Question(declare(curator.contract, name, math.sqrt(len(keys))), np.array([exact[key] for key in keys]), asked)
+        Question(budget.declare(name, math.sqrt(len(keys))), np.array([exact[key] for key in keys]), asked)
         for name, keys in groups.items()
         if keys
     ]
@@ -51,12 +55,12 @@ def measure_distances(
 
 
 def measure_spatial(
-    curator: Curator, columns: Mapping[str, Column], survey: Survey, released: Sequence[Counts]
+    curator: Curator, budget: ScoreBudget, columns: Mapping[str, Column], survey: Survey, released: Sequence[Counts]
 ) -> list[tuple[Counts, float]]:
     """For each layout: its statistic with noise, and that noise's σ. Each layout derives its own sensitivity."""
     questions = [
         Question(
-            declare(curator.contract, layout.name, layout.sensitivity(ours)),
+            budget.declare(layout.name, layout.sensitivity(ours)),
             layout.statistic(real, ours),
             ours.tobytes(),
         )

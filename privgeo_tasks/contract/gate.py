@@ -12,6 +12,8 @@ class Gate(Section):
 
     max_ks: Annotated[float, Field(ge=0, lt=1)] = 0.05
     """The largest KS distance (total variation for categories) between a released column and the real one."""
+    require_links: bool = True
+    """Whether to block a release that has surely lost most of the dependence between columns, or on place."""
     max_wasserstein_m: Annotated[float, Field(ge=0)] | None = None
     """The largest sliced Wasserstein distance, in metres, between the released points and the real ones."""
     max_moran_error: Annotated[float, Field(ge=0, lt=1)] | None = None
@@ -21,5 +23,11 @@ class Gate(Section):
 
     def spatial_thresholds(self) -> dict[str, float]:
         """Those that are set, by statistic."""
-        limits = self.model_dump(exclude={"max_ks"}, exclude_none=True)
+        limits = self.model_dump(include={"max_wasserstein_m", "max_moran_error", "max_pair_error"}, exclude_none=True)
         return {key.removeprefix("max_"): limit for key, limit in limits.items()}
+
+
+class Thresholds(Gate):
+    """All that one judgement went by, as the ledger records it: the contract's `gate`, and its `accept.lost`."""
+
+    lost: tuple[str, ...] = ()

@@ -1,18 +1,18 @@
 """The scores that a release is likely to get, what the gate would say to them, and what would help."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from privgeo_tasks import wording
 from privgeo_tasks.contract import Column, Contract
-from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks.contract.gate import Gate, Thresholds
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.cells import expected_ks
-from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, Score, Scores, Statistic, gated_sigma
+from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, Score, ScoreBudget, Scores, Statistic, linked_columns
 from privgeo_tasks.planning.counts import CountErrors
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.plan import make_plan
-from privgeo_tasks.release.checks import score_fault
+from privgeo_tasks.release.checks import no_such_score, score_fault
 from privgeo_tasks.synthesis.attributes import effort
 
 # Typical errors over those that the gate allows for. With many values, the shape between measured spans errs too.
@@ -21,20 +21,22 @@ DRAW_ERROR, INDEPENDENT_DRAW_ERROR = 0.05, 0.4
 MOST_ROWS = 10**9
 SEARCH_STEP = 1.1
 
+Shares = Mapping[str, float] | None  # by nullable column, the share of records that have a value. Unknown, it is 1.
 
-def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int) -> Scores:
-    """Each `noisy_distance` is a typical true distance."""
+
+def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int, present_shares: Shares = None) -> Scores:
+    """The scores of a typical release of so many rows. Each `noisy_distance` is a true distance."""
     charges = {charge.name: charge for charge in plan}
     if "scores" not in charges:
         return Scores(rows, [])
-    sigma, distances = gated_sigma(contract, charges["scores"]) / rows, []
+    sigma, distances = ScoreBudget(contract, charges["scores"], rows).gated_sigma / rows, []
     if contract.columns:
         for name, expected in effort.forecast(contract, charges["attributes"], rows).items():
             column = contract.columns[name]
             statistic: Statistic = "ks" if column.is_ordered else "total_variation"
-            distances.append(
-                Score(name, statistic, _typical(column, expected, rows), sigma, expected, _largest(column))
-            )
+            share = (present_shares or {}).get(name, 1.0)
+            typical = _typical(column, expected, rows) if share else 0
+            distances.append(Score(name, statistic, typical, sigma, expected, _largest(column), share))
     if contract.synthesizes:
         errors = CountErrors.of(contract, plan)
         typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
@@ -42,36 +44,42 @@ def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int) -> Scor
     return Scores(rows, distances)
 
 
-def likely_fault(contract: Contract, rows: int) -> str | None:
-    """Spatial thresholds are left out: those scores depend on the records."""
-    return score_fault(likely_scores(contract, make_plan(contract), rows), Gate(max_ks=contract.gate.max_ks))
+def likely_fault(contract: Contract, rows: int, present_shares: Shares = None) -> str | None:
+    """Why the gate is likely to block, if it is. Links and spatial scores are left out: they depend on the records."""
+    scores = likely_scores(contract, make_plan(contract), rows, present_shares)
+    return score_fault(scores, Thresholds(max_ks=contract.gate.max_ks, lost=contract.accept.lost))
 
 
 def at_epsilon(contract: Contract, epsilon: float) -> Contract:
     return contract.model_copy(update={"privacy": contract.privacy.model_copy(update={"epsilon": epsilon})})
 
 
-def remedies(contract: Contract, rows: int) -> list[str]:
-    """For a release that is likely to be blocked. Each of these alone would get it through."""
+def remedies(contract: Contract, rows: int, present_shares: Shares = None) -> list[str]:
+    """Changes that would each, alone, get a likely block through the gate."""
+
+    def passes(changed: Contract, records: float = rows) -> bool:
+        return not likely_fault(changed, round(records), present_shares)
+
     privacy, found = contract.privacy, []
-    if contract.gate.max_ks > Gate().max_ks and not likely_fault(contract.model_copy(update={"gate": Gate()}), rows):
+    if contract.gate.max_ks > Gate().max_ks and passes(contract.model_copy(update={"gate": Gate()})):
         found.append("a lower gate.max_ks")
-    if needed := _least(lambda more: not likely_fault(contract, round(more)), rows, MOST_ROWS):
+    if present_shares and not likely_fault(contract, rows):
+        found.append("leaving out the columns with few values, or naming them under `accept.lost`")
+    if needed := _least(lambda more: passes(contract, more), rows, MOST_ROWS):
         found.append(f"{wording.about(needed)} records or more, as from a longer period or a larger extent")
-    if needed := _least(
-        lambda epsilon: not likely_fault(at_epsilon(contract, epsilon), rows), privacy.epsilon, privacy.budget.epsilon
-    ):
+    if needed := _least(lambda epsilon: passes(at_epsilon(contract, epsilon)), privacy.epsilon, privacy.budget.epsilon):
         found.append(f"ε={needed:g} or more")
     columns = list(contract.columns.items())
     for count in sorted({len(columns) * quarters // 4 for quarters in (0, 1, 2, 3)} - {len(columns)}, reverse=True):
-        if not likely_fault(contract.model_copy(update={"columns": dict(columns[:count])}), rows):
+        if passes(contract.model_copy(update={"columns": dict(columns[:count])})):
             found.append(f"only the first {count} of the {len(columns)} columns" if count else "no columns")
             break
     return found
 
 
-def refuse_likely_block(contract: Contract, rows: int | None = None) -> None:
+def refuse_likely_block(contract: Contract, rows: int | None = None, present_shares: Shares = None) -> None:
     """Raise `InputError` if the gate is likely to block a release of `rows` records. Left out, `expected_rows`."""
+    _refuse_idle_thresholds(contract)
     rows = contract.expected_rows if rows is None else rows
     if rows is None or contract.accept.likely_block:
         return
@@ -80,13 +88,20 @@ def refuse_likely_block(contract: Contract, rows: int | None = None) -> None:
             "There are no records to release, so the gate would block. Nothing was spent. Check the source, the "
             "extent and the window. To spend anyway, set `accept.likely_block: true`."
         )
-    if fault := likely_fault(contract, rows):
-        helps = "; or ".join(remedies(contract, rows)) or "another gate.max_ks"
+    if fault := likely_fault(contract, rows, present_shares):
+        helps = "; or ".join(remedies(contract, rows, present_shares)) or "another gate.max_ks"
         raise InputError(
             f"With {rows:,} {'record' if rows == 1 else 'records'} at ε={contract.privacy.epsilon:g}, the gate is "
             f"likely to block, because {fault} Nothing was spent. What would help: {helps}. "
             "`privgeo plan` shows the errors to expect. To spend anyway, set `accept.likely_block: true`."
         )
+
+
+def _refuse_idle_thresholds(contract: Contract) -> None:
+    """A threshold on a score that the release will not have is a certain block."""
+    for statistic in contract.gate.spatial_thresholds():
+        if not (len(linked_columns(contract)) > 1 if statistic == "pair_error" else contract.synthesizes):
+            raise InputError(f"{no_such_score(statistic)} Remove it. Nothing was spent.")
 
 
 def _value_count(column: Column) -> float:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from privgeo_tasks import __version__
-from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.measurements import checkpoints
@@ -27,7 +27,8 @@ def versions() -> dict[str, str]:
 def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
     contract, release, scores = job.contract, Written.of(job), Scores.load(job.work / "score")
     judgement = booking.judgements[-1]
-    gate = Gate(**judgement.facts["thresholds"])
+    thresholds = Thresholds(**judgement.facts["thresholds"])
+    bands = scores.gated(thresholds)
     return {
         "format": FORMAT,
         "dataset": job.dataset,
@@ -53,11 +54,8 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],
         "measurements": recomputing.with_scales(booking.charges, booking.measurements),
-        "scores": [
-            asdict(score) | {"band": scores.band(score, gate.max_ks) if score.is_gated else None}
-            for score in scores.distances
-        ],
-        "spatial_scores": scores.spatial_entries(gate),
+        "scores": [asdict(score) | {"band": bands.get(score)} for score in scores.distances],
+        "spatial_scores": scores.spatial_entries(thresholds),
         "verdicts": judgement.facts["verdicts"],
         "thresholds_tried": [
             entry.facts["thresholds"] | {"passed": entry.facts["passed"]} for entry in booking.judgements

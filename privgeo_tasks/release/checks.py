@@ -1,16 +1,18 @@
 """The gate's three checks. They see public and noisy values only, so their reasons are safe to show."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from privgeo_tasks import progress
-from privgeo_tasks.contract.gate import Gate
+from privgeo_tasks import progress, wording
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account
-from privgeo_tasks.measurements.scores import Scores
+from privgeo_tasks.measurements.scores import LINK_LOSS, Score, Scores
 from privgeo_tasks.release.budget_check import budget_fault
 from privgeo_tasks.release.geometry_check import geometry_fault
 
@@ -24,12 +26,16 @@ class Verdict:
     reason: str
 
 
+def thresholds_of(contract: Contract) -> Thresholds:
+    return Thresholds(**contract.gate.model_dump(), lost=contract.accept.lost)
+
+
 def judge(job: Job, account: Account, thresholds: Mapping[str, Any]) -> list[Verdict]:
     """Verdicts up to the first failure, so that broken geometry never passes for a statistical problem."""
     checks: list[tuple[str, Callable[[], str | None], str]] = [
         ("geometry", lambda: _geometry_fault(job, account), "Every feature is valid and inside the extent."),
         ("budget", lambda: budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
-        ("KS", lambda: _utility_fault(job, account, Gate(**thresholds)), "Every score is within its band."),
+        ("KS", lambda: _utility_fault(job, account, Thresholds(**thresholds)), "Every score is within its band."),
     ]
     verdicts = []
     for name, find_fault, all_well in checks:
@@ -48,29 +54,64 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
     return fault or _altered(job, account, "repair")
 
 
-def _utility_fault(job: Job, account: Account, gate: Gate) -> str | None:
-    return _altered(job, account, "score") or score_fault(Scores.load(job.work / "score"), gate)
+def _utility_fault(job: Job, account: Account, thresholds: Thresholds) -> str | None:
+    return _altered(job, account, "score") or score_fault(Scores.load(job.work / "score"), thresholds)
 
 
-def score_fault(scores: Scores, gate: Gate) -> str | None:
+def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
     if scores.rows == 0:
         return f"the release is empty: {TOO_FEW}."
-    gated = [(score, scores.band(score, gate.max_ks)) for score in scores.distances if score.is_gated]
-    for score, band in gated:
-        if band >= score.largest:
-            cause = TOO_FEW if band - gate.max_ks > gate.max_ks else "gate.max_ks is too high"
-            return f"the band for {score.subject!r} is {band:.2f}, so wide that the check could not fail: {cause}."
-    for score, band in gated:
-        if not score.noisy_distance <= band:
-            return f"{score.subject!r} scores {score.noisy_distance:.3f}, over its band of {band:.3f}."
-    faults = (_spatial_fault(scores, *limit) for limit in gate.spatial_thresholds().items())
+    gated = scores.gated(thresholds)
+    faults = itertools.chain(
+        (_vacuous_band_fault(score, band, thresholds, scores.rows) for score, band in gated.items()),
+        (_distance_fault(score, band) for score, band in gated.items()),
+        (_spatial_fault(scores, *limit) for limit in thresholds.spatial_thresholds().items()),
+        [_link_fault(scores) if thresholds.require_links else None],
+    )
     return next(filter(None, faults), None)
+
+
+def _vacuous_band_fault(score: Score, band: float, thresholds: Thresholds, rows: int) -> str | None:
+    """A band that any values at all would pass."""
+    if band >= score.largest:
+        cause = TOO_FEW if band - thresholds.max_ks > thresholds.max_ks else "gate.max_ks is too high"
+        return f"the band for {score.subject!r} is {band:.2f}, so wide that the check could not fail: {cause}."
+    if 0 < score.present_share <= band and score.subject not in thresholds.lost:
+        return (
+            f"{score.subject!r} has about {wording.about(score.present_share * rows)} values that are not null, too "
+            "few to tell from noise at this ε, and `accept.lost` does not name it."
+        )
+    return None
+
+
+def _distance_fault(score: Score, band: float) -> str | None:
+    if score.noisy_distance <= band:
+        return None
+    if not score.present_share:
+        return f"{score.subject!r} has lost all its values, and `accept.lost` does not name it."
+    distance, band = score.noisy_distance / score.present_share, band / score.present_share
+    among = " among the values that are not null" if score.present_share < 1 else ""
+    return f"{score.subject!r} scores {distance:.3f}{among}, over its band of {band:.3f}."
+
+
+def _link_fault(scores: Scores) -> str | None:
+    if all(score.noisy_distance <= scores.band(score, 0) for score in scores.spatial if score.statistic == LINK_LOSS):
+        return None
+    return (
+        "most of the dependence between columns, or between columns and place, is gone: there are too many columns "
+        "for these records at this ε. If each column alone is enough, `privgeo judge --accept-lost-links` or "
+        "`gate.require_links: false` promotes it at no cost."
+    )
+
+
+def no_such_score(statistic: str) -> str:
+    return f"gate.max_{statistic} is set, but a release of this method and these columns has no such score."
 
 
 def _spatial_fault(scores: Scores, statistic: str, threshold: float) -> str | None:
     banded = [(score, scores.band(score, threshold)) for score in scores.spatial if score.statistic == statistic]
     if not banded:
-        return f"gate.max_{statistic} is set, but a release of this method and these columns has no such score."
+        return no_such_score(statistic)
     if all(band >= score.largest for score, band in banded):
         return f"gate.max_{statistic} could not fail: it is too high, or {TOO_FEW}."
     for score, band in banded:

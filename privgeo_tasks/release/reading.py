@@ -15,7 +15,7 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.release import geoparquet
 
 Result = TypeVar("Result")
@@ -37,11 +37,11 @@ class Written:
         return int(pq.read_metadata(self.path).num_rows)
 
     def scan(self, look: Callable[[Records], Result]) -> Iterator[Result]:
-        """`look` at each row group. Only points have positions; other shapes have NaN."""
+        """`look` at each row group. A line or polygon stands at its centroid."""
         return parallel.each(partial(self._look_at, look), self._groups)
 
     def sample(self, at_most: int) -> Records:
-        """Evenly spaced rows. A line or polygon stands at its centroid."""
+        """Evenly spaced rows."""
         parts = list(parallel.each(partial(self._sample_of, max(1, -(-self.rows // at_most))), self._groups))
         x_m, y_m = np.concatenate([[part.x_m, part.y_m] for part in parts], axis=1)
         return Records(x_m, y_m, {name: np.concatenate([part.values[name] for part in parts]) for name in self.columns})
@@ -52,15 +52,13 @@ class Written:
 
     def _look_at(self, look: Callable[[Records], Result], group: int) -> Result:
         table = geoparquet.read_row_group(self.path, group)
-        geometry = table[geoparquet.GEOMETRY]
-        x, y = wkb.plain_points(geometry) or np.full((2, len(geometry)), np.nan)
-        return look(self._records(table, x, y))
+        return look(self._records(table))
 
     def _sample_of(self, stride: int, group: int) -> Records:
         table = geoparquet.read_row_group(self.path, group)
         table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
-        return self._records(table, *wkb.centroids(table[geoparquet.GEOMETRY]))
+        return self._records(table)
 
-    def _records(self, table: Mapping[str, pa.Array], x: Floats, y: Floats) -> Records:
+    def _records(self, table: Mapping[str, pa.Array]) -> Records:
         values = {name: geoparquet.as_numbers(table[name], column) for name, column in self.columns.items()}
-        return Records(*self.frame.to_metres(x, y), values)
+        return Records(*self.frame.to_metres(*wkb.centroids(table[geoparquet.GEOMETRY])), values)

@@ -26,7 +26,9 @@ def run(job: Job, ledger: Ledger) -> None:
 def _passed(job: Job, ledger: Ledger, account: Account, booking: Booking) -> Booking:
     """A release that has passed once is not held to a later threshold, but its files are checked again."""
     thresholds = (
-        booking.judgements[-1].facts["thresholds"] if booking.promoted_files else job.contract.gate.model_dump()
+        booking.judgements[-1].facts["thresholds"]
+        if booking.promoted_files
+        else checks.thresholds_of(job.contract).model_dump(mode="json")
     )
     verdicts = checks.judge(job, account, thresholds)
     last = verdicts[-1]

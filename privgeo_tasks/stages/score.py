@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from privgeo_tasks.confidential.curator import Counts, Curator
+from privgeo_tasks.confidential.displacement import key_by_release
 from privgeo_tasks.confidential.scoring import measure_distances, measure_spatial
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints, scores
 from privgeo_tasks.measurements.records import Records
-from privgeo_tasks.measurements.scores import Ruler, Score, Scores
+from privgeo_tasks.measurements.scores import Ruler, Score, ScoreBudget, Scores
 from privgeo_tasks.measurements.spatial import Survey
 from privgeo_tasks.measurements.spatial.moran import Lattices
 from privgeo_tasks.release import preview
@@ -29,29 +30,37 @@ def run(job: Job, ledger: Ledger) -> None:
         Scores(rows, []).save(job.work / "score")
         return
 
+    budget = ScoreBudget(contract, curator.charges[scores.CHARGE], rows)
     rulers = {name: Ruler.of(column, sample.values[name]) for name, column in columns.items()}
     expected, moran_sigma = checkpoints.load_expected(job.work / "synthesize"), 0.0
     if contract.synthesizes:
         rulers |= scores.load_axis_rulers(job.work / "perturb")
         expected |= checkpoints.load_expected(job.work / "perturb")
-        moran_sigma = curator.scale(scores.declare(contract, Lattices.name, 1))
+        moran_sigma = budget.sigma(Lattices.name, 1)
+    elif scores.linked_columns(contract):
+        key_by_release(curator, ledger)
     survey = Survey.of(contract, sample, rows, moran_sigma)
     tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
     released = dict(zip(rulers, tables, strict=False))
 
-    distances = [
-        Score(
-            subject,
-            statistic,
-            noisy_distance=noisy_sum / rows,
-            sigma=sigma / rows,
-            expected=expected[subject],
-            largest=rulers[subject].largest_distance(released[subject]),
+    distances = []
+    for (subject, statistic), (noisy_sum, sigma) in measure_distances(
+        curator, budget, columns, rulers, released
+    ).items():
+        present_share = 1 - int(released[subject][0]) / rows
+        distances.append(
+            Score(
+                subject,
+                statistic,
+                noisy_distance=noisy_sum / rows,
+                sigma=sigma / rows,
+                expected=expected[subject] if present_share else 0,  # no noise excuses the loss of every value
+                largest=rulers[subject].largest_distance(released[subject]),
+                present_share=present_share,
+            )
         )
-        for (subject, statistic), (noisy_sum, sigma) in measure_distances(curator, columns, rulers, released).items()
-    ]
     surveyed = tables[len(rulers) :]
-    answers = measure_spatial(curator, columns, survey, surveyed)
+    answers = measure_spatial(curator, budget, columns, survey, surveyed)
     spatial = [
         score
         for layout, table, (noisy, sigma) in zip(survey.layouts, surveyed, answers, strict=True)

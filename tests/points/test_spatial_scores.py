@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.contract.gate import Gate
-from privgeo_tasks.errors import GateBlocked
+from privgeo_tasks.contract.gate import Thresholds
+from privgeo_tasks.errors import ThresholdsBlocked
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.scores import X_AXIS, Scores
 from privgeo_tasks.measurements.spatial import Survey, slices
@@ -91,12 +91,12 @@ def test_morans_i_sees_through_noise_and_knows_its_error():
     ("gate", "damage", "cause"),
     [
         (
-            Gate(max_wasserstein_m=50),
+            Thresholds(max_wasserstein_m=50),
             lambda r: dataclasses.replace(r, y_m=r.y_m + 500),
             "'geometry' has a wasserstein_m",
         ),
-        (Gate(max_moran_error=0.1), lambda r: shuffled(r, "price"), "'price' has a moran_error"),
-        (Gate(max_pair_error=0.05), lambda r: shuffled(r, "size"), "'columns' has a pair_error"),
+        (Thresholds(max_moran_error=0.1), lambda r: shuffled(r, "price"), "'price' has a moran_error"),
+        (Thresholds(max_pair_error=0.05), lambda r: shuffled(r, "size"), "'columns' has a pair_error"),
     ],
 )
 def test_each_threshold_passes_a_sound_release_and_blocks_a_damaged_one(tmp_path, gate, damage, cause):
@@ -104,14 +104,14 @@ def test_each_threshold_passes_a_sound_release_and_blocks_a_damaged_one(tmp_path
     assert score_fault(scores_of(real, released, tmp_path, 50), gate) is None
     damaged = scores_of(real, damage(released), tmp_path, 50)
     assert cause in score_fault(damaged, gate)
-    assert score_fault(damaged, Gate()) is None
+    assert score_fault(damaged, Thresholds(require_links=False)) is None
 
 
 def test_a_threshold_that_checks_nothing_blocks(tmp_path):
     real, released = rows(300, seed=0), rows(300, seed=1)
-    assert "could not fail" in score_fault(scores_of(real, released, tmp_path, 500), Gate(max_pair_error=0.05))
+    assert "could not fail" in score_fault(scores_of(real, released, tmp_path, 500), Thresholds(max_pair_error=0.05))
     unlinked = scores_of(real, released, tmp_path, changes={"independent": ["price", "size"]})
-    assert "no such score" in score_fault(unlinked, Gate(max_pair_error=0.05))
+    assert "no such score" in score_fault(unlinked, Thresholds(max_pair_error=0.05))
 
 
 def test_a_release_is_scored_and_a_threshold_can_change_for_free(tmp_path):
@@ -119,7 +119,7 @@ def test_a_release_is_scored_and_a_threshold_can_change_for_free(tmp_path):
         town.release(town.write(tmp_path, {"gate.max_wasserstein_m": 1e6}))
     job = town.release(town.write(tmp_path, {"gate.max_wasserstein_m": 100}))
     subjects = {(score.subject, score.statistic) for score in Scores.load(job.work / "score").spatial}
-    assert subjects == {("columns", "pair_error"), ("geometry", "wasserstein_m")} | {
+    assert subjects == {("columns", "pair_error"), ("links", "link_loss"), ("geometry", "wasserstein_m")} | {
         (name, "moran_error") for name in ("geometry", "price", "size")
     }
     measurements = json.loads((job.release / "certificate.json").read_text())["measurements"]

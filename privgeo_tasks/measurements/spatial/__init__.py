@@ -8,11 +8,12 @@ from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.scores import linked_columns
 from privgeo_tasks.measurements.spatial.bins import Bins
+from privgeo_tasks.measurements.spatial.links import Links
 from privgeo_tasks.measurements.spatial.moran import Lattices
 from privgeo_tasks.measurements.spatial.pairs import Pairs
 from privgeo_tasks.measurements.spatial.slices import Slices
 
-Layout = Slices | Lattices | Pairs
+Layout = Slices | Lattices | Pairs | Links
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Survey:
         columns = {name: contract.columns[name] for name in linked_columns(contract)}
         bins = {name: Bins.of(sample.values[name], column.is_ordered) for name, column in columns.items()}
         layouts: list[Layout] = [Pairs.of(list(columns))] if len(columns) > 1 else []
+        if columns:
+            layouts += [Links.of(contract, sample, bins, rows)]
         if contract.synthesizes:
             ranks = {name: bins[name].ranks(sample.values[name]) for name in columns if columns[name].is_ordered}
             layouts += [Slices.of(sample), Lattices.of(sample, ranks, rows / moran_sigma)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from privgeo_tasks import wording
 from privgeo_tasks.contract import Column, Contract
-from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, linked_columns
+from privgeo_tasks.measurements.scores import LINK_LOSS, X_AXIS, Y_AXIS, linked_columns
 from privgeo_tasks.planning.counts import USEFUL_ERROR, CountErrors
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release.report.charts import WHISKER_SIGMAS
@@ -122,6 +122,8 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
         show = "{:.2f}".format
     elif score["statistic"] == "wasserstein_m":
         name, show = "Distance from the real points (sliced Wasserstein)", wording.length
+    elif score["statistic"] == LINK_LOSS:
+        name, show = "Dependence lost, beyond the half that the gate allows", "{:.2f}".format
     else:
         name, show = "Pairs of columns (mean total variation)", wording.percent
     if noise >= score["largest"] / 2:
