@@ -64,7 +64,7 @@ def test_the_gate_stops_at_the_first_broken_thing(tmp_path, home, monkeypatch, b
 @pytest.mark.parametrize("rows", [1, 40])
 def test_too_few_records_block_instead_of_passing_a_check_that_cannot_fail(tmp_path, home, rows):
     with pytest.raises(GateBlocked, match="too few records"):
-        town.release(town.write(tmp_path, table=town.records(rows)))
+        town.release(town.write(tmp_path, {"accept.likely_block": True}, town.records(rows)))
 
     assert not home.releases.exists()
 

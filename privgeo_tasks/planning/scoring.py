@@ -77,11 +77,10 @@ def remedies(contract: Contract, rows: int, present_shares: Shares = None) -> li
     return found
 
 
-def refuse_likely_block(contract: Contract, rows: int | None = None, present_shares: Shares = None) -> None:
-    """Raise `InputError` if the gate is likely to block a release of `rows` records. Left out, `expected_rows`."""
+def refuse_likely_block(contract: Contract, rows: int, present_shares: Shares = None) -> None:
+    """Raise `InputError` if the gate is likely to block a release of `rows` records."""
     _refuse_idle_thresholds(contract)
-    rows = contract.expected_rows if rows is None else rows
-    if rows is None or contract.accept.likely_block:
+    if contract.accept.likely_block:
         return
     if rows == 0:
         raise InputError(

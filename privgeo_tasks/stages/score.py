@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from privgeo_tasks import files
 from privgeo_tasks.confidential.curator import Counts, Curator
 from privgeo_tasks.confidential.displacement import key_by_release
 from privgeo_tasks.confidential.scoring import measure_distances, measure_spatial
@@ -41,12 +42,11 @@ def run(job: Job, ledger: Ledger) -> None:
         key_by_release(curator, ledger)
     survey = Survey.of(contract, sample, rows, moran_sigma)
     tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
+    rulers, survey, tables = curator.choose("scores", (rulers, survey, tables), about=files.digest_file(release.path))
     released = dict(zip(rulers, tables, strict=False))
 
-    distances = []
-    for (subject, statistic), (noisy_sum, sigma) in measure_distances(
-        curator, budget, columns, rulers, released
-    ).items():
+    distances, measured = [], measure_distances(curator, budget, columns, rulers, released)
+    for (subject, statistic), (noisy_sum, sigma) in measured.items():
         present_share = 1 - int(released[subject][0]) / rows
         distances.append(
             Score(

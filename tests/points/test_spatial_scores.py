@@ -8,7 +8,7 @@ from scipy.stats import wasserstein_distance
 
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.contract.gate import Thresholds
-from privgeo_tasks.errors import ThresholdsBlocked
+from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.scores import X_AXIS, Scores
 from privgeo_tasks.measurements.spatial import Survey, slices

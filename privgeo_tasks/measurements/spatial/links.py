@@ -72,7 +72,7 @@ class Links:
         for theirs, ours in zip(self._groups(real), self._groups(released), strict=True):
             allowed = np.hypot(_largest_means(ours), self.rows * self._by_chance(len(ours)))
             excesses.append(_largest_means(theirs - ours) - np.ceil(allowed).astype(np.int64))
-        return np.concatenate(excesses).max(keepdims=True)
+        return np.array([np.concatenate(excesses).max()], np.int64)
 
     def sensitivity(self, released: Integers) -> float:
         """A record that comes or goes moves each sum by at most TOP_WEIGHT², which is one record; one that changes,
@@ -95,7 +95,8 @@ class Links:
     def _by_chance(self, links: int) -> Floats:
         """For each k, the mean of the k largest of so many links that are mere chance, or too weak to matter."""
         normal_scores = [NormalDist().inv_cdf(1 - (rank + 0.5) / (2 * links)) for rank in range(links)]
-        return np.maximum(self.chance * np.cumsum(normal_scores) / np.arange(1, links + 1), NEGLIGIBLE)
+        means: Floats = np.cumsum(normal_scores) / np.arange(1, links + 1)
+        return np.maximum(self.chance * means, NEGLIGIBLE)
 
 
 def _places(records: Records, centre_m: tuple[float, float]) -> list[Floats]:
@@ -126,4 +127,5 @@ def _centred(side: NDArray[np.bool_], counts: Integers) -> Floats:
 
 def _largest_means(sums: Integers) -> Integers:
     """For each k, the mean of the k largest absolute sums, in records, floored."""
-    return np.sort(np.abs(sums))[::-1].cumsum() // (np.arange(1, len(sums) + 1) * TOP_WEIGHT**2)
+    totals: Integers = np.sort(np.abs(sums))[::-1].cumsum()
+    return totals // (np.arange(1, len(sums) + 1) * TOP_WEIGHT**2)
