@@ -26,4 +26,6 @@ for path, contract in catalogue.read().contracts.items():
         tasks = [StageOperator(task_id=stage, contract_file=path) for stage in STAGES]
         for earlier, later in pairwise(tasks):
             earlier >> later
-        tasks[-1].add_outlets([Asset(catalogue.dag_id(contract.dataset))])
+        asset = Asset(catalogue.dag_id(contract.dataset))
+        tasks[-1].add_outlets([asset])
+        tasks[-1].add_inlets([asset])  # so that the gate can see which events it has sent

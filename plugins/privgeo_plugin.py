@@ -3,7 +3,7 @@
 from airflow.plugins_manager import AirflowPlugin
 
 from privgeo_airflow.dialogs import DialogGuard
-from privgeo_airflow.page import PREFIX, app
+from privgeo_airflow.page import ADDRESS, PREFIX, app
 from privgeo_airflow.timetable import WindowTimetable
 
 
@@ -12,4 +12,4 @@ class PrivgeoPlugin(AirflowPlugin):
     timetables = [WindowTimetable]  # noqa: RUF012
     fastapi_apps = [{"app": app, "url_prefix": PREFIX, "name": "Privacy ledger"}]  # noqa: RUF012
     fastapi_root_middlewares = [{"middleware": DialogGuard, "name": "privgeo's dialogs"}]  # noqa: RUF012
-    external_views = [{"name": "Ledger", "href": f"{PREFIX}/", "destination": "nav", "url_route": "ledger"}]  # noqa: RUF012
+    external_views = [{"name": "Ledger", "href": ADDRESS, "destination": "nav", "url_route": "ledger"}]  # noqa: RUF012

@@ -17,7 +17,7 @@ from privgeo_tasks.errors import InputError
 SUBMISSION = re.compile(rf"/api/v2/(backfills|dags/{dag_id('')}[^/]+/dagRuns)$")
 UNTICKED = (
     "Tick “Override parameters on existing runs”, and run the backfill again. "
-    "Without it, Airflow drops the ε that you type, even for new runs. Nothing was spent."
+    "Without it, Airflow drops the ε that you type, even for new runs."
 )
 
 

@@ -20,7 +20,10 @@ NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 def fields(contract: Contract) -> dict[str, Any]:
     """The form's fields. Each is plain text, since Airflow's number and date boxes change or drop what is typed."""
     most = contract.privacy.epsilon
-    return {
+    unpausing = (
+        f" Unpause also releases the latest window, at {most:g}, and Drain does not." if contract.schedule else ""
+    )
+    offered = {
         "label": Param(
             None,
             "The release's name. The default is its window's dates, or `all`. A new label spends again.",
@@ -31,7 +34,7 @@ def fields(contract: Contract) -> dict[str, Any]:
         "end": Param(None, "The window's end, which is excluded, as 2024-04-01.", title="To", type=TEXT),
         "epsilon": Param(
             None,
-            f"At most the contract's {most:g}, which is the default.",
+            f"At most the contract's {most:g}, which is the default.{unpausing}",
             title="ε",
             type=[*TEXT, "number"],  # programs send a number
             examples=[f"{most:g}"],  # without these, Airflow shows a box that rewrites 0.0 as 0 while you type 0.05
@@ -39,6 +42,9 @@ def fields(contract: Contract) -> dict[str, Any]:
             maximum=most,
         ),
     }
+    if contract.windows_are_snapshots and not contract.schedule:  # it has no windows
+        del offered["start"], offered["end"]
+    return offered
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What the Airflow UI says about a DAG. It quotes no free text from the contract, so it needs no escaping."""
 
+from privgeo_airflow import failures
 from privgeo_tasks.contract import Contract
 
 TASKS = """
@@ -16,6 +17,10 @@ TASKS = """
 Clearing a task or a run is safe: a label pays once, and gives the same bytes again.
 Marking a task as a success promotes nothing, since the gate believes only the ledger.
 """
+UNPAUSING = (
+    "**Unpausing this DAG releases the latest settled window at once.** "
+    "To trigger or backfill without that, choose *Drain* in the dialog.\n\n"
+)
 
 
 def summary(contract: Contract) -> str:
@@ -30,7 +35,9 @@ def markdown(contract: Contract) -> str:
         else "Every new label spends from that one cap."
     )
     return (
+        f"{UNPAUSING if contract.schedule else ''}"
         f"Each run makes one release of `{contract.dataset}` at ε={privacy.epsilon:g}, δ={privacy.delta:g}, "
         f"within a cap of ε={privacy.budget.epsilon:g}, δ={privacy.budget.delta:g}. {composition} "
-        f"**Ledger**, in the menu, shows what is left.\n{TASKS}"
+        f"**Ledger**, in the menu, shows what is left.\n{TASKS}\n"
+        f"A failed task's log gives the reason, and what was spent.\n\n{failures.table()}\n"
     )

@@ -2,12 +2,14 @@
 
 import glob
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from docker.types import Mount
 
 from privgeo_tasks import files
 from privgeo_tasks.contract.extracts import find_extracts
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.job import Job
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.stages import READ_RECORDS
@@ -38,7 +40,10 @@ def prepare(job: Job, stage: str, contract_file: Path, home_volume: str | None) 
 
 def _layers(job: Job) -> list[Path]:
     public = [job.contract.boundary, *(area.path for area in job.contract.areas.values())]
-    return [*find_extracts(job.contract, job.window), *(Path(path) for path in public if path)]
+    layers = [Path(path) for path in public if path]
+    with suppress(InputError):  # it may quote what a glob matched, and `ingest` refuses if it needs the source
+        layers += find_extracts(job.contract, job.window)
+    return layers
 
 
 def _parts(layer: Path) -> list[Path]:

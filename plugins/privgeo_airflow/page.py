@@ -1,54 +1,65 @@
-"""The ledger page and the reports, behind Airflow's login. It only reads."""
+"""The ledger page and the releases' files, behind Airflow's login. It only reads."""
 
+import secrets
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
 
 import jinja2
-from airflow.api_fastapi.app import get_auth_manager
+import sqlalchemy as sa
+from airflow.api_fastapi.app import API_ROOT_PATH, get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
-from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
-from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
+from airflow.api_fastapi.core_api.security import GetUserDep, get_user
+from airflow.models import DagModel, DagRun
+from airflow.utils.session import create_session
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
 
+from privgeo_airflow import views
 from privgeo_airflow.catalogue import dag_id
-from privgeo_airflow.timeline import Timeline
 from privgeo_tasks import wording
 from privgeo_tasks.errors import PrivgeoError
 from privgeo_tasks.home import Home
-from privgeo_tasks.ledger import Account, Ledger
-from privgeo_tasks.ledger.summary import summarise
+from privgeo_tasks.ledger import Account, Booking, Ledger
 
 PREFIX = "/ledger"
-PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+ADDRESS = f"{API_ROOT_PATH.removesuffix('/')}{PREFIX}/"  # under the path of Airflow's `base_url`
+REPORT_NAME = "report.html"
+PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-src 'self'; script-src 'nonce-{nonce}'"
 # The sandbox gives a report an origin of its own, so that its scripts cannot act as the signed-in user.
-REPORT_POLICY = "sandbox allow-scripts"
+FILE_POLICY = "sandbox allow-scripts allow-downloads"
+RUN_FIELDS = ("dag_id", "run_id", "state", "conf", "data_interval_start", "data_interval_end")
 
 # A plugin's routes, its generated API docs included, are open to anyone unless it says otherwise.
-app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], openapi_url=None)
+app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None)
 
 _templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
 )
+_templates.globals |= {"percent": wording.percent, "ledger": ADDRESS, "airflow": API_ROOT_PATH}
 
 
 @app.get("/")
-def accounts(user: GetUserDep) -> HTMLResponse:
-    with Ledger(Home.locate().ledger_url) as ledger:
-        visible = [ledger.account(dataset) for dataset in ledger.datasets() if _may_read(user, dataset)]
-    return HTMLResponse(render([account for account in visible if account]), headers=_headers(PAGE_POLICY))
+def accounts(user: GetUserDep, dataset: str | None = None, page: Annotated[int, Query(ge=1)] = 1) -> HTMLResponse:
+    shown = [views.account_view(account, _runs(account), page) for account in _accounts(user, dataset)]
+    return render("ledger.html", accounts=shown, is_filtered=dataset is not None)
 
 
-@app.get("/{dataset}/{label}/report.html")
-def report(dataset: str, label: str, user: GetUserDep) -> FileResponse:
+@app.get("/{dataset}/{label}/")
+def release(dataset: str, label: str, user: GetUserDep) -> HTMLResponse:
+    return render("release.html", release=views.release_view(*_promoted(user, dataset, label)))
+
+
+@app.get("/{dataset}/{label}/{name:path}")
+def release_file(dataset: str, label: str, name: str, user: GetUserDep) -> FileResponse:
     """Only names that the ledger has promoted become a path."""
-    home = Home.locate()
-    with Ledger(home.ledger_url) as ledger:
-        account = ledger.account(dataset) if dataset in ledger.datasets() and _may_read(user, dataset) else None
-    booking = account.bookings.get(label) if account else None
-    path = home.releases / dataset / label / "report.html"
-    if not (booking and booking.promoted_files and path.is_file()):
-        raise HTTPException(404, "There is no such report.")
-    return FileResponse(path, headers=_headers(REPORT_POLICY))
+    _, booking = _promoted(user, dataset, label)
+    path = Home.locate().releases / dataset / label / name
+    if name not in booking.promoted_files or not path.is_file():
+        raise HTTPException(404, "The release has no such file.")
+    return FileResponse(path, headers=_headers(FILE_POLICY), filename=None if name == REPORT_NAME else path.name)
 
 
 @app.exception_handler(PrivgeoError)
@@ -56,14 +67,43 @@ def explain(request: Request, error: PrivgeoError) -> PlainTextResponse:
     return PlainTextResponse(error.message, status_code=503)
 
 
-def render(accounts: list[Account]) -> str:
-    shown = [summarise(account) | {"timeline": Timeline.of(account)} for account in accounts]
-    return _templates.get_template("ledger.html").render(accounts=shown, percent=wording.percent)
+@app.exception_handler(HTTPException)
+def refuse(request: Request, error: HTTPException) -> Response:
+    """A browser that is signed out goes to the login, and from there comes back."""
+    if error.status_code in (401, 403) and "text/html" in request.headers.get("accept", ""):
+        return RedirectResponse(f"{API_ROOT_PATH}api/v2/auth/login?{urlencode({'next': quote(request.url.path)})}")
+    return PlainTextResponse(error.detail, error.status_code)
+
+
+def render(template: str, **values: Any) -> HTMLResponse:
+    nonce = secrets.token_hex(16)
+    html = _templates.get_template(template).render(values, nonce=nonce)
+    return HTMLResponse(html, headers=_headers(PAGE_POLICY.format(nonce=nonce)))
+
+
+def _accounts(user: Any, only: str | None) -> list[Account]:
+    with Ledger.of(Home.locate(), read_only=True) as ledger:
+        names = [name for name in ledger.datasets() if only in (None, name) and _may_read(user, name)]
+        return [account for name in names if (account := ledger.account(name))]
+
+
+def _promoted(user: Any, dataset: str, label: str) -> tuple[Account, Booking]:
+    for account in _accounts(user, dataset):
+        if (booking := account.bookings.get(label)) and booking.promoted_files:
+            return account, booking
+    raise HTTPException(404, "There is no such release.")
+
+
+def _runs(account: Account) -> list[Any]:
+    query = sa.select(*(getattr(DagRun, name) for name in RUN_FIELDS)).where(DagRun.dag_id == dag_id(account.dataset))
+    with create_session() as session:
+        return list(session.execute(query.order_by(DagRun.id)))
 
 
 def _may_read(user: Any, dataset: str) -> bool:
-    return get_auth_manager().is_authorized_dag(method="GET", details=DagDetails(id=dag_id(dataset)), user=user)
+    details = DagDetails(id=dag_id(dataset), team_name=DagModel.get_team_name(dag_id(dataset)))
+    return get_auth_manager().is_authorized_dag(method="GET", details=details, user=user)
 
 
 def _headers(policy: str) -> dict[str, str]:
-    return {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
+    return {"Content-Security-Policy": policy, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}

@@ -12,6 +12,7 @@ from privgeo_tasks.errors import InputError
 def window_of(run: Any, answers: Answers, timezone: str, timetable: WindowTimetable | None) -> Window | None:
     """The window of From and To, or else of the run's logical date, or else of its data interval."""
     interval = _window(run.data_interval_start, run.data_interval_end)
+    window: Window | None
     if answers.dates:
         window = Window.parse(*answers.dates, timezone)
     elif not (timetable and interval) or interval.start == run.logical_date:

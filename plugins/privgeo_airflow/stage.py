@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 from docker.errors import APIError
 
-from privgeo_airflow import mounts, runs
+from privgeo_airflow import failures, mounts, runs
 from privgeo_airflow.form import Answers, Request
 from privgeo_airflow.timetable import WindowTimetable
+from privgeo_tasks import files, raw_records
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Ledger
 
 REFUSALS = {refusal.exit_code: refusal for refusal in (InputError, BudgetRefused, GateBlocked)}
 IMAGE = "privgeo-tasks:local"
@@ -42,27 +45,52 @@ class StageOperator(DockerOperator):
             **kwargs,
         )
         self.contract_file = contract_file
+        self._job: Job | None = None
         self._process: subprocess.Popen[str] | None = None
 
     def execute(self, context: Context) -> None:
         try:
-            self._run(context)
-        except PrivgeoError as refusal:
-            raise AirflowFailException(refusal.message) from None
+            request = self._request(context["dag_run"])
+            self._job = request.job
+            self._run(context, request)
+            self._announce(context, request.job)
+        except Exception as error:
+            is_refusal = isinstance(error, tuple(REFUSALS.values()))
+            self._remove_records(will_retry=not is_refusal and context["ti"].try_number <= context["ti"].max_tries)
+            if not isinstance(error, PrivgeoError):
+                raise
+            lines = failures.explain(error, self._job)
+            for line in lines:
+                self.log.error("%s", line)
+            self.log.info("::group::Airflow's own account of this")  # folds away the traceback that Airflow adds
+            raise (AirflowFailException if is_refusal else RuntimeError)(" ".join(lines)) from None
 
     def on_kill(self) -> None:
         if self._process:
             self._process.kill()
+            self._process.wait()
         elif self.container:
             self._remove(self.container)  # a plain stop would wait, since a container's first process ignores SIGTERM
+        self._remove_records(will_retry=False)
 
-    def _run(self, context: Context) -> None:
-        run, contract = context["dag_run"], load_contract(self.contract_file)
+    def _remove_records(self, will_retry: bool) -> None:
+        """The operator does this, since a stage may be dead, or have no snapshot mounted."""
+        if self._job:
+            raw_records.sweep(self._job.home)
+            if not will_retry:
+                raw_records.discard_unless_begun(self._job)
+
+    def _request(self, run: Any) -> Request:
+        contract = load_contract(self.contract_file)
         answers = Answers.read(run.conf or {}, is_manual=run.run_type not in ("scheduled", "backfill"))
         window = runs.window_of(run, answers, contract.timezone, WindowTimetable.of(contract))
-        request = Request.of(contract, answers, window)
+        return Request.of(contract, answers, window)
+
+    def _run(self, context: Context, request: Request) -> None:
         job, command = request.job, ["privgeo", "stage", self.task_id, str(self.contract_file), *request.options]
         self.log.info("Running %s", shlex.join(command))
+        if self.task_id == "ingest":
+            raw_records.sweep(job.home)  # a container sees only its own label
         match os.environ.get("PRIVGEO_RUNNER") or "docker":
             case "docker":
                 exit_code, output = self._run_container(context, job, command)
@@ -70,15 +98,24 @@ class StageOperator(DockerOperator):
                 exit_code, output = self._run_process(command)
             case other:
                 raise InputError(f"PRIVGEO_RUNNER is {other!r}. Write docker or process.")
-        if exit_code == BudgetRefused.exit_code:
-            job.discard_snapshot()  # `allocate` cannot reach it
         if exit_code in REFUSALS:
             raise REFUSALS[exit_code](output)
         if exit_code:
-            raise RuntimeError(f"`{self.task_id}` ended with code {exit_code}. See {job.diagnostics / self.task_id}.")
-        promoted: dict[str, Any] = {"label": job.label, "window": job.window and job.window.as_text()}
-        for asset in self.outlets:
+            raise PrivgeoError(f"`{self.task_id}` ended with code {exit_code}. See {job.diagnostics / self.task_id}.")
+
+    def _announce(self, context: Context, job: Job) -> None:
+        """Send the Asset's event, if the release is current and Airflow holds no event for it yet."""
+        if not self.outlets:
+            return
+        (asset,) = self.outlets
+        with Ledger.of(job.home, read_only=True) as ledger:
+            account = ledger.account(job.dataset)
+        is_current = account and job.label in [booking.label for booking in account.current_releases()]
+        if is_current and not context["inlet_events"][asset].extra("label", job.label):
+            promoted: dict[str, Any] = {"label": job.label, "window": job.window and job.window.as_text()}
             context["outlet_events"][asset].extra = promoted
+        else:
+            self.outlets = []  # Airflow sends an event for each outlet that a task has when it succeeds
 
     def _run_process(self, command: list[str]) -> tuple[int, str]:
         self._process = subprocess.Popen(
@@ -95,8 +132,9 @@ class StageOperator(DockerOperator):
 
     def _run_container(self, context: Context, job: Job, command: list[str]) -> tuple[int, str]:
         self._check_engine(job)
+        with Ledger.of(job.home):  # a container sees too little of the home to tell that the ledger is another
+            pass
         self.command, self.user = command, _task_user()
-        self.mounts = [*mounts.prepare(job, self.task_id, self.contract_file, os.environ.get("PRIVGEO_HOME_VOLUME"))]
         self.environment = {"PRIVGEO_HOME": str(job.home.root), "PRIVGEO_KEY_FILE": str(job.home.key_file)}
         self.environment |= {name: os.environ[name] for name in PASSED_ON if os.environ.get(name)}
         self._private_environment = {"PRIVGEO_LEDGER_URL": job.home.ledger_url}
@@ -106,7 +144,13 @@ class StageOperator(DockerOperator):
         task, try_number = f"{job.dataset}/{context['run_id']}/{self.task_id}", context["ti"].try_number
         self.labels = {"privgeo.task": task, "privgeo.try": str(try_number)}
         try:
+            volume = os.environ.get("PRIVGEO_HOME_VOLUME")
+            self.mounts = [*mounts.prepare(job, self.task_id, self.contract_file, volume)]
             super().execute(context)
+        except OSError:  # the engine's errors are among these, and they quote the files that were to be mounted
+            note = files.private_folder(job.diagnostics / self.task_id) / "engine.txt"
+            files.write_text(note, traceback.format_exc())
+            raise PrivgeoError(f"The container did not run. The cause may name extracts, so it is in {note}.") from None
         except DockerContainerFailedException as failure:
             status = re.search(r"'StatusCode': (\d+)", str(failure))  # the code is nowhere else
             return int(status[1]) if status else 1, "\n".join(map(str, failure.logs or []))

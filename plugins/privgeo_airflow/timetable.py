@@ -64,7 +64,7 @@ class WindowTimetable(Timetable):
 
     def is_ambiguous(self, logical_date: datetime) -> bool:
         """Whether it may have been typed, further east, as the first day of the next window."""
-        near_end = self.named(logical_date).end - logical_date < ZONE_DOUBT
+        near_end = self.named(logical_date).end < logical_date + ZONE_DOUBT
         return self._has_whole_days and near_end and not self._is_bare_date(logical_date)
 
     def next_dagrun_info(

@@ -35,6 +35,7 @@ dags = {
                 "templated": list(task.template_fields),
                 "returns_output": task.do_xcom_push or task.retrieve_output,
                 "mounts_tmp": task.mount_tmp_dir,
+                "inlets": [asset.name for asset in task.inlets],
                 "outlets": [asset.name for asset in task.outlets],
             }
             for task in dag.tasks

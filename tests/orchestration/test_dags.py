@@ -27,7 +27,9 @@ def test_every_example_is_a_dag_that_keeps_the_policy_and_parses_without_data(tm
     for dag_id, dag in parsed["dags"].items():
         assert "within a cap of ε=" in dag["doc"]
         assert "privgeo" in dag["tags"]
-        assert dag["params"] == ["label", "start", "end", "epsilon"]
+        assert "| Over the cap | Trigger again with a smaller ε" in dag["doc"]
+        assert ("Unpausing this DAG releases" in dag["doc"]) == dag["is_scheduled"]
+        assert dag["params"] == ["label", *["start", "end"] * dag["is_scheduled"], "epsilon"]
         assert not dag["catchup"]
         assert dag["starts_paused"] == dag["is_scheduled"]
         assert list(dag["tasks"]) == list(STAGES)
@@ -42,6 +44,7 @@ def test_every_example_is_a_dag_that_keeps_the_policy_and_parses_without_data(tm
                 "templated": [],
                 "returns_output": False,
                 "mounts_tmp": False,
+                "inlets": [dag_id] if stage == "gate" else [],
                 "outlets": [dag_id] if stage == "gate" else [],
             }
     in_examples = [touch for touch in parsed["touched"] if str(ROOT / "examples") in touch]

@@ -3,17 +3,21 @@
 import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import geopandas
 import pytest
 import shapely
+from airflow.sdk import Asset
 from airflow.sdk.exceptions import AirflowFailException
+from docker import APIClient
+from docker.errors import APIError
 
 from deploy.client import wait_for
 from deploy.local import ROOT
 from privgeo_airflow.stage import StageOperator
-from privgeo_tasks import pipeline
+from privgeo_tasks import files, pipeline
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.home import Home
 from privgeo_tasks.stages import STAGES
@@ -34,16 +38,21 @@ def engine(monkeypatch, postgres):
         yield double
 
 
-def execute(operator):
+def execute(operator, sent=(), try_number=1, **conf):
+    """Returns the Asset events that the task gave Airflow, which already holds one for each label in `sent`."""
     run = SimpleNamespace(
-        conf={}, run_type="manual", logical_date=None, data_interval_start=None, data_interval_end=None
+        conf=conf, run_type="manual", logical_date=None, data_interval_start=None, data_interval_end=None
     )
-    ti = SimpleNamespace(try_number=1)
-    operator.execute({"dag_run": run, "run_id": "run", "ti": ti, "outlet_events": defaultdict(SimpleNamespace)})
+    history = SimpleNamespace(extra=lambda key, label: [label] * sent.count(label))
+    events = {"outlet_events": defaultdict(SimpleNamespace), "inlet_events": defaultdict(lambda: history)}
+    operator.execute(
+        {"dag_run": run, "run_id": "run", "ti": SimpleNamespace(try_number=try_number, max_tries=2), **events}
+    )
+    return [events["outlet_events"][asset].extra for asset in operator.outlets]
 
 
-def run_stage(contract, stage):
-    execute(StageOperator(task_id=stage, contract_file=contract))
+def run_stage(contract, stage, **conf):
+    execute(StageOperator(task_id=stage, contract_file=contract), **conf)
 
 
 def write_shapefile_with_boundary(folder):
@@ -93,7 +102,7 @@ def test_the_double_shows_a_container_nothing_but_its_mounts(tmp_path, home, eng
     with pytest.raises(AirflowFailException) as failure:
         run_stage(contract, "allocate")
 
-    seen = [line for line in str(failure.value).split("\n") if line and not line.startswith("/")]
+    seen = [line for line in str(failure.value).split("Spent:")[0].split()[1:] if not line.startswith("/")]
     assert seen == ["50000", "home", "town.yaml", "diagnostics", "work", "read-only"]
 
 
@@ -177,8 +186,74 @@ def test_the_engine_must_be_named(tmp_path, engine, monkeypatch):
     assert not engine.requests
 
 
-def test_a_missing_extract_is_named_before_any_container(tmp_path, engine):
-    with pytest.raises(AirflowFailException, match=r"no such file: .*later\.parquet"):
+def test_a_missing_extract_is_refused_and_the_failure_says_what_was_spent_and_what_to_do(tmp_path, engine):
+    with pytest.raises(AirflowFailException, match=r"Spent: nothing on the Label all\. Next: Fix the cause"):
         run_stage(town.write(tmp_path, {"source.path": "later.parquet"}), "ingest")
 
-    assert not engine.containers
+
+def test_no_failure_names_what_a_glob_matched(tmp_path, home, engine, monkeypatch):
+    contract = town.write(tmp_path, {"source.path": "clinic-*"})
+    match = tmp_path / "clinic-Quartermaine"
+    match.mkdir()
+    with pytest.raises(AirflowFailException) as empty_folder:
+        run_stage(contract, "ingest")
+
+    def refuse_mounts(client, host_config, **options):
+        raise APIError(f"invalid mount config: {host_config['Mounts']}", SimpleNamespace(status_code=200))
+
+    (match / "part.parquet").touch()
+    monkeypatch.setattr(APIClient, "create_container", refuse_mounts)
+    with pytest.raises(RuntimeError, match="The container did not run") as bad_mount:
+        run_stage(contract, "ingest")
+
+    assert "Quartermaine" not in f"{empty_folder.value} {bad_mount.value}"
+    assert bad_mount.value.__suppress_context__
+    assert "Quartermaine" in (home.root / "diagnostics/town/all/ingest/engine.txt").read_text()
+
+
+def test_the_asset_event_is_sent_once_and_only_for_a_current_release(tmp_path, engine):
+    contract = town.write(tmp_path, {"privacy.budget.epsilon": 10})
+    for label in ("old", "new"):
+        town.release(contract, Home.locate(), label=label)
+
+    def events(label, sent=()):
+        return execute(
+            StageOperator(task_id="gate", contract_file=contract, outlets=[Asset("town")]), sent, label=label
+        )
+
+    assert events("new") == [{"label": "new", "window": None}]
+    assert events("new", sent=["new"]) == []
+    assert events("old") == []
+
+
+def raw_files(home):
+    return [path for path in (home.root / "snapshots").rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "try_number", "is_kept"), [(2, 1, False), (3, 1, False), (1, 1, True), (1, 3, False)]
+)
+def test_records_stay_after_a_failed_allocation_only_for_its_retry(
+    tmp_path, home, engine, exit_code, try_number, is_kept
+):
+    contract = town.write(tmp_path)
+    files.write_text(town.job(contract, Home.locate()).snapshot / "frozen" / "part", "records")
+    engine.before["all", "allocate"] = [
+        lambda container: setattr(container, "command", ["sh", "-c", f"exit {exit_code}"])
+    ]
+
+    with pytest.raises(RuntimeError if exit_code == 1 else AirflowFailException):
+        run_stage(contract, "allocate", try_number=try_number)
+
+    assert bool(raw_files(home)) == is_kept
+
+
+def test_a_promoted_label_needs_no_source_and_its_ingest_sweeps_up_after_a_kill(tmp_path, home, engine):
+    contract = town.write(tmp_path)
+    job = town.release(contract, Home.locate())
+    Path(job.contract.source.path).unlink()
+    files.write_text(home.root / "snapshots/town/killed/scratch-0/part", "records")
+
+    run_stage(contract, "ingest")
+
+    assert not raw_files(home)

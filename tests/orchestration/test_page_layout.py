@@ -1,6 +1,10 @@
+from dataclasses import replace
+from datetime import timedelta
+from types import SimpleNamespace
+
 import pytest
 
-from privgeo_airflow import page
+from privgeo_airflow import page, views
 from privgeo_airflow.timeline import Timeline
 from privgeo_tasks.contract import Window
 from privgeo_tasks.ledger import Ledger
@@ -29,26 +33,83 @@ def account(tmp_path, home):
         return ledger.account("town")
 
 
-def test_windows_are_drawn_to_scale_and_overlapping_ones_get_a_lane_each(account):
-    timeline = Timeline.of(account)
+def html(accounts, runs=(), number=1):
+    shown = [views.account_view(account, runs, number) for account in accounts]
+    return page.render("ledger.html", accounts=shown, is_filtered=False).body.decode()
 
-    assert {label: (span.left, span.width, span.lane) for label, span in timeline.spans.items()} == {
-        "first": (0, 0.25, 0),
-        "across": (0.125, 0.25, 1),
-        "second": (0.25, 0.25, 0),
-        "last": (0.5, 0.5, 0),
+
+def test_windows_are_drawn_to_scale_and_overlapping_ones_get_a_lane_each(account):
+    view = views.account_view(account, [])
+
+    assert [(span.left, span.width, span.lane, span.status) for span in view["timeline"].spans] == [
+        (0, 0.5, 0, "unfinished"),
+        (0.5, 0.5, 0, "blocked"),
+        (0.125, 0.25, 1, "unfinished"),
+    ]
+    assert view["timeline"].marks == {"Jan 2024": 0, "Feb 2024": 31 / 40}
+    left = {row["label"]: row["left"] for row in view["releases"]}
+    assert list(left) == ["last", "second", "across", "first"]
+    assert 1 - left["first"] == pytest.approx(2 * (1 - left["last"]))
+
+
+def test_a_gap_between_windows_is_drawn():
+    months = [(Window.parse(f"2024-0{month}-01", f"2024-0{month + 1}-01"), "promoted") for month in (1, 3)]
+
+    gap = Timeline.of(months, "UTC").spans[-1]
+
+    assert (gap.status, gap.dates) == ("gap", "2024-02-01 to 2024-03-01")
+
+
+def test_a_release_is_in_progress_only_while_its_run_is(account):
+    dates = {"dag_id": "privgeo_town", "data_interval_start": None, "data_interval_end": None}
+    states = [("first", "running"), ("first", "failed"), ("second", "failed"), ("not a label", "failed")]
+    runs = [
+        SimpleNamespace(conf={"label": label}, state=state, run_id=f"{state}+1", **dates) for label, state in states
+    ]
+
+    statuses = {row["label"]: row["status"] for row in views.account_view(account, runs)["releases"]}
+
+    assert statuses == {"first": "in progress", "second": "stopped", "across": "unfinished", "last": "blocked"}
+    assert 'href="/dags/privgeo_town/runs/running%2B1"' in html([account], runs)
+
+
+def test_ten_years_of_daily_windows_make_a_small_page(account):
+    first, day = account.bookings["first"], timedelta(days=1)
+    windows = [Window(first.window.start + n * day, first.window.start + (n + 1) * day) for n in range(3650)]
+    account.bookings = {
+        f"day-{n}": replace(first, label=f"day-{n}", window=window, promoted_files={"data.parquet": ""})
+        for n, window in enumerate(windows)
     }
-    assert (timeline.start, timeline.end, timeline.lanes) == ("2024-01-01", "2024-02-10", 2)
-    assert 1 - timeline.spans["first"].budget_left == pytest.approx(2 * (1 - timeline.spans["last"].budget_left))
+
+    oldest = html([account], number=999)
+
+    assert len(oldest) < 30_000
+    assert "Page 153 of 153" in oldest
+    assert "/ledger/town/day-0/" in oldest
+    assert ">2033<" in oldest
+
+
+def test_a_superseded_release_says_so_and_names_its_successor(account):
+    first = replace(account.bookings["first"], promoted_files={"data.parquet": ""})
+    account.bookings = {"first": first, "corrected": replace(first, label="corrected")}
+
+    old, new = (
+        page.render("release.html", release=views.release_view(account, b)).body.decode()
+        for b in account.bookings.values()
+    )
+
+    assert "This release is superseded" in old
+    assert 'href="../corrected/"' in old
+    assert "is superseded" not in new
 
 
 def test_a_column_name_in_a_verdict_stays_text(account):
-    html = page.render([account])
+    shown = html([account])
 
-    assert "&lt;script&gt;alert(1)" in html
-    assert "<script" not in html
-    assert "report.html" not in html
+    assert "&lt;script&gt;alert(1)" in shown
+    assert MARKUP not in shown
+    assert "/ledger/town/" not in shown
 
 
 def test_an_empty_ledger_says_so():
-    assert "No accounts yet" in page.render([])
+    assert "No accounts yet" in html([])

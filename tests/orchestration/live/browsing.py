@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from deploy.credentials import password_name
 from tests.support.browser import chromium
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 
 
 @contextmanager

@@ -96,3 +96,15 @@ def test_a_trigger_and_then_a_backfill_release_the_months_and_the_epsilon_that_w
 
     bookings = cluster.account(DATASET).bookings
     assert {label: booking.epsilon for label, booking in bookings.items()} == {MARCH: 0.9, APRIL: 0.8}
+
+
+def test_a_failed_task_shows_its_reason_what_was_spent_and_what_to_do_without_a_traceback(cluster, page):
+    run = cluster.trigger("town", label="failing", start="2024-03-01", end="2024-04-01")
+    cluster.expect("failed", run)
+
+    page.goto(f"{cluster.airflow.url}{run.replace('/dagRuns/', '/runs/')}/tasks/ingest")
+
+    expect(page.get_by_text("Next: Fix the cause").first).to_be_visible(timeout=PATIENCE_MS)
+    page.screenshot(path=cluster.airflow.folder / "failure.png")
+    expect(page.get_by_text("Spent: nothing").first).to_be_visible()
+    expect(page.get_by_text("stage.py").filter(visible=True)).to_have_count(0)

@@ -1,6 +1,7 @@
 """The ledger page, over HTTP and in a browser."""
 
 import subprocess
+from pathlib import Path
 from urllib.error import HTTPError
 
 import psutil
@@ -11,12 +12,11 @@ from playwright.sync_api import expect
 from deploy.client import fetch, wait_for
 from deploy.local import ROOT
 from tests.orchestration.cluster import LIVE
-from tests.support.browser import chromium
+from tests.orchestration.live.browsing import PATIENCE_MS, signed_in
 
 pytestmark = LIVE
 
-REPORT = "king-county-sales/all/report.html"
-PATIENCE_MS = 120_000
+RELEASE = "king-county-sales/all/"
 
 
 def status(cluster, path, method="GET", token=None):
@@ -27,8 +27,8 @@ def status(cluster, path, method="GET", token=None):
     return 200
 
 
-@pytest.mark.parametrize("path", ["", REPORT])
-def test_the_page_and_its_reports_need_a_login_and_only_read(cluster, demo, path):
+@pytest.mark.parametrize("path", ["", RELEASE, f"{RELEASE}report.html", f"{RELEASE}certificate.json"])
+def test_the_page_and_its_files_need_a_login_and_only_read(cluster, demo, path):
     assert status(cluster, path) == 401
     assert status(cluster, path, token="not-a-token") in (401, 403)
     assert status(cluster, path, token=cluster.airflow.client("viewer").token) == 200
@@ -40,7 +40,7 @@ def test_the_page_and_its_reports_need_a_login_and_only_read(cluster, demo, path
     [
         "docs",
         "openapi.json",
-        "king-county-sales/all/data.parquet",
+        f"{RELEASE}..%2Findex.json",
         "king-county-sales/%2E%2E/report.html",
         "%00/a/report.html",
     ],
@@ -69,28 +69,35 @@ def test_the_health_checks_of_the_compose_file_pass(cluster):
         )
 
 
-def test_a_viewer_finds_the_ledger_in_the_menu_and_opens_a_report(cluster, demo):
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 1500})
-        page.set_default_timeout(PATIENCE_MS)
+def test_a_viewer_follows_a_shared_address_fetches_the_data_and_finds_the_ledger_and_the_run(cluster, demo):
+    with signed_in(cluster, "viewer", f"/ledger/{RELEASE}") as page:
         refusals = []
         page.on("console", lambda message: "Content Security Policy" in message.text and refusals.append(message.text))
-        page.goto(cluster.airflow.url)
-        page.locator("[name=username]").fill("viewer")
-        page.locator("[name=password]").fill(cluster.airflow.secrets["VIEWER_PASSWORD"])
-        page.locator("[type=submit]").click()
-        page.get_by_role("link", name="Ledger").click()
+        expect(page.frame_locator("iframe").locator("h1")).to_contain_text("king-county-sales", timeout=PATIENCE_MS)
+        page.screenshot(path=cluster.airflow.folder / "release.png")
+        page.get_by_role("link", name="Privacy ledger").click()
+        page.wait_for_url("**/ledger/#king-county-sales")
 
+        page.evaluate("localStorage.theme = 'dark'")
+        page.goto(cluster.airflow.url)
+        page.get_by_role("link", name="Ledger").click()
         frame = page.frame_locator("iframe")
         account = frame.locator("#king-county-sales")
         account.locator("summary").click()
         spent, bar = (account.locator(part).bounding_box()["width"] for part in (".bar .spent", ".bar"))
         expect(account).to_contain_text("promoted")
         expect(account.get_by_role("listitem").last).to_contain_text("scores")
+        expect(frame.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
         assert spent / bar == pytest.approx(cluster.account("king-county-sales").usage().spent, abs=0.002)
         page.screenshot(path=cluster.airflow.folder / "ledger.png")
 
-        account.get_by_role("link", name="Open").click()
-        expect(frame.locator("h1")).to_contain_text("king-county-sales", timeout=PATIENCE_MS)
-        page.screenshot(path=cluster.airflow.folder / "report.png")
+        account.get_by_role("link", name="all", exact=True).click()
+        with page.expect_download() as download:
+            frame.get_by_role("link", name="data.parquet").click()
+        assert Path(download.value.path()).read_bytes() == cluster.released("king-county-sales", "all")["data.parquet"]
+
+        frame.get_by_role("link", name="Privacy ledger").click()
+        account.get_by_role("link", name="The run of all").click()
+        page.wait_for_url("**/dags/privgeo_king-county-sales/runs/manual*")
+        expect(page.get_by_text("synthesize").first).to_be_visible(timeout=PATIENCE_MS)
         assert refusals == []

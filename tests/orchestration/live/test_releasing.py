@@ -20,7 +20,7 @@ MONTHS = [f"{start}_{end}" for start, end in pairwise(f"2014-{month:02}-01" for 
 def assert_clearing_changes_nothing(cluster, dataset, label, run):
     def state():
         index = (cluster.home.releases / dataset / "index.json").read_bytes()
-        return cluster.released(dataset, label), cluster.history(dataset, label), index
+        return cluster.released(dataset, label), cluster.history(dataset, label), index, cluster.asset_events(run)
 
     before = state()
     cluster.clear(run)
