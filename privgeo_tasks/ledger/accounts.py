@@ -1,7 +1,6 @@
 """What an account's entries add up to."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +8,7 @@ from privgeo_tasks.contract.windows import Window, overlap
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
+from privgeo_tasks.privacy.filters import Filter, Limit, Load, Spend
 
 
 @dataclass
@@ -30,8 +30,16 @@ class Booking:
     freed: bool = False
 
     @property
-    def held(self) -> list[Charge]:
-        return self.charges if self.freed else self.plan
+    def planned(self) -> Spend:
+        return Spend(self.epsilon, self.delta, self.plan)
+
+    @property
+    def spent(self) -> Spend:
+        return Spend(self.epsilon, self.delta, self.charges)
+
+    @property
+    def held(self) -> Spend:
+        return self.spent if self.freed else self.planned
 
     @property
     def status(self) -> str:
@@ -71,6 +79,19 @@ class Usage:
         return max(0.0, 1 - self.spent - self.reserved)
 
 
+@dataclass(frozen=True)
+class Quote:
+    """What a release would take of the cap, and what is held already, as shares of the limit that it comes nearest."""
+
+    limit: Limit
+    held: float
+    requested: float
+
+    @property
+    def left(self) -> float:
+        return max(0.0, 1 - self.held)
+
+
 @dataclass
 class Account:
     dataset: str
@@ -79,6 +100,7 @@ class Account:
     order: float
     neighbours: dict[str, Any]
     parallel_windows: bool
+    basic_share: float = 0.0  # accounts that were opened without one have the Rényi rule alone
     bookings: dict[str, Booking] = field(default_factory=dict)  # in the order of their reservation
 
     @classmethod
@@ -104,64 +126,74 @@ class Account:
                 )
         return account
 
-    def share_of(self, charges: Sequence[Charge]) -> float:
-        """How much of the cap one release's charges take."""
-        return max(self._shares(charges))
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.epsilon, self.delta, self.order, self.basic_share)
 
     def usage(self, window: Window | None = None) -> Usage:
-        spent = self._peak(lambda booking: booking.charges, window)
-        return Usage(spent, self._peak(lambda booking: booking.held, window) - spent)
+        share, groups = self.filter.share, self._composing(window)
+        spent = max(share(self._load(booking.spent for booking in group)) for group in groups)
+        return Usage(spent, self.share_held(window) - spent)
 
-    def held_with(self, plan: Sequence[Charge], window: Window | None, label: str | None = None) -> float:
-        """The share of the cap that would be held if `label` reserved `plan`. Over 1, it does not fit."""
-        return self._peak(lambda booking: [] if booking.label == label else booking.held, window, plan)
+    def usage_by_label(self) -> dict[str, Usage]:
+        """Each release's shares, of the limit that binds it and the releases that it composes with, so they add up."""
+        cap, usages = self.filter, dict[str, Usage]()
+        for group in sorted(self._composing(None), key=len):  # so that a release's largest group has the last word
+            limit = cap.binding_limit(self._load(booking.held for booking in group))
+            for booking in group:
+                spent, held = (limit.share(Load.of(spend, self.order)) for spend in (booking.spent, booking.held))
+                usages[booking.label] = Usage(spent, held - spent)
+        return usages
 
-    def room_for(self, plan: Sequence[Charge], window: Window | None = None) -> int:
-        """How many more releases with this plan would fit."""
-        loads = self._loads(lambda booking: booking.held, window)
-        needs = self._shares(plan)
-        fits = [(1 - held) / need for load in loads for held, need in zip(load, needs, strict=True) if need > 0]
-        return max(0, math.floor(min(fits, default=0)))
+    def share_held(self, window: Window | None = None) -> float:
+        """The share of the cap that is spent or reserved. It is never over 1."""
+        return max(map(self.filter.share, self.loads_held(window)))
+
+    def loads_held(self, window: Window | None, without: str | None = None) -> list[Load]:
+        """What is spent or reserved at each instant of `window` where that may peak, leaving out one label."""
+        groups = self._composing(window)
+        return [self._load(booking.held for booking in group if booking.label != without) for group in groups]
+
+    def quote(self, spend: Spend, window: Window | None = None, label: str | None = None) -> Quote:
+        """What would follow if `label` reserved `spend`, at the instant of `window` where least would be left."""
+        cap, more = self.filter, Load.of(spend, self.order)
+        held = max(self.loads_held(window, label), key=lambda load: cap.share(Load.total([load, more])))
+        limit = cap.binding_limit(Load.total([held, more]))
+        return Quote(limit, limit.share(held), limit.share(more))
+
+    def room_for(self, spend: Spend, window: Window | None = None) -> int:
+        """How many more releases like this would fit."""
+        cap, more = self.filter, Load.of(spend, self.order)
+        return min(cap.room_for(more, held) for held in self.loads_held(window))
 
     def current_releases(self) -> list[Booking]:
         """Promoted releases that no later one overlaps."""
-        promoted = [booking for booking in self.bookings.values() if booking.promoted_files]
-        return [
-            booking
-            for position, booking in enumerate(promoted)
-            if not any(overlap(booking.window, later.window) for later in promoted[position + 1 :])
-        ]
+        superseded = self.superseded()
+        return [held for held in self.bookings.values() if held.promoted_files and held.label not in superseded]
 
-    def _shares(self, charges: Sequence[Charge]) -> tuple[float, float]:
-        """Of the cap's RDP capacity, and of its additive δ."""
-        if not charges:
-            return 0.0, 0.0
-        capacity = max(accounting.capacity(self.epsilon, self.delta, self.order), 1e-12)
-        additive_capacity = self.delta * accounting.ADDITIVE_SHARE
-        return accounting.total_cost(charges, self.order) / capacity, accounting.total_delta(
-            charges
-        ) / additive_capacity
+    def superseded(self) -> set[str]:
+        """The labels, promoted or not, that overlap a promoted release which was reserved after them."""
+        position, labels = {label: number for number, label in enumerate(self.bookings)}, set[str]()
+        for group in _coinciding(self.bookings.values(), None):
+            newest = max((position[booking.label] for booking in group if booking.promoted_files), default=0)
+            labels.update(booking.label for booking in group if position[booking.label] < newest)
+        return labels
 
-    def _peak(
-        self, charges_of: Callable[[Booking], list[Charge]], window: Window | None, more: Sequence[Charge] = ()
-    ) -> float:
-        added = self._shares(more)
-        return max(max(_add([load, added])) for load in self._loads(charges_of, window))
+    def _composing(self, window: Window | None) -> list[list[Booking]]:
+        """The groups of releases that one privacy unit in `window` can be in, all at once."""
+        bookings = list(self.bookings.values())
+        return list(_coinciding(bookings, window)) if self.parallel_windows else [bookings]
 
-    def _loads(self, charges_of: Callable[[Booking], list[Charge]], window: Window | None) -> list[tuple[float, ...]]:
-        """The summed shares at each instant of `window` where they may peak: outside all windows, and at each start."""
-        shares = [
-            (booking.window if self.parallel_windows else None, self._shares(charges_of(booking)))
-            for booking in self.bookings.values()
-        ]
-        always = [share for covered, share in shares if covered is None]
-        timed = [(covered, share) for covered, share in shares if covered and overlap(covered, window)]
-        instants = {max(covered.start, (window or covered).start) for covered, _ in timed}
-        return [_add(always)] + [
-            _add([*always, *(share for covered, share in timed if covered.start <= instant < covered.end)])
-            for instant in instants
-        ]
+    def _load(self, spends: Iterable[Spend]) -> Load:
+        return Load.total(Load.of(spend, self.order) for spend in spends)
 
 
-def _add(shares: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
-    return tuple(math.fsum(column) for column in zip((0.0, 0.0), *shares, strict=True))
+def _coinciding(bookings: Iterable[Booking], window: Window | None) -> Iterator[list[Booking]]:
+    """The bookings that cover all time, and then those that cover the start of each one that overlaps `window`."""
+    relevant = [booking for booking in bookings if overlap(booking.window, window)]
+    always = [booking for booking in relevant if booking.window is None]
+    yield always
+    begun: list[tuple[Window, Booking]] = []
+    for covered, booking in sorted(((held.window, held) for held in relevant if held.window), key=lambda pair: pair[0]):
+        begun = [*(pair for pair in begun if pair[0].end > covered.start), (covered, booking)]
+        yield [*always, *(held for _, held in begun)]

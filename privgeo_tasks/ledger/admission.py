@@ -2,38 +2,62 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 
-from privgeo_tasks.contract import Contract, Window
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger.accounts import Account, Booking
+from privgeo_tasks.ledger.cover import partial_cover
+from privgeo_tasks.ledger.room import shortfall
 from privgeo_tasks.privacy import accounting
-from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
+from privgeo_tasks.privacy.filters import Filter, Spend
 
 GEOGRAPHY = "CRS, boundary or areas"
 NEW_LABEL_ADVICE = "Undo the change, or give a new --label, which spends budget again."
 
 
+def spend_of(contract: Contract, plan: Sequence[Charge]) -> Spend:
+    """A release's plan fills the contract's ε. A training run has an ε of its own, at the contract's δ."""
+    epsilon, delta = contract.privacy.epsilon, contract.privacy.delta
+    if any(isinstance(charge, TrainingCharge) for charge in plan):
+        epsilon = accounting.composed_epsilon(plan, delta)
+    return Spend(epsilon, delta, plan)
+
+
 def new_account(contract: Contract, first_plan: Sequence[Charge]) -> Account:
     cap = contract.privacy.budget
-    order = accounting.filter_order(cap.epsilon, cap.delta, first_plan)
+    opened = Filter.opened_by(spend_of(contract, first_plan), cap.epsilon, cap.delta)
     return Account(
-        contract.dataset, cap.epsilon, cap.delta, order, contract.neighbours(), contract.windows_are_disjoint
+        contract.dataset,
+        neighbours=contract.neighbours(),
+        parallel_windows=contract.windows_are_disjoint,
+        **asdict(opened),
     )
 
 
 def plan_to_reserve(account: Account, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge] | None:
-    """None if the label holds its reservation already. One that was freed takes up its first plan again."""
+    """Apply every rule, and return the plan that the label may reserve, or None if it holds its reservation already.
+
+    A label that was freed takes up its first plan again.
+    """
     if booking := account.bookings.get(job.label):
         check_terms(booking, terms)
         if not booking.freed:
             return None
-        plan = booking.plan
+        spend = booking.planned
     else:
         check_contract(account, job.contract)
         check_label(account, job.label)
-    check_room(account, job.label, job.window, plan)
-    return plan
+        spend = spend_of(job.contract, plan)
+    cover_fault = partial_cover(account, job)
+    if room_fault := shortfall(account, job.label, job.window, spend):
+        # Both are told at once, so that nobody raises a cap for a window that is then refused.
+        raise BudgetRefused(f"{room_fault} {cover_fault}" if cover_fault else room_fault)
+    if cover_fault:
+        raise InputError(f"{cover_fault} Nothing was spent.")
+    return list(spend.charges)
 
 
 def check_contract(account: Account, contract: Contract) -> None:
@@ -63,18 +87,6 @@ def check_terms(booking: Booking, terms: Mapping[str, str]) -> None:
     if changed := _changed(bound, terms):
         raise InputError(
             f"The label {booking.label!r} is bound to other terms. Changed: {', '.join(changed)}. {NEW_LABEL_ADVICE}"
-        )
-
-
-def check_room(account: Account, label: str, window: Window | None, plan: Sequence[Charge]) -> None:
-    held = account.held_with(plan, window, label)
-    if held > 1:
-        requested = account.share_of(plan)
-        scope = " for this window" if window and account.parallel_windows else ""
-        raise BudgetRefused(
-            f"Budget refused for {account.dataset!r}, whose cap is ε={account.epsilon:g}, δ={account.delta:g}. "
-            f"Requested: {requested:.1%} of the cap. Remaining{scope}: {max(0, 1 - held + requested):.1%}. "
-            f"Shortfall: {held - 1:.1%}. Nothing was spent. Lower ε or δ, or run `privgeo ledger raise-cap`."
         )
 
 

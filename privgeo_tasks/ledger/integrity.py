@@ -50,5 +50,5 @@ def _disk_faults(history: Sequence[Entry], held: Sequence[receipts.Receipt], hom
         except receipts.UNREADABLE:
             yield f"{path} is damaged."
     account = Account.from_entries(history)
-    if account and account.held_with([], None) > 1:
+    if account and account.share_held() > 1:
         yield "the account is over its cap."

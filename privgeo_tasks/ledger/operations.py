@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 from privgeo_tasks.contract.loading import parse_section
 from privgeo_tasks.contract.model import Budget
@@ -35,12 +35,13 @@ class Ledger:
         self._home: Home | None = None
 
     @classmethod
-    def of(cls, home: Home, read_only: bool = False) -> "Ledger":
+    def of(cls, home: Home, read_only: bool = False) -> Self:
         """Open the home's ledger. Refuse one that is missing, is another, or is older than what the home holds."""
         held = receipts.gather(home)
         locating.refuse_fresh_start(home, held)
+        ledger = cls(home.ledger_url, read_only)
         with ExitStack() as on_refusal:
-            ledger = on_refusal.enter_context(cls(home.ledger_url, read_only))
+            on_refusal.push(ledger)
             histories = {dataset: ledger.history(dataset) for dataset in {receipt.dataset for receipt in held}}
             locating.refuse_another(home, held, histories)
             on_refusal.pop_all()
@@ -49,7 +50,7 @@ class Ledger:
             ledger._leave_receipt(history)
         return ledger
 
-    def __enter__(self) -> "Ledger":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

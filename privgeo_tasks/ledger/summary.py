@@ -9,6 +9,7 @@ from privgeo_tasks.ledger.entries import Entry
 
 def summarise(account: Account) -> dict[str, Any]:
     usage, bookings = account.usage(), list(account.bookings.values())
+    usages = account.usage_by_label()
     current = {booking.label for booking in account.current_releases()}
     return {
         "dataset": account.dataset,
@@ -18,7 +19,7 @@ def summarise(account: Account) -> dict[str, Any]:
         "spent": usage.spent,
         "reserved": usage.reserved,
         "left": usage.left,
-        "room_for": account.room_for(bookings[-1].plan),
+        "room_for": account.room_for(bookings[-1].planned),
         "releases": [
             {
                 "label": booking.label,
@@ -27,8 +28,8 @@ def summarise(account: Account) -> dict[str, Any]:
                 "window": booking.window and booking.window.as_text(),
                 "epsilon": booking.epsilon,
                 "delta": booking.delta,
-                "spent": account.share_of(booking.charges),
-                "reserved": account.share_of(booking.held) - account.share_of(booking.charges),
+                "spent": usages[booking.label].spent,
+                "reserved": usages[booking.label].reserved,
                 "charges": [asdict(charge) for charge in booking.charges],
                 "verdicts": booking.judgements[-1].facts["verdicts"] if booking.judgements else [],
             }

@@ -13,6 +13,7 @@ from privgeo_tasks.planning import scoring
 from privgeo_tasks.planning.counts import CountErrors
 from privgeo_tasks.planning.spending import Part, parts_of
 from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.filters import Spend
 from privgeo_tasks.privacy.plan import make_plan
 
 COUNTS_SHOWN = (10, 100, 1000, 10_000)
@@ -61,7 +62,7 @@ def forecast(contract: Contract, rows: int, frame: Frame, account: Account | Non
         epsilon=privacy.epsilon,
         best_guesses_in_100=wording.best_guesses(privacy.epsilon, privacy.delta),
         split=parts_of(plan, privacy.epsilon),
-        budget=_budget(account or admission.new_account(contract, plan), plan),
+        budget=_budget(account or admission.new_account(contract, plan), admission.spend_of(contract, plan)),
         counts=_counts(CountErrors.of(contract, plan), rows, frame) if contract.synthesizes else None,
         displacements_m=_displacements_m(contract, plan, frame),
         distances={score.subject: score.noisy_distance for score in scores.distances},
@@ -71,12 +72,13 @@ def forecast(contract: Contract, rows: int, frame: Frame, account: Account | Non
     )
 
 
-def _budget(account: Account, plan: Sequence[Charge]) -> Budget:
+def _budget(account: Account, spend: Spend) -> Budget:
     if account.parallel_windows:
         account = replace(
             account, bookings={label: held for label, held in account.bookings.items() if not held.window}
         )
-    return Budget(account.usage().left, account.share_of(plan), account.room_for(plan))
+    quote = account.quote(spend)
+    return Budget(quote.left, quote.requested, account.room_for(spend))
 
 
 def _counts(errors: CountErrors, rows: int, frame: Frame) -> Counts:

@@ -9,7 +9,7 @@ def budget_fault(job: Job, account: Account) -> str | None:
     booking, privacy = account.bookings[job.label], job.contract.privacy
     if unpaid := [charge.name for charge in booking.plan if charge not in booking.charges]:
         return f"the ledger has no charge for {', '.join(unpaid)}."
-    if (held := account.held_with([], booking.window)) > 1:
+    if (held := account.share_held(booking.window)) > 1:
         return f"the account holds {held:.1%} of its cap."
     measurements = recomputing.with_scales(booking.charges, booking.measurements)
     return recomputing.overclaim(booking.charges, measurements, privacy.epsilon, privacy.delta, job.opacus)

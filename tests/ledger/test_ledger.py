@@ -10,7 +10,7 @@ from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, database
-from privgeo_tasks.ledger.admission import new_account
+from privgeo_tasks.ledger.admission import new_account, spend_of
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.privacy.plan import make_plan
 from tests.support import town
@@ -168,8 +168,8 @@ def test_eight_processes_race_for_three_releases(tmp_path, either_database):
     plan = make_plan(parse_contract(town.declared(), Path()))
 
     def room(cap):
-
-        return new_account(parse_contract(town.declared({"privacy.budget.epsilon": cap}), Path()), plan).room_for(plan)
+        contract = parse_contract(town.declared({"privacy.budget.epsilon": cap}), Path())
+        return new_account(contract, plan).room_for(spend_of(contract, plan))
 
     cap = next(tenths / 10 for tenths in range(10, 40) if room(tenths / 10) == 3)
     contract = town.write(tmp_path, {"privacy.budget.epsilon": cap})

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -29,8 +30,9 @@ actions = st.tuples(st.sampled_from(["perturb", "synthesize", "score", "free", "
 
 
 class Account(RuleBasedStateMachine):
-    def __init__(self, ledger, outcomes):
+    def __init__(self, ledger, outcomes, cap_delta):
         super().__init__()
+        self.cap_delta = cap_delta
         self.ledger, self.outcomes, self.dataset = ledger, outcomes, f"town-{secrets.token_hex(4)}"
         self.cap, self.jobs, self.seen = 1.0, [], []
 
@@ -51,13 +53,13 @@ class Account(RuleBasedStateMachine):
         history = self.ledger.history(self.dataset)
         assert history[: len(self.seen)] == self.seen
         self.seen = history
-        held, charged, covers = {}, {}, {}
+        held, charged, covers, epsilons = {}, {}, {}, {}
         for entry in history:
             facts, label = entry.facts, entry.label
             if entry.kind in ("opened", "raised"):
                 cap, order = facts["epsilon"], history[0].facts["order"]
             elif entry.kind == "reserved":
-                held[label], covers[label] = facts["plan"], facts["window"]
+                held[label], covers[label], epsilons[label] = facts["plan"], facts["window"], facts["epsilon"]
             elif entry.kind == "charged":
                 assert all(
                     charge in held[label] and charge not in charged.get(label, []) for charge in facts["charges"]
@@ -68,13 +70,18 @@ class Account(RuleBasedStateMachine):
             for day in DAYS:
                 covering = [name for name, span in covers.items() if not span or span[0] <= day.isoformat() < span[1]]
                 cost = sum(Charge(**charge).cost(order) for name in covering for charge in held[name])
-                assert cost - math.log(0.9 * DELTA * order) / (order - 1) + math.log(1 - 1 / order) <= cap
+                summed = [epsilons[name] for name in covering if held[name]]
+                basic_delta = self.cap_delta / 2 if self.cap_delta >= 2 * DELTA else 0
+                converted_delta = 0.9 * (self.cap_delta - basic_delta)
+                composed = cost - math.log(converted_delta * order) / (order - 1) + math.log(1 - 1 / order)
+                assert composed <= cap or (sum(summed) <= cap + 1e-9 and len(summed) * DELTA <= basic_delta)
 
     def _job(self, epsilon, window):
         changes = {
             "dataset": self.dataset,
             "privacy.epsilon": epsilon,
-            "privacy.budget": {"epsilon": self.cap, "delta": DELTA},
+            "privacy.budget": {"epsilon": self.cap, "delta": self.cap_delta},
+            "accept.superseded": [f"r{number}" for number in range(len(self.jobs) + 5)],
             "time": {"column": "day", "timezone": "UTC"},
         }
         return Job(None, parse_contract(town.declared(changes), Path()), f"r{len(self.jobs)}", window)
@@ -93,11 +100,12 @@ class Account(RuleBasedStateMachine):
                 self.outcomes.add("refused")
 
 
-def test_no_instant_goes_over_the_cap(ledger, long):
+@pytest.mark.parametrize("cap_delta", [DELTA, 4 * DELTA])
+def test_no_instant_goes_over_the_cap(ledger, long, cap_delta):
     outcomes = set()
 
     run_state_machine_as_test(
-        lambda: Account(ledger, outcomes),
+        lambda: Account(ledger, outcomes, cap_delta),
         settings=settings(max_examples=150 if long else 10, stateful_step_count=8, phases=["generate"]),
     )
 

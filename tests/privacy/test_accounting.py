@@ -76,7 +76,7 @@ def test_a_plan_exactly_fills_a_cap_of_its_own_size(epsilon, delta, geometry, co
 
     assert all(charge.amount > 0 for charge in plan)
     assert epsilon * (1 - 1e-5) < accounting.composed_epsilon(plan, delta) <= epsilon
-    assert 1 - 1e-6 < account.held_with(plan, None) <= 1
+    assert 1 - 1e-6 < account.quote(admission.spend_of(contract, plan)).requested <= 1
 
 
 def test_additive_delta_past_its_share_voids_the_guarantee():

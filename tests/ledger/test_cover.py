@@ -1,0 +1,97 @@
+"""A window may supersede only what it covers whole."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from privgeo_tasks.contract import Window, parse_contract
+from privgeo_tasks.contract.windows import overlap
+from privgeo_tasks.errors import BudgetRefused, InputError
+from privgeo_tasks.job import Job
+from privgeo_tasks.ledger import Booking, admission
+from privgeo_tasks.privacy.plan import make_plan
+from tests.support import town
+
+ZONE = "America/Los_Angeles"
+DATED = {"time": {"column": "day", "timezone": ZONE}}
+JANUARY, FEBRUARY, MARCH = Window.parse("2024-01-01", "2024-04-01", ZONE).split("0 0 1 * *", ZONE)
+QUARTER = Window(JANUARY.start, MARCH.end)
+PROMOTED = {"promoted_files": {"data.parquet": ""}}
+
+
+def held(label, window, **state):
+    return Booking(label, "", 1, 1e-6, window, {}, [], **state)
+
+
+def account_of(bookings, changes=DATED):
+    contract = parse_contract(town.declared(changes), Path())
+    account = admission.new_account(contract, make_plan(contract))
+    account.bookings = {booking.label: booking for booking in bookings}
+    return account, contract
+
+
+def admit(window, bookings, changes=DATED):
+    account, contract = account_of(bookings, changes)
+    return admission.plan_to_reserve(account, Job(None, contract, "new", window), {}, make_plan(contract))
+
+
+@pytest.mark.parametrize("state", [PROMOTED, {}])
+def test_an_overlap_of_eight_hours_is_refused_with_the_window_that_would_do(state):
+    bookings = [held("january", JANUARY, **state)]
+
+    with pytest.raises(InputError, match="only part of 'january'") as refusal:
+        admit(Window.parse("2024-02-01", "2024-03-01", "UTC"), bookings)
+
+    start, end = re.search(r"--from (\S+) --to (\S+),", refusal.value.message).groups()
+    assert (start, end) == ("2024-01-01", "2024-02-29T16:00:00-08:00")
+    assert admit(Window.parse(start, end, ZONE), bookings)
+
+
+@pytest.mark.parametrize("window", [JANUARY, QUARTER, MARCH, None])
+def test_a_window_that_covers_a_release_whole_or_keeps_clear_of_it_is_admitted(window):
+    assert admit(window, [held("january", JANUARY, **PROMOTED)])
+
+
+def test_a_window_may_follow_all_time_only_if_it_loses_nothing_or_the_contract_says_so():
+    bookings = [held("all", None, **PROMOTED)]
+
+    with pytest.raises(InputError, match=r"only part of 'all'.*--all-time.*superseded: \[\"all\"\]"):
+        admit(JANUARY, bookings)
+    assert admit(JANUARY, bookings, DATED | {"accept.superseded": ["all"]})
+    assert admit(JANUARY, bookings, {})
+
+
+def test_what_is_already_superseded_or_abandoned_stands_in_nobodys_way():
+    assert admit(MARCH, [held("quarter", QUARTER, **PROMOTED), held("january", JANUARY, **PROMOTED)])
+    assert admit(MARCH, [held("quarter", QUARTER, freed=True)])
+
+
+def test_the_window_that_would_do_covers_unfinished_releases_that_overlap_each_other():
+    bookings = [held("early", Window(JANUARY.start, FEBRUARY.end)), held("late", Window(FEBRUARY.start, MARCH.end))]
+
+    with pytest.raises(InputError, match="--from 2024-01-01 --to 2024-04-01"):
+        admit(JANUARY, bookings)
+
+
+def test_a_refusal_for_budget_tells_of_the_partial_cover_too():
+    with pytest.raises(BudgetRefused, match="only part of 'quarter'"):
+        admit(JANUARY, [held("quarter", QUARTER)], DATED | {"privacy.epsilon": 20})
+
+
+edges = st.lists(st.integers(1, 9), min_size=2, max_size=2, unique=True)
+windows = st.none() | edges.map(lambda days: Window.parse(*(f"2024-01-0{day}" for day in sorted(days))))
+
+
+@given(st.lists(st.tuples(windows, st.booleans()), max_size=7))
+def test_current_releases_are_the_promoted_ones_that_no_later_one_overlaps(releases):
+    bookings = [held(str(n), window, **(PROMOTED if is_out else {})) for n, (window, is_out) in enumerate(releases)]
+    promoted = [booking for booking in bookings if booking.promoted_files]
+
+    assert account_of(bookings)[0].current_releases() == [
+        booking
+        for n, booking in enumerate(promoted)
+        if not any(overlap(booking.window, later.window) for later in promoted[n + 1 :])
+    ]
