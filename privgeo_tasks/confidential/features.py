@@ -13,6 +13,7 @@ import shapely
 from pyproj import CRS, Geod, Transformer
 
 from privgeo_tasks import wkb
+from privgeo_tasks.confidential import arcs
 from privgeo_tasks.confidential.tally import AT_EDGE, MAX_BAD_SHARE
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
@@ -56,11 +57,12 @@ def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats
     """The usable features, with nothing shared yet, and their vertices. The others are counted by cause."""
     if points := wkb.plain_points(encoded):
         return from_points(*points, counts)
+    encoded = arcs.straightened(encoded)
     is_huge = pc.binary_length(encoded.cast(pa.large_binary())).fill_null(0).to_numpy() > MAX_WKB_BYTES
     try:
         shapes = wkb.parse(encoded.filter(~is_huge))
     except NotImplementedError:
-        raise UnusableGeometry("The source has curved geometry. Convert it to straight segments.") from None
+        raise UnusableGeometry("The source has curves in a collection, or in big-endian WKB. Convert them.") from None
     vertex_counts = shapely.get_num_coordinates(shapes)
     is_collection = (shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION) & (vertex_counts > 0)
     counts[EMPTY] += int(np.sum(vertex_counts == 0))

@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 import pyogrio
 from pyogrio.util import vsi_path
 
-from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer, choose_layer
+from privgeo_tasks.confidential import arcs
+from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer, SourceWithArcs, choose_layer
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 
@@ -26,7 +27,6 @@ SIGNATURES = {
     ".gpkg": rb"SQLite format 3\x00.{52}GP(KG|1\d)",
     ".fgb": rb"fgb\x03fgb.{1,4}\x00",
 }
-CURVED_WKB_TYPES = [(zm + kind).to_bytes(2, "little") for zm in (0, 1000, 2000, 3000) for kind in range(8, 13)]
 
 
 def open_layer(path: Path, source: Source) -> Layer:
@@ -40,11 +40,11 @@ def open_layer(path: Path, source: Source) -> Layer:
         info = pyogrio.read_info(path, layer=layer, encoding=encoding)
     geometry = (info["geometry_name"] or "wkb_geometry") if info["geometry_type"] else None
     row_id = [info["fid_column"]] if info["fid_column"] and info["fid_column"] not in info["fields"] else []
-    may_curve = not is_shapefile and info["geometry_type"] != "Point"
+    cuts_arcs = not is_shapefile and info["geometry_type"] != "Point" and not isinstance(source, SourceWithArcs)
 
     def straightened(batch: pa.RecordBatch) -> pa.RecordBatch:
         """GDAL turns arcs into segments only when it reads feature by feature."""
-        is_curved = pc.is_in(pc.binary_slice(batch[geometry], 1, 3), pa.array(CURVED_WKB_TYPES))
+        is_curved = arcs.is_curved(batch[geometry])
         if not is_curved.true_count:
             return batch
         fids = batch.column(0).filter(is_curved).to_numpy()
@@ -57,7 +57,7 @@ def open_layer(path: Path, source: Source) -> Layer:
             options = {
                 "columns": [name for name in columns if name not in (geometry, *row_id)],
                 "read_geometry": geometry in columns,
-                "return_fids": may_curve or bool(set(row_id) & set(columns)),
+                "return_fids": cuts_arcs or bool(set(row_id) & set(columns)),
                 "datetime_as_string": True,  # else one zone is chosen for the whole column
             }
             with _quietly():
@@ -67,7 +67,7 @@ def open_layer(path: Path, source: Source) -> Layer:
             for batch in reader:
                 if is_shapefile:
                     _check_text(batch)
-                yield straightened(batch) if may_curve and geometry in columns else batch
+                yield straightened(batch) if cuts_arcs and geometry in columns else batch
 
     return Layer(path.name, [*row_id, *info["fields"].tolist()], batches, geometry, info["crs"], has_types=True)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from psycopg2 import sql
 
 from privgeo_tasks.confidential.sources import cells, headers
-from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer
+from privgeo_tasks.confidential.sources.layer import BATCH_ROWS, Layer, SourceWithArcs
 from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
 from privgeo_tasks.errors import InputError
 
@@ -56,7 +56,9 @@ def open_table(name: str, source: Source) -> Layer:
         form = "{}" if described[column].name in NATIVE_TYPES else "{}::text"
         if column == geometry:
             is_plain = "(Point," in described[column].declared
-            form = "ST_AsBinary({})" if is_plain else "ST_AsBinary(ST_CurveToLine(ST_Force2D({}::geometry)))"
+            flat = "ST_Force2D({}::geometry)"
+            shape = "{}" if is_plain else flat if isinstance(source, SourceWithArcs) else f"ST_CurveToLine({flat})"
+            form = f"ST_AsBinary({shape}, 'NDR')"
         return sql.SQL(form).format(sql.Identifier(column))
 
     def array(column: str, found: list[Any]) -> pa.Array:
