@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from privgeo_tasks import partitions
 from privgeo_tasks.confidential.curator import Curator, Question
+from privgeo_tasks.confidential.noding import noded
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.confidential.stored_features import STORED, from_columns
@@ -17,8 +18,9 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.curve import Curve
+from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.ordering import in_standard_order
-from privgeo_tasks.measurements.ragged import Floats, Indices, inverse, offsets_of, take_runs
+from privgeo_tasks.measurements.ragged import Floats, Indices, inverse, offsets_of, run_of_each, take_runs
 from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.shapes import POINTS, NoisyShapes, Structure
 
@@ -61,6 +63,8 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
         xy_m = np.nan_to_num(xy_m, posinf=frame.bounds_m[2], neginf=frame.bounds_m[0])
     else:
+        if curator.contract.geometry.topology in ("coverage", "network"):
+            structure = noded(structure, xy_m)
         xy_m, sigma_m = _displace(curator, frame, structure, xy_m)
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
@@ -77,13 +81,21 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
     table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
     structure, xy = from_columns(table)
     if structure.dimension == POINTS:  # which never share, so that two at one address part
-        # With no noise this order shows wherever points coincide, so attributes must have no say in it.
-        told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
-        hashes = hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0]
-        order, _ = take_runs(structure.vertex_offsets, np.argsort(hashes))
+        order, _ = take_runs(structure.vertex_offsets, _keyed_order(curator, table))
         return replace(structure, vertex_ids=inverse(order)), xy.take(order, axis=0)
     distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
+    if has_own_draws(curator.contract):
+        owners = inverse(_keyed_order(curator, table))[run_of_each(structure.vertex_offsets)]
+        owned, vertex_ids = np.unique(vertex_ids * structure.feature_count + owners, return_inverse=True)
+        distinct = distinct[owned // structure.feature_count]
     return replace(structure, vertex_ids=vertex_ids), distinct.view(np.float64).reshape(-1, 2)
+
+
+def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
+    """The rows in a secret order that depends on what they hold, and not on how the source listed them."""
+    # With no noise this order shows wherever points coincide, so attributes must have no say in it.
+    told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
+    return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
 
 
 def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """The lattice on which `displace` adds its noise, and how much noise a vertex needs. All of it is public.
 
-Neighbours: the vertices of one feature each move by up to the radius, on the ground.
+Neighbours: the vertices of one feature each move by up to the radius, on the ground. Under `independent` a
+vertex belongs to one feature, so it may move onto or off another's. Otherwise shared vertices stay shared.
 Sensitivity: the projection stretches that by at most its greatest scale, clamping to a box stretches nothing, and
 rounding both positions to the lattice adds at most √2 steps. A feature's k distinct vertices then move by at most √k
 times that in L2. Each vertex's σ is stretched by √k for the largest k among the features that have it, so the
@@ -24,6 +25,11 @@ REACH_M = 200_000  # the scale is known this far beyond the extent, and ingestio
 SCALE_MARGIN = 1.001  # for the places and directions between those that are tried, and for rounding in PROJ
 MEDIAN_DISTANCE_SIGMAS = math.sqrt(2 * math.log(2))  # of the Rayleigh distribution
 COUNT_BITS = 6  # vertex counts are rounded up to so many bits, since each σ needs a table of its own
+
+
+def has_own_draws(contract: Contract) -> bool:
+    """Whether features are displaced with no vertex in common, so that nothing shows which of them met."""
+    return contract.geometry.method == "displace" and contract.geometry.topology == "independent"
 
 
 def step_m(contract: Contract) -> float:

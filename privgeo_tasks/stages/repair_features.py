@@ -10,6 +10,7 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.shape_files import load_shapes
 from privgeo_tasks.measurements.shapes import POINTS, TYPE_NAMES, NoisyShapes
 from privgeo_tasks.stages.repair import write_release
@@ -40,15 +41,15 @@ def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[sl
     topology = job.contract.geometry.topology
     repaired = repair(shapes, topology, territory, parallel.executor())
     if shapes.structure.dimension != POINTS:
-        connections = Connections.compare(shapes.structure, repaired.geometries)
-        facts = {
-            "topology": topology,
-            "neighbouring_pairs": connections.neighbouring_pairs,
-            "neighbours_kept_share": connections.share_kept,
-            "components_before": connections.components_before,
-            "components": connections.components,
-            "slivers_removed": repaired.slivers_removed,
-            "features_rehoused": repaired.rehoused,
-        }
+        facts: dict[str, object] = {"topology": topology}
+        if not has_own_draws(job.contract):
+            connections = Connections.compare(shapes.structure, repaired.geometries)
+            facts |= {
+                "neighbouring_pairs": connections.neighbouring_pairs,
+                "neighbours_kept_share": connections.share_kept,
+                "components_before": connections.components_before,
+                "components": connections.components,
+            }
+        facts |= {"slivers_removed": repaired.slivers_removed, "features_rehoused": repaired.rehoused}
         checkpoints.save_facts(job.work / "repair", facts)
     return lambda rows: pa.array(shapely.to_wkb(repaired.geometries[rows], byte_order=1), pa.binary())

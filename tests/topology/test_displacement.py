@@ -8,6 +8,8 @@ import shapely
 from pyproj import Geod, Transformer
 
 from privgeo_tasks import pipeline
+from privgeo_tasks.confidential import displacement
+from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.ordering import in_standard_order
 from privgeo_tasks.measurements.ragged import offsets_of
@@ -46,7 +48,7 @@ def test_a_shared_vertex_has_the_noise_of_its_largest_feature(protect, stretches
     starts = shapely.get_coordinates(shapely.centroid(layers.blocks(40, 1000)))
     short = shapely.linestrings(starts[:, None] + [[0, 0], [0, 200]])
     long = shapely.linestrings(starts[:, None] + np.arange(9)[:, None] * [60, 0])
-    geometry = {"method": "displace", "radius_m": 0.1, "protect": protect}
+    geometry = {"method": "displace", "radius_m": 0.1, "protect": protect, "topology": "network"}
     released = layers.Layer(np.concatenate([short, long])).release(tmp_path, {"geometry": geometry})
 
     xy = np.unique(shapely.get_coordinates(released.in_metres), axis=0)
@@ -56,6 +58,27 @@ def test_a_shared_vertex_has_the_noise_of_its_largest_feature(protect, stretches
     is_junction = (north_m < 100) & (east_m < 30)
     for which, stretch in zip((north_m > 100, is_junction), stretches, strict=True):
         assert errors_m[which].std() == pytest.approx(0.46 * stretch, rel=0.06)
+
+
+@pytest.mark.parametrize("kind", ["lines", "polygons"])
+def test_independent_features_that_share_a_position_share_no_noise(kind, tmp_path):
+    cells = layers.blocks(20, 1000)
+    geometries = cells if kind == "polygons" else shapely.boundary(cells)
+    released = layers.Layer(geometries).release(tmp_path, {"geometry": {"method": "displace", "radius_m": 1}})
+
+    corners = shapely.get_coordinates(shapely.extract_unique_points(released.in_metres))
+    assert len(np.unique(corners, axis=0)) == len(corners) == 4 * len(cells)  # and rings are still closed
+    _, junction = np.unique(np.rint(corners / 1000) + 0.0, axis=0, return_inverse=True)
+    errors_m = ((corners[:, 0] + 500) % 1000 - 500)[np.argsort(junction, kind="stable")]
+    is_pair = np.diff(np.sort(junction)) == 0
+    assert np.diff(errors_m)[is_pair].std() == pytest.approx(math.sqrt(2) * released.facts["sigma_m"], rel=0.15)
+    assert not {"neighbouring_pairs", "components_before"} & set(released.facts)
+
+
+def test_the_gate_blocks_independent_features_that_share_noise(tmp_path, monkeypatch):
+    monkeypatch.setattr(displacement, "has_own_draws", lambda contract: False)
+    with pytest.raises(GateBlocked, match="share their noise"):
+        layers.Layer(layers.blocks(4)).release(tmp_path, sigma_m=1)
 
 
 def test_vertex_counts_are_only_ever_rounded_up(tmp_path):

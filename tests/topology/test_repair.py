@@ -10,6 +10,7 @@ import shapely
 
 from privgeo_tasks import parallel
 from privgeo_tasks.topology import overlay, untangling
+from privgeo_tasks.topology.reprojected import refitted
 from tests.support import layers, town
 
 
@@ -59,9 +60,44 @@ def test_an_inexact_coverage_comes_out_exact_with_only_its_lake(flaw, sigma_m, t
         cells = shapely.polygons(corners + np.random.default_rng(0).normal(0, 0.01, corners.shape))
     cells = cells[shapely.distance(cells, shapely.Point(0, 0)) > 5]
     released = layers.Layer(cells).release(tmp_path, sigma_m=sigma_m, topology="coverage")
-    assert shapely.coverage_is_valid(released.written) and released.facts["slivers_removed"] > 0
+    is_noded = sigma_m is not None and flaw == "extra vertices"  # so that no sliver opens
+    assert shapely.coverage_is_valid(released.written) and (released.facts["slivers_removed"] == 0) == is_noded
     (lake,) = layers.Layer(cells).in_metres(layers.holes(released.written))
     assert lake.area == pytest.approx(3600, rel=0.2)
+
+
+def bricks(side=12):
+    """Courses of which no two share a vertex."""
+    column, row = np.indices((side, side)).reshape(2, -1) - side // 2
+    west = 40 * column + 20 * (row % 2)
+    return shapely.box(west, 20 * row, west + 40, 20 * row + 20)
+
+
+@pytest.mark.parametrize("sigma_m", [0.3, 1.5])
+def test_polygons_that_touch_with_no_shared_vertex_stay_neighbours(sigma_m, tmp_path):
+    cells = bricks()
+    released = layers.Layer(cells).release(tmp_path, sigma_m=sigma_m, topology="coverage")
+    assert shapely.coverage_is_valid(released.written) and not layers.holes(released.written)
+    assert share_kept(cells, in_true_order(cells, released)) == 1
+    assert released.facts["neighbouring_pairs"] == len(layers.neighbours(cells))
+
+
+def test_a_street_that_ends_on_another_still_meets_it(tmp_path):
+    lanes = [[(x, 0), (x, 80)] for x in range(-400, 401, 50)]
+    lines = shapely.linestrings([[(-500, 0), (500, 0)], *lanes, [(425, -50), (425, 50)]])  # the last is a bridge
+    released = layers.Layer(lines).release(tmp_path, sigma_m=2, topology="network")
+    assert released.facts["neighbouring_pairs"] == len(lanes) and released.facts["components"] == 2
+    assert len(layers.neighbours(released.written)) == len(lanes) + 1
+
+
+def test_polygons_that_overlap_on_another_map_are_cut_to_fit():
+    def overlaps(polygons):
+        return shapely.relate_pattern(polygons[:, None], polygons, "T********").sum() - len(polygons)
+
+    moved = layers.Layer(shapely.transform(bricks(6), lambda xy: 100 * xy)).stored()
+    mended = refitted(moved, False, parallel.executor())
+    assert overlaps(moved) > 0 == overlaps(mended)
+    assert shapely.area(mended) == pytest.approx(shapely.area(moved), rel=1e-3)
 
 
 def test_a_bay_that_is_shut_is_reopened_and_not_filled(tmp_path):
