@@ -5,7 +5,7 @@ way a histogram moves by at most `count_sensitivity` in L2, and its counts get d
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import NormalDist
 
@@ -16,28 +16,41 @@ import pyarrow.compute as pc
 from privgeo_tasks import parallel
 from privgeo_tasks.confidential.curator import Counts, Curator, Question
 from privgeo_tasks.confidential.snapshot import Snapshot
-from privgeo_tasks.contract import Column
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.columns import MAX_CATEGORIES
 from privgeo_tasks.measurements import domains
-from privgeo_tasks.measurements.records import Floats, Records
+from privgeo_tasks.measurements.axes import Bins
+from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.privacy import shares
-from privgeo_tasks.privacy.measurement import Measurement
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 
 CHARGE = "domains"
 ROUND_DOWN = 1 - 1e-12  # equal parts of δ must not add up to a hair over it
 
 
 def find_domains(curator: Curator) -> dict[str, domains.Found]:
-    weights = shares.domain_weights(curator.contract)
-    columns = {name: curator.contract.columns[name] for name in weights}
-    portions = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    ordered = {name: column for name, column in columns.items() if column.is_ordered}
-    found = _find_bounds(curator, ordered, portions) if ordered else {}
-    for name in sorted(columns.keys() - ordered.keys()):
-        delta = curator.charges[CHARGE].delta * ROUND_DOWN / (len(columns) - len(ordered))
-        measurement = Measurement(f"values of {name}", CHARGE, portions[name], curator.count_sensitivity(CHARGE), delta)
-        found[name] = domains.with_values(columns[name], _find_values(curator, name, measurement))
+    columns = curator.contract.columns
+    asked = declare(curator.contract, curator.charges)
+    ordered = {name: measurement for name, measurement in asked.items() if columns[name].is_ordered}
+    found = _find_bounds(curator, ordered) if ordered else {}
+    for name in sorted(asked.keys() - ordered.keys()):
+        found[name] = domains.with_values(columns[name], _find_values(curator, name, asked[name]))
     return found
+
+
+def declare(contract: Contract, charges: Mapping[str, Charge]) -> dict[str, Measurement]:
+    """The measurement that finds the domain of each column that declares none."""
+    weights, asked = shares.domain_weights(contract), {}
+    category_columns = sum(not contract.columns[name].is_ordered for name in weights)
+    for name, weight in weights.items():
+        portion, sensitivity = weight / sum(weights.values()), count_sensitivity(contract, charges[CHARGE])
+        if contract.columns[name].is_ordered:
+            asked[name] = Measurement(f"bounds of {name}", CHARGE, portion, sensitivity)
+        else:
+            delta = min(charges[CHARGE].delta, shares.MOST_THRESHOLD_DELTA) * ROUND_DOWN / category_columns
+            asked[name] = Measurement(f"values of {name}", CHARGE, portion, sensitivity, delta)
+    return asked
 
 
 def value_threshold(sigma: float, max_records: int, delta: float) -> int:
@@ -57,29 +70,34 @@ def common_values(
     return sorted(values.take(commonest).to_pylist())
 
 
-def _find_values(curator: Curator, name: str, measurement: Measurement) -> list[str]:
-    counted = parallel.each(partial(_count_values, curator.snapshot, name), range(curator.snapshot.parts))
+def count_values(snapshot: Snapshot, name: str) -> tuple[pa.Array, Counts]:
+    """The distinct texts of a category column, sorted, and the exact count of each."""
+    counted = parallel.each(partial(_count_values, snapshot, name), range(snapshot.parts))
     totals = pa.concat_tables(counted).group_by("values").aggregate([("counts", "sum")]).sort_by("values")
-    exact_counts = totals["counts_sum"].to_numpy()
+    return totals["values"], totals["counts_sum"].to_numpy()
+
+
+def _find_values(curator: Curator, name: str, measurement: Measurement) -> list[str]:
+    values, exact_counts = count_values(curator.snapshot, name)
     (noise,) = curator.noise([Question(measurement, exact_counts)])
     threshold = value_threshold(noise.scale, curator.contract.privacy.max_records, measurement.delta)
-    return common_values(totals["values"], exact_counts, noise.at, threshold)
+    return common_values(values, exact_counts, noise.at, threshold)
 
 
 def _count_values(snapshot: Snapshot, name: str, part: int) -> pa.Table:
     return pa.Table.from_struct_array(pc.value_counts(snapshot.texts(part, name).drop_null().cast(pa.large_string())))
 
 
-def _find_bounds(curator: Curator, columns: dict[str, Column], portions: dict[str, float]) -> dict[str, domains.Found]:
-    edges = {name: domains.bucket_edges(column) for name, column in columns.items()}
-    sensitivity = curator.count_sensitivity(CHARGE)
-    asked = [Measurement(f"bounds of {name}", CHARGE, portions[name], sensitivity) for name in columns]
-    noisy = curator.answer(list(map(Question, asked, curator.total(partial(_count_buckets, edges), columns))))
-    return {
-        name: domains.with_bounds(column, noisy_counts, curator.scale(measurement))
-        for (name, column), noisy_counts, measurement in zip(columns.items(), noisy, asked, strict=True)
-    }
+def _find_bounds(curator: Curator, asked: Mapping[str, Measurement]) -> dict[str, domains.Found]:
+    columns, found = {name: curator.contract.columns[name] for name in asked}, {}
+    all_bins = [domains.unbounded_bins(name, column) for name, column in columns.items()]
+    exact_counts = curator.total(partial(_count_bins, all_bins), columns)
+    answers = curator.answer(list(map(Question, asked.values(), exact_counts)))
+    for name, bins, noisy_counts in zip(asked, all_bins, answers, strict=True):
+        occupied = domains.occupied_bins(bins, noisy_counts.astype(float), curator.scale(asked[name]))
+        found[name] = domains.with_bounds(columns[name], domains.occupied_range(bins, occupied))
+    return found
 
 
-def _count_buckets(edges: dict[str, Floats], records: Records) -> Sequence[Counts]:
-    return [domains.count_buckets(edges[name], records.values[name]) for name in edges]
+def _count_bins(all_bins: Sequence[Bins], records: Records) -> list[Counts]:
+    return [bins.count(records) for bins in all_bins]

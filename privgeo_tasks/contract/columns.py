@@ -12,6 +12,8 @@ from privgeo_tasks.contract.base import Section, Timezone
 MAX_CATEGORIES = 20_000
 LARGEST_EXACT_INTEGER = 2**53
 LARGEST_NUMBER = 1e100
+EARLIEST_S = -62_104_060_800  # the year 2
+LATEST_S = 253_370_764_800  # the year 9999
 EPOCH = datetime(1970, 1, 1)
 TIME_STEPS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
 

@@ -1,51 +1,112 @@
-"""From noisy answers to the domain of a column that declares none."""
+"""From noisy answers to the values or the range that a column's records are known to occupy."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.contract.columns import EARLIEST_S, LARGEST_EXACT_INTEGER, LARGEST_NUMBER, LATEST_S
+from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.measurements.variables import DAY_S, Variable
 
 POOLED_VALUE = "other"
-FALSE_BUCKETS = 1e-3  # the chance that noise alone stretches the bounds
-NEIGHBOUR_SIGMAS = 2  # enough for a bucket next to one that holds records
-EXPONENTS = {"number": (-40, 100), "integer": (0, 53), "date": (0, 19), "datetime": (0, 35)}
+FALSE_BINS = 1e-3  # the chance that noise alone makes some bin look occupied
+NEIGHBOUR_SIGMAS = 2  # enough for a bin next to one that is occupied
+RUN_LENGTHS = (1, 2, 3, 4, 6)  # of neighbouring bins that may stand out together
+MAGNITUDE_RATIO = 4.0  # from one edge to the next; a lower one spreads a sparse column over too many bins
+EXPONENTS = np.arange(-20, 167)  # from 1e-12 to the largest number
+WIDEST_BOUNDS = {
+    "number": (-LARGEST_NUMBER, LARGEST_NUMBER),
+    "integer": (-LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER),
+    "date": (EARLIEST_S // DAY_S, LATEST_S // DAY_S),
+    "datetime": (EARLIEST_S, LATEST_S),
+}
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Found:
     column: Column  # with a domain
-    is_empty: bool  # nothing stood out of the noise, so the domain says nothing about the records
+    holds_only_other: bool = False  # no category stood out of the noise
 
 
 def with_values(column: Column, common: list[str]) -> Found:
     values = (*(value for value in common if value != POOLED_VALUE), POOLED_VALUE)
-    return Found(column.model_copy(update={"values": values}), is_empty=not common)
+    return Found(column.model_copy(update={"values": values}), holds_only_other=not common)
 
 
-def bucket_edges(column: Column) -> Floats:
-    """Zero, and signed powers of two."""
-    least, most = EXPONENTS[column.type]
-    powers = 2.0 ** np.arange(least, most + 1)
-    return np.concatenate([-powers[::-1], [0], powers])
+def with_bounds(column: Column, bounds: tuple[float, float] | None) -> Found:
+    """The column with the `occupied_range` that was found for it.
+
+    Without a range, it gets the widest bounds, in which its margin searches again. If not even zero was seen, it
+    also becomes nullable, so that a second failure releases nulls.
+    """
+    if bounds is None or bounds[0] == bounds[1]:
+        column = column.model_copy(update={"nullable": column.nullable or bounds is None})
+        bounds = WIDEST_BOUNDS[column.type]
+    return Found(column.model_copy(update={"bounds": tuple(map(float, bounds))}))
 
 
-def count_buckets(edges: Floats, values: Floats) -> Integers:
-    """A value beyond the edges counts in the nearest bucket, and a missing one in none."""
-    return np.histogram(values.clip(edges[0], edges[-1]), edges)[0].astype(np.int64)
+def unbounded_bins(name: str, column: Column) -> Bins:
+    """The `magnitude_bins` of every value that the column's type can hold."""
+    return magnitude_bins(Variable(name, "value", *WIDEST_BOUNDS[column.type], True, column.type != "number"))
 
 
-def with_bounds(column: Column, noisy_counts: Integers, sigma: float) -> Found:
-    edges = bucket_edges(column)
-    clear = np.flatnonzero(noisy_counts > 1 - sigma * NormalDist().inv_cdf(FALSE_BUCKETS / len(noisy_counts)))
-    if not len(clear):
-        return Found(column.model_copy(update={"bounds": (0.0, 1.0)}), is_empty=True)
-    faint = np.flatnonzero(np.concatenate([[True], noisy_counts <= NEIGHBOUR_SIGMAS * sigma, [True]])) - 1
-    first, last = faint[faint < clear[0]].max() + 1, faint[faint > clear[-1]].min() - 1
-    # Small values are spread over many buckets, none of which need stand out. Reaching to zero keeps them.
-    low, high = float(edges[first]), float(edges[last + 1])
-    bounds = (low, high) if column.type in ("date", "datetime") else (min(low, 0.0), max(high, 0.0))
-    return Found(column.model_copy(update={"bounds": bounds}), is_empty=False)
+def magnitude_bins(variable: Variable) -> Bins:
+    """Bins between signed powers of four. Zero has its own, and so have the values too large for the type."""
+    powers, limit = MAGNITUDE_RATIO ** EXPONENTS[(EXPONENTS > 0) | (not variable.is_whole)], _limit(variable)
+    cuts = np.unique([*-powers, 0, *powers, limit, *just_above(variable, np.array([-limit, 0.0]))])
+    return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])
+
+
+def is_zero(bins: Bins) -> Mask:
+    """Which bin holds zero and nothing else, for an ordered variable."""
+    holds_zero: Mask = (bins.edges[:-1] == 0) & (bins.edges[1:] == just_above(bins.variable, np.zeros(1)))
+    return holds_zero & bins.variable.is_ordered
+
+
+def is_too_large(bins: Bins) -> Mask:
+    """Which of the `magnitude_bins` hold values that the type cannot hold exactly."""
+    return np.abs(bins.edges[:-1]) >= _limit(bins.variable)
+
+
+def occupied_bins(bins: Bins, noisy_counts: Floats, sigma: float, spare_sigmas: float = 0.0) -> Mask:
+    """Which bins surely hold records: those that stand out of the noise, alone or as a short run (a scan statistic).
+
+    What has stood out is taken away before longer runs are tried, so a point mass neither hides nor widens the
+    rest. With exact counts and `spare_sigmas`, this says which bins would very likely be found.
+    """
+    left = np.where(is_too_large(bins), 0, noisy_counts[:-1] / sigma)
+    lengths = [length for length in RUN_LENGTHS if length <= len(left)]
+    threshold = spare_sigmas - NormalDist().inv_cdf(FALSE_BINS / len(left) / len(lengths))
+    has_zeros, occupied = is_zero(bins) & (left > threshold), np.zeros(len(left), np.bool_)
+    left[is_zero(bins)] = 0
+    for length in lengths:
+        sums = np.lib.stride_tricks.sliding_window_view(left * ~occupied, length).sum(axis=1)
+        for start in np.flatnonzero(sums > threshold * length**0.5):
+            occupied[start : start + length] |= left[start : start + length] > 1
+    is_likely = left > NEIGHBOUR_SIGMAS + spare_sigmas
+    while (beside := is_likely & ~occupied & np.convolve(occupied, np.ones(3, np.bool_))[1:-1]).any():
+        occupied |= beside
+    return occupied | has_zeros
+
+
+def occupied_range(bins: Bins, occupied: Mask) -> tuple[float, float] | None:
+    """Bounds around the occupied bins, or None if there is none.
+
+    They reach one bin further out, for the tail, and in to zero, since small values are spread too thinly to be seen.
+    """
+    if not occupied.any():
+        return None
+    variable, spread = bins.variable, occupied & ~is_zero(bins)
+    low, high = bins.edges[:-1][spread].min(initial=0), bins.edges[1:][spread].max(initial=0)
+    low, high = np.clip(MAGNITUDE_RATIO * np.array([low, high]), variable.low, variable.high).tolist()
+    return low, high
+
+
+def _limit(variable: Variable) -> float:
+    return float(LARGEST_EXACT_INTEGER) if variable.is_whole else float(np.nextafter(LARGEST_NUMBER, np.inf))

@@ -8,6 +8,7 @@ from privgeo_tasks.privacy.accounting import Mechanism
 BOUNDS_WEIGHT = 0.03
 VALUES_WEIGHT = 0.1  # more, since a category that is not found is lost, while a bound only clamps
 MOST_FOR_DOMAINS = 0.3
+MOST_THRESHOLD_DELTA = 1e-12  # this δ is the chance of publishing one person's value word for word
 
 
 @dataclass(frozen=True)

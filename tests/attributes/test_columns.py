@@ -99,8 +99,36 @@ def test_only_a_nullable_column_has_nulls(column, rng):
     assert ks(real[~np.isnan(real)], alone(column, real)) < 0.03
 
 
-def test_a_column_of_nulls_stays_null():
-    assert np.isnan(alone(number(0, 10, nullable=True), np.full(ROWS, np.nan))).mean() > 0.98
+@pytest.mark.parametrize(
+    "column", [number(0, 10), category(10), {"type": "datetime", "bounds": ["1970-01-01", "1970-12-31"]}]
+)
+def test_a_column_of_nulls_stays_null(column, rng):
+    columns = {"it": column | {"nullable": True}, "other": category(5)}
+    drawn = synthesize(columns, {"it": np.full(ROWS, np.nan), "other": rng.integers(5, size=ROWS)}, keep=[[*columns]])
+    assert np.isnan(drawn["it"]).all()
+
+
+@pytest.mark.parametrize("bounds", [(0, 100), (0, 1e9), (-1e100, 1e100)])
+def test_a_sparse_column_keeps_its_values_and_their_number(bounds, rng):
+    real = np.where(np.arange(ROWS) % 100, np.nan, rng.normal(50, 5, ROWS))
+    columns = {"it": number(*bounds, nullable=True)} | {f"c{index}": category(20) for index in range(3)}
+    drawn = synthesize(columns, {name: rng.integers(20, size=ROWS) for name in columns} | {"it": real})["it"]
+    assert np.nanmean(drawn) == pytest.approx(50, abs=5)
+    assert np.isfinite(drawn).sum() == pytest.approx(200, abs=50)
+
+
+def test_mostly_zeros_keep_their_mean_within_far_bounds(rng):
+    real = np.where(np.arange(4000) % 7, 0, rng.lognormal(7.5, 1, 4000))
+    assert alone(number(0, 1e9), real).mean() == pytest.approx(real.mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("column", [{"type": "boolean"}, category(8), {"type": "integer", "bounds": [0, 20]}])
+def test_rare_values_do_not_inflate_in_a_wide_table(column):
+    columns = {f"c{index}": column for index in range(60)}
+    drawn = synthesize(columns, dict.fromkeys(columns, np.arange(3000) < 18), independent=[*columns])
+    rates = np.array([(values > 0).mean() for values in drawn.values()])
+    assert np.median(rates) < 0.015
+    assert (rates > 0.03).mean() < 0.15
 
 
 def test_nulls_keep_their_link_to_another_column(rng):

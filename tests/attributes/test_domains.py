@@ -1,6 +1,7 @@
 """Domains that the contract leaves out, through the whole pipeline."""
 
 import json
+from dataclasses import replace
 
 import mpmath
 import numpy as np
@@ -10,11 +11,14 @@ import pytest
 
 from privgeo_tasks import pipeline
 from privgeo_tasks.confidential.curator import Curator
-from privgeo_tasks.confidential.domains import find_domains, value_threshold
+from privgeo_tasks.confidential.domains import declare, find_domains, value_threshold
 from privgeo_tasks.contract import Column
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import domains
-from tests.attributes.learning import ks
+from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.privacy.plan import make_plan
+from tests.attributes.learning import contract_of, ks, number
 from tests.support import town
 
 ROWS = 12_000
@@ -33,22 +37,114 @@ def test_a_value_of_one_person_passes_with_a_chance_under_delta(sigma, max_recor
     assert max_records * chance(threshold) <= delta < max_records * chance(threshold - 3)
 
 
+@pytest.mark.parametrize("delta", [1e-4, 1e-6, 1e-14])
+def test_all_thresholds_together_fail_once_in_a_trillion_at_most(delta):
+    changes = {"privacy.delta": delta, "privacy.budget.delta": delta}
+    contract = contract_of({"a": {"type": "category"}, "b": {"type": "category"}}, **changes)
+    # A label that an earlier version began holds a plan with a tenth of δ.
+    charges = {charge.name: replace(charge, delta=delta / 10) for charge in make_plan(contract)}
+    assert 0 < sum(asked.delta for asked in declare(contract, charges).values()) <= min(1e-12, delta / 10)
+
+
+def found_bounds(kind, values, sigma=20):
+    bins = domains.unbounded_bins("it", Column(type=kind))
+    counts = bins.count(Records(values, values, {"it": values}))
+    return domains.occupied_range(bins, domains.occupied_bins(bins, counts, sigma))
+
+
 @pytest.mark.parametrize(
     ("kind", "values", "bounds"),
     [
-        ("integer", [3, 900], (0, 1024)),
-        ("number", [-0.3, 0.01], (-0.5, 2**-6)),
-        ("number", [1e99], (0, 2**100)),
-        ("date", [17_000, 19_000], (2**14, 2**15)),
-        ("number", [np.nan], (0, 1)),
+        ("integer", [3, 900], (0, 4096)),
+        ("number", [-0.3, 0.01], (-4, 2**-4)),
+        ("number", [1e99], (0, 4**166)),
+        ("date", [17_000, 19_000], (0, 4**9)),
+        ("number", [0], (0, 0)),
+        ("number", [np.nan], None),
+        ("integer", [1.65e18], None),
     ],
 )
 def test_bounds_hold_every_common_value_and_ignore_a_rare_one(kind, values, bounds):
-    column = Column(type=kind)
-    counts = domains.count_buckets(domains.bucket_edges(column), np.append(np.repeat(values, 1000), -70_000))
-    found = domains.with_bounds(column, counts, sigma=20)
-    assert found.column.bounds == bounds
-    assert found.is_empty == np.isnan(values[0])
+    assert found_bounds(kind, np.append(np.repeat(values, 1000), -70_000.0)) == bounds
+
+
+@pytest.mark.parametrize("mass", [0, 1, -999])
+def test_a_point_mass_does_not_hide_a_thin_tail(mass):
+    tail = np.repeat([100.0, 400, 1600, 6400], 70)  # no one bin stands out
+    assert found_bounds("number", np.append(np.full(3400, mass), tail))[1] > 6400
+
+
+def padded(values, rows, fill=np.nan):
+    return np.random.default_rng(0).permutation(np.append(values, np.full(rows - len(values), fill)))
+
+
+def job_with(tmp_path, column, values, **changes):
+    table = town.records(len(values)).append_column("it", pa.array(values, from_pandas=True))
+    return town.job(town.write(tmp_path, {"columns.it": column} | changes, table))
+
+
+def released_column(job):
+    """As it is written, before the gate."""
+    for stage in ("ingest", "allocate", "perturb", "synthesize", "repair", "score"):
+        pipeline.run_stage(job, stage)
+    return pq.read_table(job.work / "repair" / "data.parquet")["it"]
+
+
+RNG = np.random.default_rng(0)
+YEARS = padded(RNG.integers(1950, 2020, 115), 3000)
+LOST = {
+    "few years": ({"type": "integer", "nullable": True}, YEARS, "115 values are too few"),
+    "few dates": ({"type": "date", "nullable": True}, (YEARS * 9).astype("datetime64[D]"), "115 values are too few"),
+    "huge integers": ({"type": "integer"}, RNG.integers(16 * 10**17, 17 * 10**17, 3000), "type: number"),
+    "faint tail": ({"type": "number"}, padded(RNG.lognormal(8, 1, 60), 3000, 1), "60 of its 3,000"),
+    "faint tail in bounds": (number(0, 1e8), padded(RNG.lognormal(8, 1, 30), 3000, 0), "Narrow its `bounds`"),
+    "rare categories": ({"type": "category"}, RNG.integers(60, size=3000).astype(str), "would become `other`"),
+    "sparse in bounds": (number(0, 100, nullable=True), padded(RNG.normal(50, 5, 30), 3000), "30 values are too few"),
+}
+
+
+@pytest.mark.parametrize("case", LOST)
+def test_a_column_that_would_be_lost_is_refused_before_any_charge(tmp_path, case):
+    column, values, cause = LOST[case]
+    job = job_with(tmp_path, column, values)
+    with pytest.raises(InputError, match=rf"columns\.it: .*{cause}.*accept\.lost: \[it\]"):
+        pipeline.run(job)
+    with Ledger(job.home.ledger_url) as ledger:
+        assert ledger.booking(job) is None
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ({"type": "integer"}, LOST["huge integers"][1]),
+        ({"type": "date", "nullable": True}, padded(np.full(10, 19_000), 3000).astype("datetime64[D]")),
+    ],
+    ids=["huge integers", "few dates"],
+)
+def test_a_lost_column_that_is_accepted_holds_only_nulls(tmp_path, column, values):
+    job = job_with(tmp_path, column, values, **{"accept.lost": ["it"]})
+    released = released_column(job)
+    assert released.null_count == len(released)
+    assert json.loads((job.work / "synthesize" / "model.json").read_text())["empty_domains"] == ["it"]
+
+
+@pytest.mark.parametrize("kind", ["integer", "number"])
+def test_a_column_of_zeros_stays_zero(tmp_path, kind):
+    assert set(released_column(job_with(tmp_path, {"type": kind}, np.zeros(3000))).to_pylist()) == {0}
+
+
+def test_found_bounds_keep_the_tail_of_a_column_of_mostly_zeros(tmp_path):
+    real = padded(np.random.default_rng(0).lognormal(7.5, 1, 600), 4000, 0)
+    drawn = released_column(job_with(tmp_path, {"type": "number"}, real)).to_numpy()
+    assert (drawn == 0).mean() == pytest.approx(0.85, abs=0.03)
+    assert drawn.mean() == pytest.approx(real.mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("bounds", [(0, 3.4e38), (-1e100, 1e100)])
+def test_vast_bounds_are_released_with_the_right_values(tmp_path, bounds):
+    job = job_with(tmp_path, number(*bounds), np.random.default_rng(0).normal(50, 5, 3000))
+    pipeline.run(job)
+    assert pq.read_table(job.release / "data.parquet")["it"].to_numpy().mean() == pytest.approx(50, abs=2)
 
 
 @pytest.mark.slow
@@ -72,6 +168,7 @@ def test_a_release_with_no_declared_domain(tmp_path):
         "columns": {name: {"type": kind} for name, kind in kinds.items()},
         "privacy.unit": {"column": "owner", "max_records": 2},
         "privacy.epsilon": 4,
+        "accept.lost": ["serial"],
     }
 
     job = town.release(town.write(tmp_path, changes, table))
@@ -95,7 +192,9 @@ def test_many_category_columns_share_delta_without_overdrawing_it(tmp_path, coun
     for index in range(count):
         table = table.append_column(f"kind {index}", table["kind"])
     columns = {f"kind {index}": {"type": "category"} for index in range(count)}
-    job = town.job(town.write(tmp_path, {"columns": columns}, table))
+    job = town.job(
+        town.write(tmp_path, {"columns": columns, "accept": {"lost": [*columns], "likely_block": True}}, table)
+    )
     for stage in ("ingest", "allocate"):
         pipeline.run_stage(job, stage)
     with Ledger(job.home.ledger_url) as ledger:

@@ -28,8 +28,11 @@ TAIL_SIGMAS = 4
 TAIL_DAMPING = 2.0
 ROUGHNESS = 0.5  # variance of a count around the smooth curve, per record and per σ
 SMALL_SIGMAS = 6  # counts above this many σ need no prior
+DOUBTFUL_SIGMAS = 1.5  # a total of rare values under this is taken for noise
+LEAST_TOTAL_SIGMAS = 0.1
 PRIOR_POINTS = 32
 PRIOR_STEPS = 60
+PRIOR_COUNTS = 2  # how many counts the belief that small ones are log-uniform is worth
 
 
 @dataclass(frozen=True)
@@ -161,15 +164,24 @@ def _with_light_tails(counts: Floats, edges: Floats, doubtful: float, heaps: Mas
 def category_counts(noisy_counts: Floats, sigma: float) -> Floats:
     """Posterior means, under the prior that best explains the small counts (Kiefer and Wolfowitz 1956).
 
-    Clipping at zero would hand thousands of empty categories a share of the noise each.
+    Clipping at zero would hand thousands of empty categories a share of the noise each. A few small counts cannot
+    teach a prior, so it leans on a log-uniform one, under which noise alone seldom makes a rare value common.
     """
     counts, small = noisy_counts.copy(), noisy_counts < SMALL_SIGMAS * sigma
     if small.any():
         candidates = sigma * (SMALL_SIGMAS + 2) * np.linspace(0, 1, PRIOR_POINTS) ** 2
         likelihoods = np.exp(-(((noisy_counts[small, None] - candidates) / sigma) ** 2) / 2)
-        prior = np.full(PRIOR_POINTS, 1 / PRIOR_POINTS)
+        belief = 1 / (np.arange(PRIOR_POINTS) + 0.5)
+        prior = belief = belief * PRIOR_COUNTS / belief.sum()
         for _ in range(PRIOR_STEPS):
-            prior *= (1 / (likelihoods @ prior)) @ likelihoods / len(likelihoods)
+            prior = prior * ((1 / (likelihoods @ prior)) @ likelihoods) + belief
         means = likelihoods @ (prior * candidates) / (likelihoods @ prior)
-        counts[small] = means * min(1, max(noisy_counts[small].sum(), sigma / 4) / means.sum())
+        total = credible_total(noisy_counts[small].sum(), sigma * math.sqrt(len(means)))
+        counts[small] = means * min(1, total / means.sum())
     return counts
+
+
+def credible_total(noisy_total: float, sigma: float) -> float:
+    """The total of some rare values, shrunk to almost nothing where noise alone could have given it."""
+    doubt = (DOUBTFUL_SIGMAS * sigma / max(noisy_total, sigma)) ** 4
+    return float(max(noisy_total * max(1 - doubt, 0), LEAST_TOTAL_SIGMAS * sigma))

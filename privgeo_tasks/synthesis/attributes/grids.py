@@ -1,45 +1,12 @@
-"""Public grids over a variable's range, and ways to group their bins."""
-
-import math
-from decimal import Decimal
+"""Ways to group a variable's neighbouring bins into runs."""
 
 import numpy as np
 
-from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.measurements.curve import Integers
 from privgeo_tasks.measurements.records import Floats
-from privgeo_tasks.measurements.variables import Variable
 
-MOST_EVEN_STEPS = 1000
-ZOOM_STEPS = 4000  # in all the crowded bins together, which bounds memory
-DECADES = 5  # below the largest magnitude, in which two-digit numbers are marked as well
-HALF_HOUR_S = 1800
 FAR = 2  # times the range that holds nearly all the records
 TAIL_EMPHASIS = 0.5  # 0 gives groups of equal mass; 1 the spacing of Chebyshev points
-
-
-def finest_bins(variable: Variable) -> Bins:
-    """Each bound and round number has a bin to itself, because that is where values heap."""
-    if not variable.is_ordered:
-        return Bins.at(variable, np.arange(variable.low + 1, variable.high + 1, dtype=float))
-    if variable.part == "time":
-        return _with_marks(variable, np.empty(0), np.arange(0, variable.high, HALF_HOUR_S, dtype=float))
-    return _with_marks(
-        variable, np.empty(0), np.append(_round_numbers(variable, variable.low, variable.high), variable.high)
-    )
-
-
-def zoomed(bins: Bins, crowded: Integers) -> Bins:
-    """With each crowded bin divided as the whole range was."""
-    edges = bins.edges
-    steps = min(MOST_EVEN_STEPS, ZOOM_STEPS // len(crowded) + 10)
-    marks = [_round_numbers(bins.variable, edges[index], edges[index + 1], steps) for index in crowded]
-    return _with_marks(bins.variable, bins.cuts, np.concatenate(marks))
-
-
-def holds_one_value(bins: Bins) -> Integers:
-    edges = bins.edges
-    return (edges[1:] <= just_above(bins.variable, edges[:-1])).astype(np.int64)
 
 
 def runs_by_mass(masses: Floats, count: int, least_mass: float = 0.0) -> Integers:
@@ -63,20 +30,3 @@ def with_far_ends(runs: Integers, edges: Floats) -> Integers:
         return runs
     cuts = starts[[0, -1]] + (starts[-1] - starts[0]) * np.array([-FAR, FAR])
     return np.unique(runs + np.searchsorted(cuts, edges[:-1]), return_inverse=True)[1]
-
-
-def _round_numbers(variable: Variable, low: float, high: float, most_steps: int = MOST_EVEN_STEPS) -> Floats:
-    """Worked out in decimal, so that they equal the same numbers read from text."""
-    finest = 0 if variable.is_whole else -320
-    exponent = max(math.ceil(math.log10(high - low or 1) - math.log10(most_steps)), finest)
-    first, last = (int(Decimal(bound).scaleb(-exponent)) for bound in (low, high))
-    texts = [f"{digits}e{exponent}" for digits in range(first, last + 1)]
-    for power in range(max(exponent - DECADES + 2, finest), exponent):
-        texts += [f"{sign}{digits}e{power}" for sign in "+-" for digits in range(1, 100)]
-    marks = np.array([*texts, low], float)
-    return marks[(marks >= low) & (marks <= high)]
-
-
-def _with_marks(variable: Variable, cuts: Floats, marks: Floats) -> Bins:
-    cuts = np.unique(np.concatenate([cuts, marks, just_above(variable, marks)]))
-    return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])

@@ -6,19 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.measurements import domains
 from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.fine_bins import holds_one_value, zoomed
+from privgeo_tasks.measurements.portions import is_wide
 from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.measurements.search import Target, find_targets, histogram
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
 from privgeo_tasks.measurements.variables import SIZE, Variable
 from privgeo_tasks.synthesis.attributes import effort, grids
-from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, ordered_counts
+from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
 from privgeo_tasks.synthesis.attributes.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 
 OUTLINE_SPANS = 36
 CROWDED = 0.025  # a bin of many values is divided if it holds this share of the records
 MOST_ZOOMS = 8  # enough to single out a float
 HEAP_SPANS = 3  # the most spans' worth of records that one bin counts for, which leaves spans for the rest
+NO_COUNT = 1e-9  # keeps every share above zero
 SIZE_BINS = 256
 SIZE_DOUBT = 0.02  # how far the release's size may be from that of the records
 MISSING_SIGMAS = {True: 2.5, False: 4.5}  # by `nullable`: fewer missing values than this are taken for noise
@@ -30,7 +35,7 @@ class Margin:
     shares: Floats  # of each bin; the last is of missing values
     sigma: float  # of the share of one measured span
     expected_distance: float  # KS or total variation from the records
-    measured: NoisyTable | None  # the last and best of its measurements
+    measured: NoisyTable | None  # the last and best of its measurements; None if there was nothing to measure
 
 
 def size_margin(sizes: Floats) -> Margin:
@@ -43,39 +48,41 @@ def size_margin(sizes: Floats) -> Margin:
 
 
 def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Margin]:
-    all_bins = [grids.finest_bins(variable) for variable in variables]
-    portions = dict(zip(all_bins, effort.margin_portions(all_bins, surveyor.sigma, size).tolist(), strict=True))
-    wide = [_WideVariable(bins, portions[bins]) for bins in all_bins if effort.is_wide(bins)]
-    plain = [_histogram(bins, portions[bins]) for bins in all_bins if not effort.is_wide(bins)]
+    """One margin for each variable, in the same order."""
+    targets = find_targets(surveyor, variables, size)
+    wide = [_WideVariable(each) for each in targets if not each.is_null and is_wide(each.bins)]
+    plain = [each for each in targets if not each.is_null and not is_wide(each.bins)]
+    margins = {each: _null_margin(each.bins) for each in targets if each.is_null}
 
-    asked = [*plain, *(each.outline_query() for each in wide), *(each.heaps_query() for each in wide)]
+    asked = [histogram(each.bins, each.portion) for each in plain]
+    asked += [*(each.outline_query() for each in wide), *(each.heaps_query() for each in wide)]
     answers = iter(surveyor.measure("column outlines", asked))
-    margins = [_plain_margin(next(answers), size) for _ in plain]
+    margins |= {each: _plain_margin(each, next(answers), size) for each in plain}
     for each in wide:
         each.take_spans(next(answers))
     for each in wide:
         each.take_heaps(next(answers))
 
+    by_variable = {each.bins.variable: each for each in wide}
     for zoom in range(1, MOST_ZOOMS + 1):
-        zooming = [(each, query) for each in wide if (query := each.zoom_query(size, zoom))]
-        noisy_tables = surveyor.measure(f"crowded values {zoom}", [query for _, query in zooming])
-        for (each, _), noisy in zip(zooming, noisy_tables, strict=True):
-            each.take_heaps(noisy)
+        queries = [query for each in wide if (query := each.zoom_query(size, zoom))]
+        for noisy in surveyor.measure(f"crowded values {zoom}", queries):
+            by_variable[noisy.query.table[-1].variable].take_heaps(noisy)
 
     for name, part in QUANTILE_ROUNDS.items():
         noisy_tables = surveyor.measure(name, [each.quantile_query(size, surveyor.sigma, part) for each in wide])
         for each, noisy in zip(wide, noisy_tables, strict=True):
             each.take_spans(noisy)
     for each, noisy in zip(wide, noisy_tables, strict=True):
-        margins.append(_margin(each.bins, ordered_counts(each.fine, each.spans), noisy, size))
-    return sorted(margins, key=lambda margin: variables.index(margin.bins.variable))
+        margins[each.target] = _margin(each.target, each.bins, ordered_counts(each.fine, each.spans), noisy, size)
+    return [margins[each] for each in targets]
 
 
 class _WideVariable:
     """What is known so far of an ordered variable with many values."""
 
-    def __init__(self, bins: Bins, portion: float) -> None:
-        self.bins, self.portion = bins, portion
+    def __init__(self, target: Target) -> None:
+        self.target, self.bins, self.portion = target, target.bins, target.portion
         self.fine = self.spans = Spans.between(np.zeros(1), np.empty(0), 0)
 
     def outline_query(self) -> Query:
@@ -83,18 +90,18 @@ class _WideVariable:
         return self._span_query(np.arange(count) * min(OUTLINE_SPANS, count) // count, OUTLINE)
 
     def heaps_query(self) -> Query:
-        return _histogram(self.bins, self.portion * HEAPS)
+        return histogram(self.bins, self.portion * HEAPS)
 
     def zoom_query(self, size: int, zoom: int) -> Query | None:
         """Each zoom costs less, so that all together take under the variable's own portion again."""
-        is_crowded = self.fine.stand_out() & (self.fine.noisy_counts > CROWDED * size)
-        crowded = np.flatnonzero(is_crowded & ~grids.holds_one_value(self.bins).astype(bool))
-        return _histogram(grids.zoomed(self.bins, crowded), self.portion * HEAPS / zoom) if len(crowded) else None
+        is_crowded = self.fine.stand_out() & (self.fine.noisy_counts > CROWDED * (self.target.sparse_count or size))
+        crowded = np.flatnonzero(is_crowded & ~holds_one_value(self.bins).astype(bool))
+        return histogram(zoomed(self.bins, crowded), self.portion * HEAPS / zoom) if len(crowded) else None
 
     def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:
-        counts = ordered_counts(self.fine, self.spans)
-        count = effort.span_count(whole_sigma / size / math.sqrt(self.portion * part))
-        runs = grids.runs_by_mass(np.minimum(counts, HEAP_SPANS * size / count), count)
+        counts, values = ordered_counts(self.fine, self.spans), self.target.sparse_count or size
+        count = effort.span_count(whole_sigma / values / math.sqrt(self.portion * part))
+        runs = grids.runs_by_mass(np.minimum(counts, HEAP_SPANS * values / count), count)
         return self._span_query(grids.with_far_ends(runs, self.bins.edges), part)
 
     def take_spans(self, noisy: NoisyTable) -> None:
@@ -120,19 +127,32 @@ class _WideVariable:
         return Query((self.bins,), (Contrast.of_groups(np.append(groups, groups[-1] + 1)),), self.portion * part)
 
 
-def _histogram(bins: Bins, portion: float) -> Query:
-    return Query((bins,), (Contrast.of_groups(np.arange(bins.size)),), portion)
+def _null_margin(bins: Bins) -> Margin:
+    counts = np.append(np.full(bins.size - 1, NO_COUNT**2), 1)
+    return Margin(bins, counts / counts.sum(), 1, 0, None)
 
 
-def _plain_margin(noisy: NoisyTable, size: int) -> Margin:
+def _plain_margin(target: Target, noisy: NoisyTable, size: int) -> Margin:
     # The noise of thousands of counts adds up to more than the doubt in their total.
     shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (SIZE_DOUBT * size / noisy.sigma) ** 2)
-    return _margin(noisy.query.table[-1], category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma), noisy, size)
+    counts = category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma)
+    return _margin(target, noisy.query.table[-1], counts, noisy, size)
 
 
-def _margin(bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Margin:
-    missing = last.noisy_sums[-1]
-    counts = np.append(counts + 1e-9, missing * (missing > MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
+def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: NoisyTable) -> Floats:
+    """A sparse variable's counts, scaled to the total that the search gave, which has less noise than their sum."""
+    is_rare = ~domains.is_zero(bins) if target.skips_zero else np.ones(len(counts), np.bool_)
+    totals = np.array([target.sparse_count, counts[is_rare].sum()])
+    precisions = np.array([target.sparse_sigma**-2, last.sigma**-2 / len(last.noisy_sums)])
+    total = credible_total(totals @ precisions / precisions.sum(), precisions.sum() ** -0.5)
+    return np.where(is_rare, counts * total / totals[1], counts)
+
+
+def _margin(target: Target, bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Margin:
+    counts, missing = counts + NO_COUNT, last.noisy_sums[-1]
+    if target.sparse_count:
+        counts = _with_searched_total(target, bins, counts, last)
+    counts = np.append(counts, missing * (missing > MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
     shares, sigma = counts / counts.sum(), last.sigma / size
     expected = effort.expected_distance(bins.variable.is_ordered, shares @ last.query.contrasts[0].weights, sigma)
     return Margin(bins, shares, sigma, expected, last)

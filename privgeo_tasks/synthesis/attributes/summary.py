@@ -38,9 +38,11 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> dict[str, Any]:
         for each in conditionals
         for factor in each.factors
     }
+    only_other = {name for name, domain in found.items() if domain.holds_only_other}
+    only_null = {name for name, margin in _leading_margins(model).items() if margin.measured is None}
     return {
         "found_domains": sorted(found),
-        "empty_domains": sorted(name for name, domain in found.items() if domain.is_empty),
+        "empty_domains": sorted(only_other | only_null),
         "linked_to_place": sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
         "linked_pairs": sorted(pair for pair in pairs if pair[0] != pair[1]),
     }

@@ -1,0 +1,125 @@
+"""The first rounds of measurement, which find the values of sparse variables and of those with vast bounds.
+
+A variable is sparse if most records are null or, in a wide range, zero. Its other values are its rare ones.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from privgeo_tasks.measurements import domains
+from privgeo_tasks.measurements.axes import Bins, just_above
+from privgeo_tasks.measurements.fine_bins import finest_bins
+from privgeo_tasks.measurements.portions import FEW_BINS, margin_portions
+from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
+from privgeo_tasks.measurements.variables import Variable
+
+NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls and zeros
+SEARCH = 0.3  # of the portion of a variable whose values must first be found
+SPARSE = 0.5  # the share of rare values under which a variable is sparse
+MOST_FOR_SPARSE = 0.25  # of the charge, for all sparse variables together, on top of their ordinary portions
+VAST = {"value": 1e9, "week": 1e5}  # bounds beyond these say nothing of where the values are
+LOOSE = 3000  # nor do bounds beyond this, for a sparse variable
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What is known of a variable before its distribution is measured."""
+
+    bins: Bins  # the finest, over the range in which its values lie
+    portion: float  # of the charge
+    is_null: bool = False  # no value stood out of the noise
+    sparse_count: float = 0.0  # the noisy number of a sparse variable's rare values
+    sparse_sigma: float = 0.0
+    skips_zero: bool = False  # whether that number leaves out the zeros
+
+
+def find_targets(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Target]:
+    """Count nulls and zeros, share out the budget, and search for the values that could be missed."""
+    all_bins = [finest_bins(variable) for variable in variables]
+    portions, rare_shares = margin_portions(all_bins, surveyor.sigma, size), np.ones(len(variables))
+
+    counted = [index for index, variable in enumerate(variables) if may_be_sparse(variable)]
+    asked = [histogram(sign_bins(variables[index]), portions[index] * NULLS) for index in counted]
+    for index, noisy in zip(counted, surveyor.measure("nulls and zeros", asked), strict=True):
+        rare = rare_count(noisy.query.table[-1], noisy.noisy_sums)
+        if noisy.noisy_sums.sum() - rare > max(rare, 3 * noisy.sigma):  # so that noise alone makes nothing sparse
+            rare_shares[index] = max(rare, noisy.sigma) / size
+    rare_shares = surveyor.choose("sparse variables", rare_shares)
+    portions = with_more_for_sparse(portions, rare_shares)
+    targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
+
+    searches = {
+        index: histogram(bins, portions[index] * SEARCH)
+        for index, variable in enumerate(variables)
+        if (bins := search_bins(variable, rare_shares[index]))
+    }
+    for index, noisy in zip(searches, surveyor.measure("column ranges", list(searches.values())), strict=True):
+        targets[index] = _after_search(targets[index], noisy, rare_shares[index])
+    return surveyor.choose("targets", targets)
+
+
+def histogram(bins: Bins, portion: float) -> Query:
+    return Query((bins,), (Contrast.of_groups(np.arange(bins.size)),), float(portion))
+
+
+def may_be_sparse(variable: Variable) -> bool:
+    return variable.nullable or _has_wide_zero(variable)
+
+
+def sign_bins(variable: Variable) -> Bins:
+    """One bin for all values or, in a wide range that holds zero, one for each sign."""
+    cuts = np.append(0, just_above(variable, np.zeros(1))) if _has_wide_zero(variable) else np.empty(0)
+    return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])
+
+
+def rare_count(bins: Bins, counts: Floats) -> float:
+    """The number of values that are neither null nor in a bin of zeros."""
+    return float(counts[:-1][~domains.is_zero(bins)].sum())
+
+
+def with_more_for_sparse(portions: Floats, rare_shares: Floats) -> Floats:
+    """The portions, raised for sparse variables, in which the same noise is a larger error."""
+    extra = np.where(rare_shares < SPARSE, portions * (rare_shares ** (-2 / 3) - 1), 0)
+    raised: Floats = portions + extra / max(1, extra.sum() / MOST_FOR_SPARSE)
+    return raised
+
+
+def needs_range(variable: Variable, rare_share: float) -> bool:
+    """Whether the bounds are so far apart that the values could be lost between them."""
+    reach = max(-variable.low, variable.high)
+    if not variable.is_ordered or variable.high - variable.low < reach / 2:  # magnitudes would tell nothing
+        return False
+    return reach > (LOOSE if rare_share < SPARSE else VAST.get(variable.part, math.inf))
+
+
+def search_bins(variable: Variable, rare_share: float) -> Bins | None:
+    """The bins in which to search for a variable's values, or None if they cannot be missed."""
+    if needs_range(variable, rare_share):
+        return domains.magnitude_bins(variable)
+    return sign_bins(variable) if rare_share < SPARSE else None
+
+
+def _has_wide_zero(variable: Variable) -> bool:
+    is_wide = variable.is_ordered and (not variable.is_whole or variable.high - variable.low >= FEW_BINS)
+    return is_wide and variable.part == "value" and variable.low <= 0 <= variable.high
+
+
+def _after_search(target: Target, noisy: NoisyTable, rare_share: float) -> Target:
+    """The target with what the search found: nothing, or the number of rare values and the range to clamp them to."""
+    bins, variable = noisy.query.table[-1], target.bins.variable
+    occupied, counted = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma), ~domains.is_zero(bins)
+    if variable.nullable and not occupied.any():
+        return replace(target, is_null=True)
+    if needs_range(variable, rare_share):
+        nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null
+        low, high = domains.occupied_range(bins, occupied) or (nearest_zero, nearest_zero)
+        target = replace(target, bins=finest_bins(replace(variable, low=low, high=high)))
+        counted &= occupied
+    if rare_share < SPARSE and counted.any():
+        count, sigma = max(float(noisy.noisy_sums[:-1][counted].sum()), 1), noisy.sigma * math.sqrt(counted.sum())
+        target = replace(target, sparse_count=count, sparse_sigma=sigma, skips_zero=bool(domains.is_zero(bins).any()))
+    return replace(target, portion=target.portion * (1 - SEARCH))
