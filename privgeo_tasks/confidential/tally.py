@@ -96,6 +96,11 @@ class Tally:
     def kept(self) -> int:
         return self.rows["read"] - self.dropped.total()
 
+    def present(self, name: str) -> int:
+        """How many of the kept records have a value in the column."""
+        counts = self.columns[name].counts
+        return self.kept - counts.total() + counts[CLAMPED]
+
     def add(self, other: "Tally") -> None:
         self.rows.update(other.rows)
         self.dropped.update(other.dropped)
@@ -136,8 +141,7 @@ class Tally:
                 "If they are meant to be left out, write `accept: {outside: true}`."
             )
         for name, problems in self.columns.items():
-            present = self.kept - problems.counts.total() + problems.counts[CLAMPED]
-            if problems.counts[CLAMPED] > MAX_LOST_SHARE * present and name not in contract.accept.clamped:
+            if problems.counts[CLAMPED] > MAX_LOST_SHARE * self.present(name) and name not in contract.accept.clamped:
                 causes.append(
                     f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
                     "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."

@@ -92,8 +92,9 @@ def build_frame(contract: Contract, source_crs: CRS) -> Frame:
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
     causes = draft.tally.losses(contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
+    rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:
-        refuse_likely_block(contract, draft.tally.kept)
+        refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})
     except InputError as likely_block:
         causes.append(likely_block.message)
     if causes:
