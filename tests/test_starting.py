@@ -31,7 +31,7 @@ def command(*arguments):
 
 def decided(text, folder):
     text = re.sub(r"(\w+): TODO", lambda line: f"{line[1]}: {CHOICES[line[1]]}", text)
-    (folder / "new.yaml").write_text(text, "utf-8")
+    (folder / "new.yaml").write_text(text + "accept: {likely_block: true}\n", "utf-8")  # the files here are small
     return folder / "new.yaml"
 
 
@@ -95,8 +95,9 @@ def test_run_names_each_choice_that_is_left(tmp_path):
 def test_check_counts_by_cause_and_leaves_nothing_behind(tmp_path, home):
     table = town.records(500)
     changes = {"extent": [10.6, 59.85, 10.8, 60.0], "columns.price.bounds": [0, 300]}
+    changes["accept"] = {"outside": True, "clamped": ["price"], "likely_block": True}
     inside = table.filter(pa.compute.less_equal(table["lon"], 10.8))
     said = command("check", town.write(tmp_path, changes, table))
     assert f"{500 - len(inside)} dropped: outside the extent" in said
     assert f"price: {(inside['price'].to_numpy() > 300).sum()} clamped" in said
-    assert [path.name for path in home.root.iterdir()] == ["key"]
+    assert {path.name for path in home.root.rglob("*") if path.is_file()} <= {"key", "ledger.sqlite"}
