@@ -9,14 +9,13 @@ from privgeo_tasks.privacy.accounting import Charge
 
 HEADROOM = 1 - 1e-9  # rounds against ourselves, so that a plan that exactly fills its cap still fits
 
-# It is the chance that a value which one person alone has is published, so it stays tiny whatever the contract's δ.
-MOST_ADDITIVE_DELTA = 1e-12
-
 
 def make_plan(contract: Contract) -> list[Charge]:
     epsilon, delta = contract.privacy.epsilon, contract.privacy.delta
     split = shares.split(contract)
-    additive_delta = min((delta * accounting.ADDITIVE_SHARE - accounting.SAMPLER_DELTA) * HEADROOM, MOST_ADDITIVE_DELTA)
+    additive_delta = min(
+        (delta * accounting.ADDITIVE_SHARE - accounting.SAMPLER_DELTA) * HEADROOM, shares.MOST_THRESHOLD_DELTA
+    )
     delta_per_weight = additive_delta / (sum(share.delta_weight for share in split) or 1)
     charges = [
         Charge(share.name, share.stage, share.mechanism, share.weight * epsilon, share.delta_weight * delta_per_weight)
