@@ -1,6 +1,8 @@
+import io
 import itertools
 import json
 import runpy
+import struct
 from pathlib import Path
 
 import pytest
@@ -45,16 +47,15 @@ def test_opacus_blocks_a_release_that_our_accountant_undercounts(tmp_path, monke
         town.release(town.write(tmp_path), opacus=True)
 
 
-def start_training(changes=None, label="model", steps=5, features=2, layers=()):
+def start_training(changes=None, label="model", steps=5, features=2, layers=(), model=None, optimizer=None):
     import torch
 
     from privgeo_tasks.training import Training
 
-    model = torch.nn.Sequential(*layers, torch.nn.Linear(features, 1))
+    model = model or torch.nn.Sequential(*layers, torch.nn.Linear(features, 1))
+    optimizer = optimizer or torch.optim.SGD(model.parameters(), 1)
     figures = {"sample_rate": 0.02, "expected_batch_size": 10, "noise_multiplier": 1.5, "max_grad_norm": 2}
-    return Training(
-        contract(changes), model, torch.optim.SGD(model.parameters(), 1), label=label, steps=steps, **figures
-    )
+    return Training(contract(changes), model, optimizer, label=label, steps=steps, **figures)
 
 
 def test_training_is_charged_before_it_starts_as_opacus_would_count_it(home):
@@ -131,10 +132,124 @@ def test_a_second_pass_over_one_batch_is_refused():
         training.model(rows).mean().backward()
 
 
-def test_a_layer_that_keeps_statistics_of_the_records_is_refused_before_a_charge(home):
+@pytest.mark.parametrize(
+    ("make_layer", "cause"),
+    [
+        (lambda torch: torch.nn.BatchNorm1d(2, affine=False), "mixes records"),
+        (lambda torch: torch.nn.Embedding(9, 2, max_norm=1), "max_norm"),
+        (lambda torch: torch.nn.EmbeddingBag(9, 2, max_norm=1).requires_grad_(False), "max_norm"),
+        (lambda torch: torch.nn.Linear(2, 2).half(), "half precision"),
+        (lambda torch: torch.nn.Linear(2, 2).bfloat16(), "half precision"),
+        (lambda torch: torch.ao.quantization.MinMaxObserver(), "range of the records"),
+        (lambda torch: torch.nn.LSTM(2, 2), "opacus.layers"),
+        (lambda torch: torch.nn.LazyLinear(2), "no size"),
+        (lambda torch: torch.nn.utils.spectral_norm(torch.nn.Linear(2, 2)), "buffers"),
+    ],
+)
+def test_a_layer_that_cannot_be_trained_privately_is_refused_before_a_charge(make_layer, cause, home):
     import torch
 
-    with pytest.raises(InputError, match="mixes records"):
-        start_training(layers=[torch.nn.BatchNorm1d(2, affine=False)])
+    with pytest.raises(InputError, match=cause):
+        start_training(layers=[make_layer(torch)])
 
     assert not (home.root / "ledger.sqlite").exists()
+
+
+def test_an_optimizer_that_cannot_take_noisy_steps_is_refused_before_a_charge(home):
+    import torch
+
+    model, other = torch.nn.Linear(2, 1), torch.nn.Linear(2, 1)
+    with pytest.raises(InputError, match="LBFGS"):
+        start_training(model=model, optimizer=torch.optim.LBFGS(model.parameters()))
+    with pytest.raises(InputError, match="no others"):
+        start_training(model=model, optimizer=torch.optim.SGD([*model.parameters(), other.bias], 1))
+
+    assert not (home.root / "ledger.sqlite").exists()
+
+
+def test_a_model_can_be_trained_after_the_budget_refused_it():
+    import torch
+
+    model = torch.nn.Linear(2, 1)
+    with pytest.raises(BudgetRefused):
+        start_training(model=model, steps=10**6)
+
+    assert start_training(model=model).epsilon > 0
+
+
+def test_nothing_that_is_saved_at_any_moment_holds_a_record():
+    import torch
+
+    secret, model = 0.123456, torch.nn.Linear(2, 1)
+    optimizer = torch.optim.Adam(model.parameters())
+    training = start_training(model=model, optimizer=optimizer, steps=2)
+
+    def holds_a_record(thing):
+        torch.save(thing, saved := io.BytesIO())
+        return struct.pack("<f", secret) in saved.getvalue()
+
+    def check():
+        assert not any(map(holds_a_record, (model, training.model, optimizer, training.optimizer, training)))
+
+    records = torch.full((2000, 2), secret)
+    assert holds_a_record(records)
+    for (rows,) in training.batches(records):
+        outputs = training.model(rows)
+        check()
+        outputs.backward(torch.full_like(outputs, 1 / len(rows)))  # so that each record's gradient is the record
+        assert model.weight.grad is None and torch.allclose(model.weight.grad_sample, torch.tensor(secret))
+        check()
+        training.optimizer.step()
+        assert model.weight.grad_sample is model.weight.summed_grad is None
+        check()
+    model(records)  # an evaluation, with no backward pass
+    check()
+
+    torch.save(model, saved := io.BytesIO())
+    assert torch.equal(torch.load(io.BytesIO(saved.getvalue()), weights_only=False)(records), model(records))
+
+
+@pytest.mark.parametrize("with_closure", [False, True])
+def test_the_users_own_optimizer_takes_the_noisy_step_and_no_other_optimizer_takes_any(with_closure):
+    import torch
+
+    model = torch.nn.Linear(5000, 1)
+    optimizer, other = (torch.optim.SGD(model.parameters(), 1) for _ in range(2))
+    training, before = start_training(model=model, optimizer=optimizer, steps=1), model.weight.detach().clone()
+
+    def backward():
+        model(rows).mean().backward()
+        other.step()
+        assert torch.equal(model.weight, before)
+
+    (rows,) = next(training.batches(torch.ones(500, 5000)))
+    if not with_closure:
+        backward()
+    optimizer.step(backward if with_closure else None)
+    assert float((model.weight.detach() - before).std()) == pytest.approx(1.5 * 2 / 10, rel=0.1)
+
+    before = model.weight.detach().clone()
+    backward()
+    with pytest.raises(BudgetRefused, match="not paid for"):
+        optimizer.step()
+    assert torch.equal(model.weight, before)
+
+
+def test_a_layer_that_learns_in_its_forward_pass_is_undone_and_refused():
+    import torch
+
+    class Centring(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("centre", torch.zeros(2))
+
+        def forward(self, rows):
+            self.centre += rows.mean(dim=0)
+            return rows - self.centre
+
+    training = start_training(layers=[layer := Centring()])
+    (rows,) = next(training.batches(torch.ones(2000, 2)))
+    with pytest.raises(InputError, match="Centring changed its 'centre'"):
+        training.model(rows)
+
+    assert not layer.centre.any()

@@ -15,8 +15,8 @@ import torch
 from opacus import GradSampleModule
 from opacus.accountants.analysis.rdp import compute_rdp
 from opacus.optimizers import DPOptimizer
-from torch.nn.modules.batchnorm import _BatchNorm
 
+from privgeo_tasks.confidential import model_guards
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.home import Home
@@ -51,24 +51,21 @@ class Training:
         positive = (sample_rate, steps, expected_batch_size, noise_multiplier, max_grad_norm)
         if not all(0 < value < math.inf for value in positive) or sample_rate > 1 or steps % 1:
             raise InputError("Every training figure must be above 0, `steps` whole, and `sample_rate` at most 1.")
-        for name, layer in model.named_modules():
-            if isinstance(layer, _BatchNorm) or getattr(layer, "track_running_stats", False):
-                raise InputError(f"The layer {name!r} mixes records or keeps their statistics. Use GroupNorm.")
-        self.model = GradSampleModule(model)
-        self.model.forbid_grad_accumulation()  # each pass is clipped on its own, so a second would double the bound
-        self.optimizer = _PaidOptimizer(
-            optimizer,
-            noise_multiplier=0,
-            max_grad_norm=max_grad_norm,
-            expected_batch_size=expected_batch_size,
-        )
-        self.optimizer.paid_multiplier = noise_multiplier
+        model_guards.refuse_unless_trainable(model, optimizer)
         charge = _charge(sample_rate, int(steps), noise_multiplier)
         self.epsilon = accounting.composed_epsilon([charge], contract.privacy.delta)
         job = Job.request(Home.locate(), contract, label=label, all_time=True)
-        with Ledger(job.home.ledger_url) as ledger:
+        with Ledger.of(job.home) as ledger:
             ledger.spend_at_once(job, charge, self.epsilon)
         self._sample_rate, self._steps_left = sample_rate, int(steps)
+
+        # Only now, so that a refusal leaves the model and the optimizer as they were.
+        self.model = GradSampleModule(model)
+        self.model.forbid_grad_accumulation()  # each pass is clipped on its own, so a second would double the bound
+        model_guards.guard(model)
+        self.optimizer = _PaidOptimizer(
+            optimizer, model, noise_multiplier, max_grad_norm=max_grad_norm, expected_batch_size=expected_batch_size
+        )
 
     def batches(self, *tensors: torch.Tensor) -> Iterator[Sequence[torch.Tensor]]:
         """Rows of `tensors`, one for each record, until the steps that were paid for are used up."""
@@ -77,31 +74,55 @@ class Training:
             chances = np.frombuffer(secrets.token_bytes(8 * len(tensors[0])), np.uint64)
             rows = torch.from_numpy(np.flatnonzero(chances <= max(int(self._sample_rate * 2**64) - 1, 0)))
             self.optimizer.zero_grad(set_to_none=True)  # one step must not hold two batches
+            model_guards.forget_batch(self.model)
             self.optimizer.has_fresh_batch = True
             yield [tensor[rows] for tensor in tensors]
+        model_guards.forget_batch(self.model)
 
 
 class _PaidOptimizer(DPOptimizer):  # type: ignore[misc]
-    paid_multiplier = math.inf
-    has_fresh_batch = False
+    """Takes one noisy step for each batch, whether it is stepped itself or the optimizer that it wraps is."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer, model: torch.nn.Module, multiplier: float, **clipping: float):
+        super().__init__(optimizer, noise_multiplier=0, **clipping)
+        self.has_fresh_batch = False
+        self._model, self._multiplier = model, multiplier
+        optimizer.register_step_pre_hook(self._before_wrapped_step)
+
+    def _before_wrapped_step(self, _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        optimizer, *rest = args
+        if closure := kwargs.pop("closure", rest[0] if rest else None):
+            with torch.enable_grad():
+                closure()
+        if self.has_fresh_batch or any(weights.grad_sample is not None for weights in self.params):
+            self.pre_step()
+        return (optimizer,), kwargs
+
+    def pre_step(self, closure: object = None) -> bool:
+        """Put the noisy gradient on each parameter, and leave nothing else of the batch."""
+        try:
+            if not self.has_fresh_batch:
+                raise BudgetRefused("This step was not paid for. Take one step for each batch, until they run out.")
+            self.has_fresh_batch = False
+            with torch.autocast(self.params[0].device.type, enabled=False):
+                return bool(super().pre_step())
+        finally:
+            model_guards.forget_batch(self._model)
 
     def clip_and_accumulate(self) -> None:
-        """A NaN would pass through clipping, and show in every weight that its record was there."""
-        for gradients in self.grad_samples:
-            gradients.nan_to_num_(0, 0, 0)
+        """Clip in full precision. A NaN would pass through, and show in every weight that its record was there."""
+        for weights, gradients in zip(self.params, self.grad_samples, strict=True):
+            weights.grad_sample = gradients.to(weights.dtype).nan_to_num_(0, 0, 0)
         super().clip_and_accumulate()
 
     def add_noise(self) -> None:
         """The noise is ours: torch's generator has a short seed, which training scripts often fix."""
-        if not self.has_fresh_batch:
-            raise BudgetRefused("This step was not paid for. Take one step for each batch, until they run out.")
-        self.has_fresh_batch = False
         super().add_noise()
         # Sums are rounded to a lattice, so that no low bit survives. That adds √size steps to their sensitivity.
         step = self.max_grad_norm / STEPS_PER_NORM
         sensitivity = STEPS_PER_NORM + math.sqrt(sum(parameter.numel() for parameter in self.params))
         for parameter in self.params:
-            noise = Noise(secrets.token_bytes(32), "gaussian", self.paid_multiplier * sensitivity)
+            noise = Noise(secrets.token_bytes(32), "gaussian", self._multiplier * sensitivity)
             draws = torch.from_numpy(noise.at(np.arange(parameter.numel()))).view_as(parameter)
             parameter.grad = (((parameter.grad.cpu().double() / step).round() + draws) * step).to(parameter)
 
