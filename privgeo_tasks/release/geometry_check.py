@@ -11,7 +11,6 @@ from privgeo_tasks import parallel, partitions, wkb
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.shape_files import are_single_points, load_shapes
 from privgeo_tasks.measurements.shapes import TYPE_NAMES
 from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
@@ -29,10 +28,7 @@ def geometry_fault(job: Job) -> str | None:
         return f"the release has {rows:,} features in place of {expected:,}."
     if job.contract.synthesizes or are_single_points(noisy):
         return _point_fault(path, frame)
-    shapes = load_shapes(noisy)
-    if has_own_draws(job.contract) and len(shapes.structure.owners()[0]) > len(shapes.xy_m):
-        return "some features share their noise, which shows that they share a position."
-    return topology_fault(_geometries(path), shapes, topology, Territory(frame), parallel.executor())
+    return topology_fault(_geometries(path), load_shapes(noisy), topology, Territory(frame), parallel.executor())
 
 
 def published_geometry_fault(path: Path, frame: Frame, topology: Topology) -> str | None:

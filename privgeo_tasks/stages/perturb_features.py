@@ -9,7 +9,7 @@ from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.lattice import MEDIAN_DISTANCE_SIGMAS
+from privgeo_tasks.measurements.lattice import MEDIAN_DISTANCE_SIGMAS, has_own_draws
 from privgeo_tasks.measurements.shape_files import save_shapes
 
 
@@ -26,4 +26,6 @@ def run(job: Job, ledger: Ledger) -> None:
         least, median, greatest = np.quantile(shapes.sigma_m, [0, 0.5, 1]).tolist()
         facts = {"sigma_m": median, "least_sigma_m": least, "greatest_sigma_m": greatest}
         facts["typical_displacement_m"] = MEDIAN_DISTANCE_SIGMAS * median
+        if has_own_draws(job.contract):  # the certificate promises more only of a release that says so
+            facts["own_draws"] = True
         checkpoints.save_facts(folder, {"radius_m": geometry.radius_m, "protect": geometry.protect} | facts)

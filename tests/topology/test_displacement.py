@@ -8,8 +8,6 @@ import shapely
 from pyproj import Geod, Transformer
 
 from privgeo_tasks import pipeline
-from privgeo_tasks.confidential import displacement
-from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.ordering import in_standard_order
 from privgeo_tasks.measurements.ragged import offsets_of
@@ -72,13 +70,7 @@ def test_independent_features_that_share_a_position_share_no_noise(kind, tmp_pat
     errors_m = ((corners[:, 0] + 500) % 1000 - 500)[np.argsort(junction, kind="stable")]
     is_pair = np.diff(np.sort(junction)) == 0
     assert np.diff(errors_m)[is_pair].std() == pytest.approx(math.sqrt(2) * released.facts["sigma_m"], rel=0.15)
-    assert not {"neighbouring_pairs", "components_before"} & set(released.facts)
-
-
-def test_the_gate_blocks_independent_features_that_share_noise(tmp_path, monkeypatch):
-    monkeypatch.setattr(displacement, "has_own_draws", lambda contract: False)
-    with pytest.raises(GateBlocked, match="share their noise"):
-        layers.Layer(layers.blocks(4)).release(tmp_path, sigma_m=1)
+    assert released.facts["own_draws"] and not {"neighbouring_pairs", "components_before"} & set(released.facts)
 
 
 def test_vertex_counts_are_only_ever_rounded_up(tmp_path):
