@@ -17,13 +17,11 @@ from privgeo_tasks import clocks
 from privgeo_tasks.confidential import spellings
 from privgeo_tasks.confidential.tally import CLAMPED, MAX_EXAMPLES, MISSING, NEEDS_DATE_ORDER, NEEDS_DECIMAL, Problems
 from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.columns import LARGEST_EXACT_INTEGER
+from privgeo_tasks.contract.columns import EARLIEST_S, LARGEST_EXACT_INTEGER, LATEST_S
 from privgeo_tasks.contract.source import DateOrder, DecimalMark, Source
 from privgeo_tasks.measurements.records import Floats
 
 DAY_S = 86_400
-LATEST_S = 253_370_764_800  # the year 9999
-EARLIEST_S = -62_104_060_800  # the year 2
 PLAIN_NUMBER = r"^-?\d+({mark}\d+)?$"
 PROBED_ROWS = 16  # a cast that fails is slow, so it is tried on a few rows first
 

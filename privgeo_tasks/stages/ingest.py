@@ -8,7 +8,7 @@ from pathlib import Path
 from pyproj import CRS
 
 from privgeo_tasks import files, progress, raw_records
-from privgeo_tasks.confidential import repeated_geometry
+from privgeo_tasks.confidential import lost_columns, repeated_geometry
 from privgeo_tasks.confidential.features import UnusableGeometry
 from privgeo_tasks.confidential.ingestion import draft_snapshot
 from privgeo_tasks.confidential.public_layers import read_polygons
@@ -92,6 +92,7 @@ def build_frame(contract: Contract, source_crs: CRS) -> Frame:
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
     causes = draft.tally.losses(contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
+    causes += lost_columns.causes(contract, draft.snapshot)
     rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:
         refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})
