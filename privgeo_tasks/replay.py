@@ -1,13 +1,11 @@
 """Rebuilding a release from its source and key, to show that it is what they give."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
-from privgeo_tasks import files, pipeline, processor
+from privgeo_tasks import pipeline, processor, raw_records
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Booking, Ledger, admission
@@ -41,8 +39,8 @@ def replay(job: Job) -> None:
         if not account or not booking or not booking.promoted_files:
             raise InputError(f"The ledger has no promoted release {job.label!r} of {job.dataset!r}.")
         admission.check_terms(booking, job.terms())
-        with tempfile.TemporaryDirectory(dir=files.private_folder(job.diagnostics)) as scratch:
-            twin = replace(job, home=replace(job.home, root=Path(scratch)))
+        with raw_records.scratch(job) as scratch:
+            twin = replace(job, home=replace(job.home, root=scratch))
             twin.work.mkdir(parents=True)
             if questions.folder_of(job).exists():
                 shutil.copytree(questions.folder_of(job), questions.folder_of(twin))

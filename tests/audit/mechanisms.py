@@ -57,8 +57,11 @@ def _vertices(run, displace):
         noisy_steps = asked.question.exact + asked.drawn(noisy_m.size).reshape(-1, 2)
         require(np.array_equal(noisy_m, noisy_steps * lattice.step_m(curator.contract)), "too little noise: vertices")
         in_noise_units = asked.question.exact / stretches.reshape(-1, 2)
-        xy_before, units_before, noisy_before = run.keep("vertices", (xy_m, in_noise_units, noisy_m))
-        _, twins = KDTree(xy_before).query(xy_m)
+        vertex, owner = structure.owners()
+        centres = [np.bincount(vertex, structure.feature_means(axis)[owner]) / np.bincount(vertex) for axis in xy_m.T]
+        marks = np.column_stack([xy_m, *centres])  # features with noise of their own may have vertices at one spot
+        marks_before, units_before, noisy_before = run.keep("vertices", (marks, in_noise_units, noisy_m))
+        _, twins = KDTree(marks_before).query(marks)
         run.check_change(asked, in_noise_units - units_before[twins])
         return noisy_before[twins], sigma_m
 

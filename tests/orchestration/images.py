@@ -51,7 +51,8 @@ def rehearse(image, folder):
         if keyword == "ARG":
             environment.setdefault(*rest.split("=", 1))
         elif keyword == "ENV":
-            environment |= dict(pair.replace("=/", f"={folder}/").split("=", 1) for pair in rest.split())
+            pairs = [pair for pair in rest.split() if not pair.startswith("OPENBLAS_")]  # the machine's own stay
+            environment |= dict(pair.replace("=/", f"={folder}/").split("=", 1) for pair in pairs)
         elif keyword == "RUN" and rest.startswith(("pip ", "python ")):  # the others make the user, and need root
             subprocess.run(rest, shell=True, cwd=workdir, env=environment, check=True)
     environment["PRIVGEO_CONTRACTS"] = str(ROOT / "examples")
