@@ -41,7 +41,8 @@ def replay(job: Job) -> None:
         admission.check_terms(booking, job.terms())
         with raw_records.scratch(job) as scratch:
             twin = replace(job, home=replace(job.home, root=scratch))
-            twin.work.mkdir(parents=True)
+            for folder in (twin.work, twin.snapshot):
+                folder.mkdir(parents=True)
             if questions.folder_of(job).exists():
                 shutil.copytree(questions.folder_of(job), questions.folder_of(twin))
             try:

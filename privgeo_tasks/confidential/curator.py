@@ -56,7 +56,7 @@ class Curator:
         """
         first_about, chosen = self._questions.keep(name, (about, proposed))
         is_outdated = first_about != about and len(set(map(self._questions.fingerprint, (chosen, proposed)))) > 1
-        if is_outdated and not getattr(self._ledger, "read_only", False):
+        if is_outdated and not self._ledger.read_only:
             raise InputError(
                 f"The rows of {self.job.label!r} were made again, and are not those that its {name} were measured on. "
                 "Delete its `perturb` folder, and run it on the processor and the version of privgeo that began it. "
@@ -70,7 +70,7 @@ class Curator:
         chosen = self.choose(name, proposed)
         fingerprints = {f"question {name}": self._questions.fingerprint(chosen)}
         self._check_repeated(fingerprints)
-        if not getattr(self._ledger, "read_only", False):
+        if not self._ledger.read_only:
             self._ledger.charge(self.job, self._stage, fingerprints)
         return chosen
 

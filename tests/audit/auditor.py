@@ -8,9 +8,7 @@ import math
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from itertools import zip_longest
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,8 +21,6 @@ from privgeo_tasks.privacy.noise import Noise
 from tests.audit import mechanisms
 from tests.audit.leaks import require
 from tests.support import town
-
-FIXED_CLOCK = SimpleNamespace(now=lambda zone: datetime(2025, 1, 1, tzinfo=UTC))
 
 
 @dataclass
@@ -65,7 +61,7 @@ class Run:
         shutil.rmtree(folder, ignore_errors=True)
         self.job = town.job(contract_file, town.new_home(folder), window=window, all_time=not window)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(entries, "datetime", FIXED_CLOCK)
+            patch.setattr(entries, "today", lambda: "2025-01-01T00:00:00+00:00")
             self._watch_noise(patch)
             self._freeze_answers(patch)
             mechanisms.freeze(self, patch)

@@ -64,7 +64,7 @@ def test_no_point_falls_in_the_sea_or_the_lake_and_an_islet_keeps_its_own(tmp_pa
 
 def test_a_boundary_far_larger_than_the_extent_is_cut_to_it(tmp_path):
     half_the_world = shapely.box(-180, -90, 10.79, 90)
-    points = released(tmp_path, {"boundary": save(tmp_path, [half_the_world])})
+    points = released(tmp_path, {"boundary": save(tmp_path, [half_the_world]), "accept.outside": True})
     assert points.within(shapely.box(10.6, 59.85, 10.79, 60.0)).all()
 
 
