@@ -180,7 +180,7 @@ def test_the_same_noise_never_shows_a_second_set_of_cells(job, monkeypatch):
 
 
 class Fit:
-    made, dies_at = [], None  # noqa: RUF012
+    made, dies_at = [], None
 
     def __init__(self, value):
         self.value = value

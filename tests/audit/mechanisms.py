@@ -37,8 +37,11 @@ def _regions(run, grow_regions):
 
 
 def _cells(run, refine_cells):
-    def frozen(exact_counts, regions, draw, scale, *rest):
-        cells = refine_cells(exact_counts, regions, draw, scale, *rest)
+    def frozen(exact_counts, regions, draw, scale, noisy_size, settle):
+        def frozen_rule(rule):  # it is fitted to the first noisy counts, so it is part of the answer
+            return settle(run.keep("split rule", rule))
+
+        cells = refine_cells(exact_counts, regions, draw, scale, noisy_size, frozen_rule)
         run.latest.require_own_noise(draw, scale)
         run.check_change(run.latest, exact_counts - run.keep("counts of slots", exact_counts))
         return run.keep("cells", cells)
