@@ -1,41 +1,166 @@
-"""Which files a source's path stands for."""
+"""Which files a source's path stands for, and which period each extract of a dated path answers for."""
 
 import glob
-import re
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from privgeo_tasks.contract.model import Contract
-from privgeo_tasks.contract.windows import Window
+from privgeo_tasks.contract.periods import DatedPath
+from privgeo_tasks.contract.windows import SECOND, Window
 from privgeo_tasks.errors import InputError
 
-FIELD = re.compile(r"\{(start|end)(?::([^{}]*))?\}")
 PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
+SHORTEST_PROOF = timedelta(days=1)  # so that a column of dates can fall in it
 
 
-def extract_pattern(contract: Contract, window: Window | None) -> str:
-    """The path with its date fields filled in."""
-    path = contract.source.path or ""
-    if window is None:
-        if FIELD.search(path):  # extracts may overlap, and with no window a record would count once for each
-            raise InputError(
-                "source.path has date fields, so give a window with --from and --to. "
-                "For all time, write a glob in their place, over extracts that share no record."
-            )
-        return path
-    dates = dict(zip(("start", "end"), window.local(contract.timezone), strict=True))
-    return FIELD.sub(lambda field: dates[field[1]].strftime(field[2] or "%Y-%m-%d"), path)
+@dataclass(frozen=True)
+class Proof:
+    """A stretch of time in which an extract must have a record, to show that it holds more than its name says."""
+
+    stretch: Window
+    otherwise: str  # the refusal
 
 
-def find_extracts(contract: Contract, window: Window | None) -> list[Path]:
-    return [] if contract.source.table else find_files(extract_pattern(contract, window))
+@dataclass(frozen=True)
+class Extract:
+    """The files of one period. Extracts may overlap, so where there are several, each gives only its `period`."""
+
+    files: list[Path]
+    period: Window | None = None
+    proof: Proof | None = None
+
+
+def find_extracts(contract: Contract, window: Window | None, lenient: bool = False) -> list[Path]:
+    """Return every file that the window is read from."""
+    return list(dict.fromkeys(file for extract in extracts_of(contract, window, lenient) for file in extract.files))
+
+
+def extracts_of(contract: Contract, window: Window | None, lenient: bool = False) -> list[Extract]:
+    """Return the extracts that the window spans.
+
+    `lenient` is for a promoted label, whose fingerprint vouches for its records. If its window would be refused,
+    it is read from the one extract that bears the window's own name.
+    """
+    path = contract.source.path
+    if path is None:
+        return []
+    if not contract.source.is_dated:
+        return [Extract(find_files(path))]
+    if window is None:  # extracts may overlap, and with no window a record would count once for each
+        raise InputError(
+            "source.path has date fields, so give a window with --from and --to. "
+            "For all time, write a glob in their place, over extracts that share no record."
+        )
+    dated = DatedPath(path, contract.timezone)
+    try:
+        return _spanned(contract, dated, window)
+    except InputError:
+        if not lenient:
+            raise
+        return [Extract(find_files(dated.name(window)))]
 
 
 def find_files(pattern: str) -> list[Path]:
-    # Only * and ? are wild: brackets are common in the names of real folders.
-    matches = glob.glob(glob.escape(pattern)) or sorted(glob.glob(pattern.replace("[", "[[]")))  # noqa: PTH207
-    if not matches:
+    """Return the files that a path, folder or glob stands for. A file that has several names is listed once."""
+    paths = _matches(pattern)
+    if not paths:
         raise InputError(f"source.path: no such file: {pattern}")
-    return [file for path in map(Path, matches) for file in (_parquet_files(path) if path.is_dir() else [path])]
+    found = [file for path in paths for file in (_parquet_files(path) if path.is_dir() else [path])]
+    distinct: dict[object, Path] = {}
+    for file in sorted(found, key=Path.is_symlink):  # a Shapefile's other parts lie beside the real one
+        distinct.setdefault(_identity(file), file)
+    return list(distinct.values())
+
+
+def _spanned(contract: Contract, dated: DatedPath, window: Window) -> list[Extract]:
+    periods, by_schedule = _periods(contract, dated, window)
+    if contract.time is None and periods != [window]:
+        _refuse_without_time(contract, periods)
+    missing = [name for name in map(dated.name, periods) if not _matches(name)]
+    if missing and len(periods) > 1:
+        advice = "" if contract.schedule else " If each extract holds a longer period, give that as `schedule`."
+        raise InputError(
+            f"source.path: no such file: {missing[0]}. The window spans {len(periods):,} extracts, and "
+            f"lacks {len(missing):,}. Deliver them, or give a shorter window.{advice}"
+        )
+    return [
+        Extract(
+            find_files(dated.name(period)),
+            period if len(periods) > 1 else None,
+            _proof(dated, period, window) if by_schedule and contract.time else None,
+        )
+        for period in periods
+    ]
+
+
+def _periods(contract: Contract, dated: DatedPath, window: Window) -> tuple[list[Window], bool]:
+    """Return the extracts' periods, and whether they are the schedule's intervals.
+
+    A name such as 2024-01 may stand for a month, or for the quarter that starts then. It stands for the schedule's
+    interval unless the schedule is the finer of the two, or a file such as 2024-02 lies between its ticks.
+    """
+    calendar, scheduled = list(dated.calendar_periods(window)), []
+    calendar_names, scheduled_names = set(map(dated.name, calendar)), set()
+    if contract.schedule and dated.tells_apart(contract.schedule):
+        scheduled = list(dated.scheduled_periods(window, contract.schedule))
+        with_neighbours = Window(scheduled[0].start - SECOND, scheduled[-1].end + SECOND)
+        scheduled_names = set(map(dated.name, dated.scheduled_periods(with_neighbours, contract.schedule)))
+
+    # With {end}, the window may have an extract of its own, such as 2024-01-01_2024-04-01.
+    name, is_whole = dated.name(window), Window(calendar[0].start, calendar[-1].end) == window
+    if name not in calendar_names | scheduled_names and (is_whole or len(calendar) == 1) and _matches(name):
+        return [window], False
+    if scheduled and not any(map(_matches, calendar_names - scheduled_names)):
+        return scheduled, True
+    return calendar, False
+
+
+def _refuse_without_time(contract: Contract, periods: list[Window]) -> None:
+    first = periods[0].label(contract.timezone)
+    cause = (
+        f"The window spans {len(periods):,} extracts, and without `time` a record that is in two would count twice."
+        if len(periods) > 1
+        else "The window is only part of an extract, and without `time` all of its records would be released."
+    )
+    add_time = "Add `time`, or release" if contract.synthesizes else "Release"
+    advice = "" if contract.schedule else " If each extract holds another period, give that as `schedule`."
+    raise InputError(f"{cause} {add_time} one whole extract at a time, such as {first}.{advice}")
+
+
+def _proof(dated: DatedPath, period: Window, window: Window) -> Proof | None:
+    """Ask for a record in the far half of what the name leaves unsaid: the file 2024-01 may be January's alone."""
+    first, *others = calendar = list(dated.calendar_periods(period))
+    name = dated.name(period)
+    if others and name == dated.name(first):
+        stretch, absent = Window(period.end - (period.end - first.end) / 2, period.end), calendar[1]
+    elif others and name == dated.name(calendar[-1]):
+        stretch, absent = Window(period.start, period.start + (calendar[-1].start - period.start) / 2), first
+    else:
+        return None
+    if stretch.end - stretch.start < SHORTEST_PROOF or stretch.start < window.start or stretch.end > window.end:
+        return None
+    start, end = stretch.local(dated.timezone)
+    return Proof(
+        stretch,
+        f"source.path: {name} should hold all of {period.label(dated.timezone)}, but has no record from "
+        f"{start:%Y-%m-%d} until {end:%Y-%m-%d}. If that is in other extracts, such as {dated.name(absent)}, deliver "
+        "them or correct `schedule`. If the extract is whole, say so by naming it with both {start} and {end}.",
+    )
+
+
+def _matches(pattern: str) -> list[Path]:
+    # Only * and ? are wild: brackets are common in the names of real folders.
+    names = glob.glob(glob.escape(pattern)) or sorted(glob.glob(pattern.replace("[", "[[]")))  # noqa: PTH207
+    return list(map(Path, names))
+
+
+def _identity(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError as error:
+        raise InputError(f"source.path: {file} cannot be opened: {error.strerror}.") from None
+    return (status.st_dev, status.st_ino) if status.st_ino else file.resolve()  # some network drives number no files
 
 
 def _parquet_files(folder: Path) -> list[Path]:

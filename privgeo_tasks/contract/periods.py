@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from itertools import chain, pairwise, takewhile
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
+from itertools import chain, islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -14,12 +14,14 @@ from privgeo_tasks.errors import InputError
 
 DEFAULT_FORMAT = "%Y-%m-%d"
 MIDNIGHT = datetime(2001, 1, 1)
-# The first of these steps that changes a name says how often to look for the next name.
+# The first of these moments whose name is not MIDNIGHT's says how often a name may change.
 STEPS = {
-    timedelta(minutes=59, seconds=59): "* * * * *",
-    timedelta(hours=23): "0 * * * *",
-    timedelta(days=4210): "0 0 * * *",
+    datetime(2001, 1, 1, 0, 59, 59): ("* * * * *", timedelta(minutes=1)),
+    datetime(2001, 1, 1, 23): ("0 * * * *", timedelta(hours=1)),
+    datetime(2012, 7, 13): ("0 0 * * *", timedelta(days=1)),
 }
+MAX_STEPS = 600_000  # a year of minutes
+SAMPLED_TICKS = 12
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,12 @@ class DatedPath:
 
     def calendar_periods(self, window: Window) -> Iterator[Window]:
         """Yield the periods that the window touches, if each change of the fields starts one: months for `%Y-%m`."""
-        changing = (cron for step, cron in STEPS.items() if self._changes(MIDNIGHT, MIDNIGHT + step))
-        if (cron := next(changing, None)) is None:
+        steps = [step for moment, step in STEPS.items() if self._changes(MIDNIGHT, moment)]
+        if not steps:
             raise InputError("source.path: its date fields hold no part of a date. Write one such as {start:%Y-%m}.")
+        cron, step = steps[0]
+        if (window.end - window.start) / step > MAX_STEPS or not MINYEAR + 1 < window.start.year < MAXYEAR - 1:
+            raise InputError("The window is too long or too far off to look for its extracts. Give a shorter one.")
 
         def starts_period(tick: datetime) -> bool:
             return self._changes(*Window(tick - SECOND, tick).local(self.timezone))
@@ -48,6 +53,10 @@ class DatedPath:
     def scheduled_periods(self, window: Window, schedule: str) -> Iterator[Window]:
         """Yield the schedule's intervals that the window touches."""
         return _touched(window, *self._ticks(schedule, window.start))
+
+    def tells_apart(self, schedule: str) -> bool:
+        """Whether each of the schedule's intervals has a name of its own."""
+        return all(self._changes(*ticks) for ticks in pairwise(islice(CronSim(schedule, MIDNIGHT), SAMPLED_TICKS)))
 
     def _filled(self, start: datetime, end: datetime) -> str:
         dates = {"start": start, "end": end}

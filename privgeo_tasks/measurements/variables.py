@@ -68,7 +68,9 @@ def take_apart(name: str, column: Column) -> list[Variable]:
             Variable(name, "weekday", 0, WEEK_DAYS - 1, False, units_per_day=units),
         ]
     if column.type == "datetime":
-        parts.append(Variable(name, "time", 0, DAY_S - 1, True, units_per_day=units))
+        low, high = column.bounds
+        times = (low % DAY_S, high % DAY_S) if low // DAY_S == high // DAY_S else (0, DAY_S - 1)
+        parts.append(Variable(name, "time", *times, True, units_per_day=units))
     return parts
 
 
@@ -76,10 +78,12 @@ def put_together(column: Column, parts: Mapping[Part, Floats]) -> Floats:
     if "value" in parts or column.bounds is None:
         return parts["value"]
     units, (low, high) = DAY_S if column.type == "datetime" else 1, column.bounds
+    time = parts.get("time", 0)
     if "day" in parts:
-        days = parts["day"]
+        # The first and last days may overhang the bounds. Moving by a day keeps the time of day.
+        days = parts["day"] + (parts["day"] * units + time < low) - (parts["day"] * units + time > high)
     else:
         days = parts["week"] * WEEK_DAYS + parts["weekday"] - DAYS_SINCE_MONDAY
         # The first and last weeks overhang the bounds. Moving by a week keeps the weekday.
         days = days + WEEK_DAYS * (days < low // units) - WEEK_DAYS * (days > high // units)
-    return np.clip(days * units + parts.get("time", 0), low, high)
+    return np.clip(days * units + time, low, high)

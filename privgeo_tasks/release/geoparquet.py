@@ -42,11 +42,16 @@ def declared(values: Floats, column: Column) -> pa.Array:
     if column.type == "number":
         return pa.array(values, mask=missing)
     if column.type == "datetime":
-        values = clocks.to_instants(np.floor(values), column.timezone or "UTC") * 1000
+        return timestamps(clocks.spread_to_instants(np.floor(values), column.timezone or "UTC"), column)
     whole = pa.array(np.rint(np.nan_to_num(values)).astype(np.int64), mask=missing)
     if column.type == "category":
         return pa.array(column.values, pa.string()).take(whole)
     return (whole.cast(pa.int32()) if column.type == "date" else whole).cast(arrow_type(column))
+
+
+def timestamps(seconds: Floats, column: Column) -> pa.Array:
+    """From seconds since 1970, in UTC if the column has a zone, to the declared type."""
+    return pa.array(np.nan_to_num(seconds).astype(np.int64) * 1000, arrow_type(column), mask=np.isnan(seconds))
 
 
 def as_numbers(array: pa.Array, column: Column) -> Floats:

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from privgeo_tasks import parallel, partitions, wkb
-from privgeo_tasks.contract import Column
+from privgeo_tasks import clocks, parallel, partitions, wkb
+from privgeo_tasks.contract import Column, Window
+from privgeo_tasks.contract.columns import EPOCH
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import checkpoints
+from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.release import geoparquet
 
 
@@ -24,7 +27,7 @@ def write_release(job: Job, geometry_types: Sequence[str], geometries: Iterable[
     """`geometries` has the WKB of each partition in turn."""
     frame, columns = Frame.load(job.work / "ingest"), checkpoints.load_columns(job.work / "synthesize")
     parts = range(len(partitions.listed(job.work / "perturb")))
-    attributes = parallel.each(partial(_attributes, job.work / "synthesize", columns), parts)
+    attributes = parallel.each(partial(_attributes, job, columns), parts)
     geoparquet.write(
         job.work / "repair" / checkpoints.DATA_NAME,
         geoparquet.schema(columns, frame.source_crs, geometry_types),
@@ -37,6 +40,22 @@ def _points(frame: Frame, path: Path) -> pa.Array:
     return wkb.from_points(*frame.to_source(points["x_m"], points["y_m"]))
 
 
-def _attributes(folder: Path, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
-    values = partitions.read(partitions.path_of(folder, index)) if columns else {}
-    return {name: geoparquet.declared(values[name], column) for name, column in columns.items()}
+def _attributes(job: Job, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
+    values = partitions.read(partitions.path_of(job.work / "synthesize", index)) if columns else {}
+    return {
+        name: _times(values[name], column, job.contract.released_timezone(name), job.window)
+        if name == job.contract.released_time
+        else geoparquet.declared(values[name], column)
+        for name, column in columns.items()
+    }
+
+
+def _times(values: Floats, column: Column, timezone: str, window: Window | None) -> pa.Array:
+    """The time column, with only such dates and times as its zone has within the window."""
+    if column.type == "date":
+        days = [(clock - EPOCH).days for clock in window.clock_range(timezone)] if window else (-np.inf, np.inf)
+        return geoparquet.declared(np.clip(values, *days), column)
+    instants_s = clocks.spread_to_instants(np.floor(values), timezone)
+    if window:
+        instants_s = clocks.into_window(instants_s, timezone, window)
+    return geoparquet.timestamps(instants_s if column.timezone else clocks.to_clock(instants_s, timezone), column)

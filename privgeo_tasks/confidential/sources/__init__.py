@@ -5,16 +5,20 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from zipfile import BadZipFile
 
+import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
+from privgeo_tasks import clocks
+from privgeo_tasks.confidential import values
 from privgeo_tasks.confidential.sources import cells, headers, semicolons, shapes
 from privgeo_tasks.confidential.sources.formats import reader_for
 from privgeo_tasks.confidential.sources.layer import Layer
-from privgeo_tasks.contract.extracts import find_extracts
+from privgeo_tasks.contract.extracts import Extract, extracts_of
 from privgeo_tasks.contract.projection import parse_crs
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
@@ -34,17 +38,40 @@ class OpenSource:
     layers: Sequence[Layer]
     crs: CRS
     numeric: Collection[str] = ()  # the contract's names of columns that hold numbers
+    extracts: Sequence[Extract] = ()  # whose files the layers are, in turn
+    timezone: str = "UTC"
 
     def batches(self, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
-        """`wanted` maps our names to the source's. Each batch also has X and Y, or WKB."""
-        found = [self._location(layer) | _find_columns(layer, wanted) for layer in self.layers]
+        """`wanted` maps our names to the source's. Each batch also has X and Y, or WKB, and may have IN_PERIOD."""
+        readers = iter([self._batches_of(layer, wanted) for layer in self.layers])
+        if TIME not in wanted or not self.extracts:
+            yield from chain.from_iterable(readers)
+            return
+        for extract in self.extracts:
+            yield from self._dated(extract, chain.from_iterable(islice(readers, len(extract.files))))
+
+    def _batches_of(self, layer: Layer, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+        """A missing column is refused at once, before any layer is read."""
+        batches = _renamed_batches(layer, self._location(layer) | _find_columns(layer, wanted))
+        if not layer.has_semicolons or self.source.decimal is not None:
+            return batches
         numeric = {ours: name for ours, name in wanted.items() if name in self.numeric}
         numeric |= {X: self.source.x, Y: self.source.y} if self.source.x and self.source.y else {}
-        for layer, names in zip(self.layers, found, strict=True):
-            if layer.has_semicolons and self.source.decimal is None:
-                yield from semicolons.with_decimal_points(_renamed_batches(layer, names), numeric)
-            else:
-                yield from _renamed_batches(layer, names)
+        return semicolons.with_decimal_points(batches, numeric)
+
+    def _dated(self, extract: Extract, batches: Iterator[dict[str, pa.Array]]) -> Iterator[dict[str, pa.Array]]:
+        """Mark the records of the extract's own period. Periods do not overlap, so no record is marked twice."""
+        proof = extract.proof
+        for batch in batches:
+            if extract.period or proof:
+                seconds = values.instants(batch[TIME], self.timezone, self.source)
+                if proof and (clocks.within(seconds, proof.stretch).any() or np.isnan(seconds).all()):
+                    proof = None  # times that cannot be read have a refusal of their own
+                if extract.period:
+                    batch[IN_PERIOD] = pa.array(clocks.within(seconds, extract.period))
+            yield batch
+        if proof:
+            raise InputError(proof.otherwise)
 
     def _location(self, layer: Layer) -> dict[str, str]:
         if self.source.x and self.source.y:
@@ -54,14 +81,15 @@ class OpenSource:
 
 def open_source(job: Job) -> OpenSource:
     source = job.contract.source
-    layers = open_layers(source, find_extracts(job.contract, job.window))
+    extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
+    layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.
     spellings = {(str(layer.crs), layer.geometry): layer for layer in layers}
     first, *others = (_crs(layer, source) for layer in spellings.values())
     if any(crs != first for crs in others):
         raise InputError(f"The files that match {source.path} do not share one CRS.")
     numeric = [name for name, column in job.contract.columns.items() if column.type in ("integer", "number")]
-    return OpenSource(source, layers, first, numeric)
+    return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone)
 
 
 def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
