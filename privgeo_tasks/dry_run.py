@@ -32,7 +32,7 @@ def _rehearse(job: Job, account: Account) -> Outlook:
     booking, privacy = account.bookings.get(job.label), job.contract.privacy
     outlook = Outlook(job.label, [], booking.status if booking else "new", left=account.usage(job.window).left)
     try:
-        outlook.extracts = list(map(str, find_extracts(job.contract, job.window)))
+        outlook.extracts = list(map(str, find_extracts(job.contract, job.window, lenient=job.release.exists())))
         job.check_settled()
         if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.contract)):
             account.bookings[job.label] = Booking(job.label, "", privacy.epsilon, privacy.delta, job.window, {}, plan)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from privgeo_tasks import files
 from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run
 from privgeo_tasks.errors import InputError, PrivgeoError
@@ -34,8 +35,10 @@ def backfill(
     failures: list[PrivgeoError] = []
     for job in jobs:
         try:
-            release_with_progress(job)
+            release_with_progress(job, compare_source=False)
             outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
+            for reason in files.read_json(job.release / "certificate.json").get("exports_left_out", {}).values():
+                print(reason, file=sys.stderr)
         except PrivgeoError as error:  # one bad month does not hold up the others
             failures.append(error)
             outcomes.append({"label": job.label, "status": "failed", "message": error.message})

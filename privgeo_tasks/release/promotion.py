@@ -32,8 +32,9 @@ def publish(job: Job, account: Account, booking: Booking) -> dict[str, str]:
         draft = Path(scratch, "draft")
         with files.atomic(draft / DATA_NAME) as copy:
             shutil.copyfile(release.path, copy)
-        exports.write(job.contract, release.frame, draft / DATA_NAME)
+        left_out = exports.write(job.contract, release.frame, draft / DATA_NAME)
         certificate = make_certificate(job, account, booking, files.digest_folder(draft))
+        certificate |= {"exports_left_out": left_out} if left_out else {}
         files.write_text(draft / REPORT_NAME, render_report(job, certificate))
         files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": files.digest_folder(draft)})
         digests = files.digest_folder(draft)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from privgeo_tasks import files
+from privgeo_tasks import files, progress
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.job import Job
@@ -19,7 +19,8 @@ def run(job: Job, ledger: Ledger) -> None:
     terms = files.read_json(terms_file) if terms_file.exists() else {}
     if terms != job.terms() | {admission.GEOGRAPHY: terms.get(admission.GEOGRAPHY)}:
         raise InputError(f"`ingest` has not completed for {job.label!r} under this contract. Run it first.")
-    exports.check(job.contract, Frame.load(job.work / "ingest"))  # `output` may have changed since
+    if not progress.is_published(job, booking):
+        exports.check(job.contract, Frame.load(job.work / "ingest"))  # `output` may have changed since
     if not booking:
         check_admission(job, ledger)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract

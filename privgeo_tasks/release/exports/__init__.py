@@ -1,33 +1,70 @@
 """Copies of a release in other formats. They are made from its GeoParquet alone, and hold no time of day."""
 
+import shutil
+import tempfile
 from importlib import import_module
 from pathlib import Path
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.contract.projection import LONLAT
+from privgeo_tasks.errors import InputError
 
 # Each writer is imported only when its format comes up.
 WRITERS = {"csv": "delimited", "shapefile": "shapefile", "geojson": "gdal", "gpkg": "gdal", "flatgeobuf": "gdal"}
 
 
+class CannotHold(Exception):
+    """A format would lose part of a release. A release is public, so the reason may be shown anywhere."""
+
+
 def check(contract: Contract, frame: Frame) -> None:
-    """Refuses, before any charge, what the contract already shows cannot be written."""
+    """Refuse, before any charge, what cannot be exported, by exporting the extremes that the contract allows."""
     if contract.output.crs:
         from privgeo_tasks.release.exports.layer import Reprojection
 
         Reprojection.between(frame, contract.output.crs)
-    if "shapefile" in contract.output.formats:
-        from privgeo_tasks.release.exports import shapefile
+    if not contract.output.formats:
+        return
+    from privgeo_tasks.release.exports.specimen import write_specimen
 
-        shapefile.check(contract)
+    with tempfile.TemporaryDirectory() as scratch:
+        specimen = write_specimen(contract, frame, Path(scratch))
+        for name in contract.output.formats:
+            try:
+                _export(name, contract, frame, specimen)
+            except CannotHold as reason:
+                advice = "Use gpkg in its place." if name == "shapefile" else "Remove it, or change the contract."
+                raise InputError(f"output.formats: {name} cannot hold this release. {reason}. {advice}") from None
 
 
-def write(contract: Contract, frame: Frame, data: Path) -> None:
-    """Beside `data`, and under its name."""
+def write(contract: Contract, frame: Frame, data: Path) -> dict[str, str]:
+    """Write each copy beside `data`, whole or not at all. Return a sentence for each format that was left out."""
+    left_out = {}
     for name in contract.output.formats:
-        from privgeo_tasks.release.exports.layer import Layer, Reprojection
+        try:
+            _export(name, contract, frame, data)
+        except CannotHold as reason:
+            left_out[name] = (
+                f"The {name} copy was left out, since that format cannot hold this release. {reason}. "
+                f"{data.name} holds all of it. Another format in output.formats can be added for free."
+            )
+    return left_out
 
-        crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
-        layer = Layer(data, contract.dataset, Reprojection.between(frame, crs))
-        getattr(import_module(f"{__name__}.{WRITERS[name]}"), f"write_{name}")(layer)
+
+def _export(name: str, contract: Contract, frame: Frame, data: Path) -> None:
+    from privgeo_tasks.release.exports.layer import Layer, Reprojection
+
+    crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
+    writer = import_module(f"{__name__}.{WRITERS[name]}")
+    with tempfile.TemporaryDirectory(dir=data.parent if _is_plain(data.parent) else None) as scratch:
+        layer = Layer(data, Path(scratch), contract.dataset, Reprojection.between(frame, crs))
+        getattr(writer, f"write_{name}")(layer)
+        for path in layer.folder.iterdir():
+            shutil.move(path, data.with_name(path.name))
+
+
+def _is_plain(folder: Path) -> bool:
+    """GDAL is given a path as a URL in UTF-8, in which `!` leads into an archive."""
+    path = str(folder.absolute())
+    return path.isprintable() and not set(path) & set("!?;")

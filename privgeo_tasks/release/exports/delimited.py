@@ -1,11 +1,12 @@
 """CSV, with the two small files from which GDAL and QGIS take its types and CRS."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 from pyarrow import csv
 
-from privgeo_tasks import wkb
+from privgeo_tasks import clocks, wkb
 from privgeo_tasks.release.exports.layer import Layer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
@@ -38,13 +39,13 @@ def write_csv(layer: Layer) -> None:
         return pa.record_batch([*place[: len(location)], *(_cells(batch[name]) for name in names)], header)
 
     schema = rows(pa.RecordBatch.from_pylist([], layer.schema)).schema
-    with csv.CSVWriter(str(layer.data.with_suffix(".csv")), schema) as writer:
+    with csv.CSVWriter(str(layer.path(".csv")), schema) as writer:
         for batch in layer.batches():
             writer.write(rows(batch))
     types = [*location.values(), *(GDAL_TYPES.get(field.type, "DateTime") for field in layer.fields)]
-    layer.data.with_suffix(".csvt").write_bytes(",".join(types).encode() + b"\n")
+    layer.path(".csvt").write_bytes(",".join(types).encode() + b"\n")
     # A Shapefile of the same name shares this file, and is written later.
-    layer.data.with_suffix(".prj").write_bytes(crs.to_wkt().encode())
+    layer.path(".prj").write_bytes(crs.to_wkt().encode())
 
 
 def inert(text: pa.Array) -> pa.Array:
@@ -57,9 +58,16 @@ def inert(text: pa.Array) -> pa.Array:
 
 
 def iso_text(times: pa.Array) -> pa.Array:
-    text = times.cast(pa.timestamp("s", times.type.tz)).cast(pa.string())
-    text = pc.utf8_replace_slice(text, 10, 11, "T")
-    return pc.replace_substring_regex(text, r"([-+]\d\d)(\d\d)$", r"\1:\2") if times.type.tz else text
+    """ISO 8601. Offsets come from Python's time zones, since Arrow knows only those of the system."""
+    if not times.type.tz:
+        return pc.utf8_replace_slice(times.cast(pa.timestamp("s")).cast(pa.string()), 10, 11, "T")
+    instants_s = times.view(pa.int64()).fill_null(0).to_numpy() // 1000
+    offsets_min = np.rint((clocks.to_clock(instants_s * 1.0, times.type.tz) - instants_s) / 60).astype(np.int64)
+    clock = pa.array(instants_s + offsets_min * 60, pa.timestamp("s"), mask=times.is_null().to_numpy(False))
+    distinct, positions = np.unique(offsets_min, return_inverse=True)
+    endings = [f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" for offset in distinct]
+    ending = "Z" if times.type.tz == "UTC" else pa.array(endings, pa.string()).take(positions)
+    return pc.binary_join_element_wise(iso_text(clock), ending, "")
 
 
 def _cells(array: pa.Array) -> pa.Array:

@@ -1,5 +1,8 @@
 """The formats that GDAL writes."""
 
+import errno
+import os
+import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
-from pyogrio.util import vsi_path
 
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.release.exports import CannotHold
 from privgeo_tasks.release.exports.layer import Layer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
@@ -21,6 +23,7 @@ FIXED_DATE = "1970-01-01"  # where a format wants the day of writing
 GEOJSON_DECIMALS = 9  # a tenth of a millimetre
 ROW_NUMBER = "OGC_FID"  # GDAL takes a column of this exact name for its own
 RESERVED_PREFIXES = ("gpkg", "sqlite_", "rtree_")
+FULL_DISK_BYTES = 1 << 26
 MULTI_WKB_CODES = {"MultiPoint": 4, "MultiLineString": 5, "MultiPolygon": 6}
 
 
@@ -52,9 +55,8 @@ def write_layer(
     adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
     **options: Any,
 ) -> None:
-    path = layer.data.with_suffix(suffix).absolute()
-    if vsi_path(path) != str(path):
-        raise InputError(f"output.formats: GDAL cannot write to {path}. Set PRIVGEO_HOME to a path with no `!`.")
+    path = layer.path(suffix).absolute()
+    layer.refuse_text(r"\x00", "has a NUL character, at which GDAL would cut it")
 
     def prepared(batch: pa.RecordBatch) -> pa.RecordBatch:
         batch = _in_utc(adapt(_of_one_type(batch, layer.geometry_type)))
@@ -106,15 +108,14 @@ def _fixed_clock() -> Iterator[None]:
 
 @contextmanager
 def _refusing_losses(path: Path) -> Iterator[None]:
-    """GDAL only warns when it cuts a value or renames a column. A release is public, so its words can be shown."""
+    """GDAL only warns when it cuts a value or renames a column."""
     with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as caught:
         try:
             yield
             losses = [str(warning.message) for warning in caught or () if warning.category is RuntimeWarning]
         except (DataLayerError, DataSourceError) as error:
-            losses = [str(error)]
+            if shutil.disk_usage(path.parent).free < FULL_DISK_BYTES:  # no fault of the format, so try again later
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+            losses = [*(str(warning.message) for warning in caught or ()), str(error)]
     if losses:
-        raise InputError(
-            f"output.formats: {path.name} cannot hold this release. {losses[0].rstrip('.')}. "
-            "Choose another format and run again, which spends nothing more."
-        )
+        raise CannotHold(losses[0].replace(f"{path.parent}{os.sep}", "").rstrip("."))

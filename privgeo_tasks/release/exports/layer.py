@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 from pyproj import CRS, Transformer
@@ -17,6 +18,7 @@ from privgeo_tasks import wkb
 from privgeo_tasks.contract import projection
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.release.exports import CannotHold
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
 BATCH_ROWS = 1 << 16
@@ -52,6 +54,7 @@ class Reprojection:
 @dataclass(frozen=True)
 class Layer:
     data: Path
+    folder: Path  # to write in
     name: str
     reprojection: Reprojection
 
@@ -72,6 +75,21 @@ class Layer:
         """One type for the layer, as most formats want. All but points are written as multi-part."""
         kinds = json.loads(self.schema.metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
         return "Point" if kinds == ["Point"] else "Multi" + kinds[0].removeprefix("Multi")
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / (self.data.stem + suffix)
+
+    def columns(self, kind: pa.DataType) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """Yield the name and the values of each column of one type."""
+        with pq.ParquetFile(self.data) as file:
+            for position, field in enumerate(self.schema):
+                if field.type == kind:  # by position, since Arrow reads a dot in a name as a path
+                    yield field.name, file.reader.read_column(position)
+
+    def refuse_text(self, pattern: str, reason: str) -> None:
+        for name, text in self.columns(pa.string()):
+            if pc.match_substring_regex(text.unique(), pattern).true_count:
+                raise CannotHold(f"A value of the column {name!r} {reason}")
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(self.data) as file:

@@ -6,9 +6,9 @@ from functools import partial
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from privgeo_tasks.contract import Contract
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.release.exports import CannotHold
 from privgeo_tasks.release.exports.delimited import iso_text
 from privgeo_tasks.release.exports.gdal import FIXED_DATE, write_layer
 from privgeo_tasks.release.exports.layer import Layer, unused_name
@@ -21,23 +21,27 @@ LARGEST_NUMBER = 1e22  # 24 characters
 SMALLEST_RANGE = 1e-6  # which 15 decimals hold to nine figures
 
 
-def check(contract: Contract) -> None:
-    advice = "Use gpkg in place of shapefile."
-    if len(contract.columns) + len(contract.areas) > MAX_FIELDS:
-        raise InputError(f"output.formats: a Shapefile holds at most {MAX_FIELDS} columns. {advice}")
-    for name, column in contract.columns.items():
-        if any(len(value.encode()) > MAX_TEXT_BYTES for value in column.values or ()):
-            raise InputError(f"columns.{name}: a Shapefile would cut values over {MAX_TEXT_BYTES} bytes. {advice}")
-        low, high = column.bounds or (0, 1)
-        if max(-low, high) > LARGEST_NUMBER or high - low < SMALLEST_RANGE:
-            raise InputError(f"columns.{name}: a Shapefile has too few digits for these bounds. {advice}")
-
-
 def write_shapefile(layer: Layer) -> None:
+    _refuse_losses(layer)
     names = short_names(field.name for field in layer.fields)
     options = {"DBF_DATE_LAST_UPDATE": FIXED_DATE, "2GB_LIMIT": "YES"}
     write_layer(layer, ".shp", "ESRI Shapefile", partial(_adapted, names), encoding="UTF-8", layer_options=options)
-    layer.data.with_suffix(".shp.xml").write_bytes(_metadata(layer, names))
+    if not layer.path(".prj").exists():
+        raise CannotHold("A Shapefile cannot name this CRS")
+    layer.path(".shp.xml").write_bytes(_metadata(layer, names))
+
+
+def _refuse_losses(layer: Layer) -> None:
+    if len(layer.fields) > MAX_FIELDS:
+        raise CannotHold(f"A Shapefile has at most {MAX_FIELDS} columns")
+    layer.refuse_text(r"^ | $", "starts or ends with a space, which would be dropped")
+    for name, text in layer.columns(pa.string()):
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_TEXT_BYTES:
+            raise CannotHold(f"A value of the column {name!r} is over {MAX_TEXT_BYTES} bytes long")
+    for name, numbers in layer.columns(pa.float64()):
+        low, high = (extreme or 0 for extreme in pc.min_max(numbers).as_py().values())
+        if max(-low, high) > LARGEST_NUMBER or 0 < (high - low or abs(high)) < SMALLEST_RANGE:
+            raise CannotHold(f"A Shapefile has too few digits for the column {name!r}")
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

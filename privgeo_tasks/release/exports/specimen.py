@@ -1,0 +1,36 @@
+"""A made-up release that has every column, category and bound of a contract, on which exports are tried."""
+
+from pathlib import Path
+
+import numpy as np
+
+from privgeo_tasks import wkb
+from privgeo_tasks.contract import Column, Contract, projection
+from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.measurements.checkpoints import DATA_NAME
+from privgeo_tasks.release import geoparquet
+
+
+def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
+    """Write it as GeoParquet, and return its path."""
+    areas = {name: Column(type="category", values=area.values) for name, area in frame.areas.items()}
+    columns = {
+        name: column.model_copy(update={"values": ("a",)})
+        if column.type == "category" and not column.values
+        else column
+        for name, column in (contract.columns | areas).items()
+    }
+    rows = max([2, *(column.category_count for column in columns.values())])
+    arrays = {
+        name: geoparquet.declared(np.resize(np.array(_extremes(column), float), rows), column)
+        for name, column in columns.items()
+    }
+    lon, lat = (np.full(rows, axis[len(axis) // 2]) for axis in projection.grid(frame.extent))
+    x, y = frame.to_source(*projection.transformer(frame.lonlat_to_metres).transform(lon, lat))
+    schema = geoparquet.schema(columns, frame.source_crs, ["Point"])
+    geoparquet.write(folder / DATA_NAME, schema, [arrays | {geoparquet.GEOMETRY: wkb.from_points(x, y)}])
+    return folder / DATA_NAME
+
+
+def _extremes(column: Column) -> list[float]:
+    return list(column.bounds or range(column.category_count or 2))
