@@ -24,7 +24,8 @@ def rehearse(jobs: Sequence[Job]) -> list[Outlook]:
     """Each job sees the budget that those before it would leave."""
     first = jobs[0]
     with Ledger.of(first.home) as ledger:
-        account = ledger.account(first.dataset) or admission.new_account(first.contract, make_plan(first.contract))
+        plan = make_plan(first.contract.within(first.window))
+        account = ledger.account(first.dataset) or admission.new_account(first.contract, plan)
     return [_rehearse(job, account) for job in jobs]
 
 
@@ -34,7 +35,7 @@ def _rehearse(job: Job, account: Account) -> Outlook:
     try:
         outlook.extracts = list(map(str, find_extracts(job.contract, job.window, lenient=job.release.exists())))
         job.check_settled()
-        if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.contract)):
+        if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.contract.within(job.window))):
             account.bookings[job.label] = Booking(job.label, "", privacy.epsilon, privacy.delta, job.window, {}, plan)
     except PrivgeoError as error:
         outlook.problem = error.message

@@ -100,3 +100,15 @@ def test_a_backfill_over_extracts_survives_a_missing_one_and_an_edited_contract(
     assert town.privgeo(*backfill[:-1], "2024-07-01").returncode == 0
     assert town.privgeo("ledger", "history", "town", "--json").stdout == before
     assert "2024-07" not in {entry["label"][:7] for entry in json.loads(before)}
+
+
+def test_a_window_that_picks_no_records_is_a_snapshot_and_needs_a_schedule(tmp_path):
+    quarter = Window.parse("2024-01-01", "2024-04-01")
+    with pytest.raises(InputError, match="would release every record"):
+        town.job(town.write(tmp_path), window=quarter)
+
+    job = town.release(town.write(tmp_path, {"schedule": "@quarterly"}), window=quarter)
+    assert "snapshot" in (job.release / "report.html").read_text(encoding="utf-8")
+
+    promoted = (job.release / "data.parquet").read_bytes()
+    assert (town.release(town.write(tmp_path), window=quarter).release / "data.parquet").read_bytes() == promoted

@@ -25,7 +25,7 @@ def run(job: Job, ledger: Ledger) -> None:
         check_admission(job, ledger)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract
     try:
-        plan = ledger.reserve(job, terms, make_plan(job.contract))
+        plan = ledger.reserve(job, terms, make_plan(job.contract.within(job.window)))
     except PrivgeoError:
         if not booking:
             job.pinned_file.unlink()
@@ -35,7 +35,7 @@ def run(job: Job, ledger: Ledger) -> None:
 
 def check_admission(job: Job, ledger: Ledger) -> None:
     """Refuse what the contract, the ledger and the home foretell. It reads no records and changes nothing."""
-    plan = make_plan(job.contract)
+    plan = make_plan(job.contract.within(job.window))
     account = ledger.account(job.dataset) or admission.new_account(job.contract, plan)
     if job.label not in account.bookings:
         if (job.work / "allocate" / "plan.json").exists() or (job.release / DATA_NAME).exists():

@@ -5,7 +5,9 @@ import json
 import re
 import subprocess
 import time
+import zoneinfo
 from datetime import UTC, date, datetime
+from importlib import resources
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,7 +25,7 @@ from privgeo_tasks.contract import Column, parse_contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.release import exports, geoparquet
+from privgeo_tasks.release import exports, geoparquet, verification
 from privgeo_tasks.release.exports.shapefile import short_names
 from tests.support import town
 from tests.support.programs import program
@@ -43,14 +45,20 @@ COLUMNS = {
 POINTS = shapely.points([10.7, 10.8], [59.9, 59.95])
 
 
-def export(folder, columns=COLUMNS, shapes=POINTS, formats=FORMATS, crs=None):
+def export(folder, columns=COLUMNS, shapes=POINTS, formats=FORMATS, crs=None, left_out=()):
     contract = parse_contract(town.declared({"output": {"formats": formats, "crs": crs}}), folder)
     kinds = sorted({shape.geom_type for shape in shapes})
     schema = geoparquet.schema({name: column for name, (column, _) in columns.items()}, "EPSG:4326", kinds)
     arrays = {name: pa.array(cells, schema.field(name).type) for name, (_, cells) in columns.items()}
     geoparquet.write(folder / "data.parquet", schema, [arrays | {"geometry": pa.array(shapely.to_wkb(shapes))}])
-    exports.write(contract, Frame.build(contract, pyproj.CRS(4326)), folder / "data.parquet")
+    found = exports.write(contract, Frame.build(contract, pyproj.CRS(4326)), folder / "data.parquet")
+    assert list(found) == list(left_out)
     return folder / "data"
+
+
+def check(changes):
+    contract = parse_contract(town.declared(changes), Path())
+    exports.check(contract, Frame.build(contract, pyproj.CRS(4326)))
 
 
 @pytest.fixture(scope="module")
@@ -142,15 +150,94 @@ def test_a_shapefile_merges_no_columns_and_records_their_names(tmp_path):
     }
 
 
-@pytest.mark.parametrize("cells", [["é" * 128, "a"], [1e30, 0.0]])
+@pytest.mark.parametrize("cells", [["é" * 128, "a"], [" a", "a"], [1e30, 0.0], [1e-20, 2e-20]])
 def test_a_shapefile_cuts_no_value(cells, tmp_path):
     found = Column(type="category" if isinstance(cells[0], str) else "number")
-    with pytest.raises(InputError, match=r"data\.shp cannot hold"):
-        export(tmp_path, {"v": (found, cells)}, formats=["shapefile"])
+    export(tmp_path, {"v.w": (found, cells)}, formats=["csv", "shapefile"], left_out=["shapefile"])
+    assert sorted(path.suffix for path in tmp_path.glob("data*")) == [".csv", ".csvt", ".parquet", ".prj"]
+
     declared = {"type": found.type, **({"values": cells} if found.type == "category" else {"bounds": sorted(cells)})}
-    contract = parse_contract(town.declared({"columns.v": declared, "output.formats": ["shp"]}), tmp_path)
-    with pytest.raises(InputError, match=r"columns\.v.*gpkg"):
-        exports.check(contract, None)
+    with pytest.raises(InputError, match=r"column 'v'.*gpkg"):
+        check({"columns.v": declared, "output.formats": ["shp"]})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"output": {"formats": ["shp"], "crs": "+proj=ob_tran +o_proj=longlat +o_lat_p=30 +datum=WGS84"}}, "CRS"),
+        ({"output.formats": ["gpkg"], "columns.kind.values": ["a\0b", "a"]}, "NUL"),
+        ({"output.formats": ["shp"], "columns.a\1b": {"type": "boolean"}}, "control character"),
+    ],
+)
+def test_what_the_contract_shows_would_be_lost_is_refused(changes, cause):
+    with pytest.raises(InputError, match=cause):
+        check(changes)
+
+
+def test_columns_of_every_type_pass_the_check_with_or_without_a_domain():
+    columns = {kind: {"type": kind} for kind in ("integer", "number", "category", "boolean", "date", "datetime")}
+    columns["ever"] = {"type": "datetime", "bounds": ["0001-01-01", "9999-12-31"], "timezone": "America/Lima"}
+    check({"columns": columns, "output.formats": FORMATS})
+
+
+@pytest.mark.parametrize("name", ["new!", "a?b#c", "a%20b;c", "a.zip"])
+def test_any_folder_gets_the_same_files(name, exported, tmp_path):
+    export(tmp_path / name, crs="EPSG:25832")
+    assert files.digest_folder(tmp_path / name) == files.digest_folder(exported.parent)
+
+
+def test_a_zone_that_the_system_lacks_keeps_its_offset(tmp_path):
+    (tmp_path / "zones" / "Town").mkdir(parents=True)
+    oslo = resources.files("tzdata") / "zoneinfo" / "Europe" / "Oslo"
+    (tmp_path / "zones" / "Town" / "Hall").write_bytes(oslo.read_bytes())
+    zoneinfo.reset_tzpath([tmp_path / "zones"])
+    try:
+        columns = {"at": (Column(type="datetime", timezone="Town/Hall", nullable=True), [MOMENT, None])}
+        data = export(tmp_path, columns)
+    finally:
+        zoneinfo.reset_tzpath()
+    assert data.with_suffix(".csv").read_text().splitlines()[1:] == [
+        '10.7,59.9,"2024-07-01T12:30:05+02:00"',
+        "10.8,59.95,",
+    ]
+    assert b"2024-07-01T12:30:05+02:00" in data.with_suffix(".dbf").read_bytes()
+
+
+def test_a_failure_of_gdal_leaves_no_part_of_its_format_and_names_no_folder(tmp_path, monkeypatch):
+    def too_large(reader, path, **options):
+        path.write_bytes(b"half")
+        raise pyogrio.errors.DataLayerError(f"2GB file size limit reached for {path}.")
+
+    contract = parse_contract(town.declared({"output.formats": ["shp"]}), tmp_path)
+    data = export(tmp_path, formats=[]).with_suffix(".parquet")
+    monkeypatch.setattr(pyogrio, "write_arrow", too_large)
+
+    left_out = exports.write(contract, Frame.build(contract, pyproj.CRS(4326)), data)
+
+    assert "limit reached for data.shp." in left_out["shapefile"]
+    assert list(tmp_path.rglob("data*")) == [data]
+
+
+@pytest.mark.slow
+def test_an_export_that_fails_late_does_not_cost_the_release(tmp_path, home):
+    def history():
+        with Ledger.of(home) as ledger:
+            return ledger.history("town")
+
+    table = town.records().drop_columns("kind").append_column("kind", pa.array(["x" * 300, "short"] * 3000))
+    contract = town.write(tmp_path, {"columns.kind.values": None, "output.formats": ["shp", "gpkg"]}, table)
+
+    result = town.privgeo("run", contract)
+
+    release = home.releases / "town" / "all"
+    assert result.returncode == 0
+    assert "The shapefile copy was left out" in result.stderr
+    assert {path.suffix for path in release.glob("data.*")} == {".parquet", ".gpkg"}
+    assert "x" * 300 in pyogrio.read_arrow(release / "data.gpkg")[1]["kind"].to_pylist()
+    assert verification.faults(release) == []
+    before = history(), release.stat().st_ino
+    town.release(contract)
+    assert (history(), release.stat().st_ino) == before
 
 
 def test_no_text_in_a_csv_runs_as_a_formula(tmp_path):

@@ -58,8 +58,12 @@ def _export(name: str, contract: Contract, frame: Frame, data: Path) -> None:
     crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
     writer = import_module(f"{__name__}.{WRITERS[name]}")
     with tempfile.TemporaryDirectory(dir=data.parent if _is_plain(data.parent) else None) as scratch:
-        layer = Layer(data, Path(scratch), contract.dataset, Reprojection.between(frame, crs))
-        getattr(writer, f"write_{name}")(layer)
+        try:
+            layer = Layer(data, Path(scratch), contract.dataset, Reprojection.between(frame, crs))
+            layer.refuse_control_characters()
+            getattr(writer, f"write_{name}")(layer)
+        except InputError as error:
+            raise CannotHold(error.message.rstrip(".")) from error
         for path in layer.folder.iterdir():
             shutil.move(path, data.with_name(path.name))
 

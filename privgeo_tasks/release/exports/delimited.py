@@ -62,7 +62,9 @@ def iso_text(times: pa.Array) -> pa.Array:
     if not times.type.tz:
         return pc.utf8_replace_slice(times.cast(pa.timestamp("s")).cast(pa.string()), 10, 11, "T")
     instants_s = times.view(pa.int64()).fill_null(0).to_numpy() // 1000
-    offsets_min = np.rint((clocks.to_clock(instants_s * 1.0, times.type.tz) - instants_s) / 60).astype(np.int64)
+    offsets_s = clocks.to_clock(instants_s * 1.0, times.type.tz) - instants_s
+    # GDAL reads only quarter hours. An old local mean time is rounded to one, and the instant stays exact.
+    offsets_min = np.rint(offsets_s / clocks.OFFSET_STEP_S).astype(np.int64) * clocks.OFFSET_STEP_S // 60
     clock = pa.array(instants_s + offsets_min * 60, pa.timestamp("s"), mask=times.is_null().to_numpy(False))
     distinct, positions = np.unique(offsets_min, return_inverse=True)
     endings = [f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" for offset in distinct]

@@ -56,7 +56,6 @@ def write_layer(
     **options: Any,
 ) -> None:
     path = layer.path(suffix).absolute()
-    layer.refuse_text(r"\x00", "has a NUL character, at which GDAL would cut it")
 
     def prepared(batch: pa.RecordBatch) -> pa.RecordBatch:
         batch = _in_utc(adapt(_of_one_type(batch, layer.geometry_type)))

@@ -1,6 +1,7 @@
 """A release's features, batch by batch and in the CRS of an export."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,6 +86,12 @@ class Layer:
             for position, field in enumerate(self.schema):
                 if field.type == kind:  # by position, since Arrow reads a dot in a name as a path
                     yield field.name, file.reader.read_column(position)
+
+    def refuse_control_characters(self) -> None:
+        """GDAL ends text at a NUL, and XML can hold few of the others."""
+        if names := [field.name for field in self.fields if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", field.name)]:
+            raise CannotHold(f"The name {names[0]!r} has a control character")
+        self.refuse_text(r"\x00", "has a NUL character, at which it would be cut")
 
     def refuse_text(self, pattern: str, reason: str) -> None:
         for name, text in self.columns(pa.string()):
