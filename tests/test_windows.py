@@ -25,7 +25,8 @@ def index(home):
 def test_a_window_holds_its_start_and_not_its_end(tmp_path):
     moments = ["2023-12-31T23:59:59", "2024-01-01", "2023-12-31T23:00Z", "2024-01-31T23:59:59", "2024-02-01"]
     table = town.records(5).drop_columns("day").append_column("day", pa.array(moments))
-    job = town.job(town.write(tmp_path, DATED, table), window=window("2024-01-01", "2024-02-01"))
+    contract = town.write(tmp_path, DATED | {"accept.likely_block": True}, table)
+    job = town.job(contract, window=window("2024-01-01", "2024-02-01"))
 
     pipeline.run_stage(job, "ingest")
 

@@ -89,7 +89,7 @@ class Time(Section):
     """The column that puts each record in one window. Its value must never change for a record."""
 
     column: Name
-    """The column of dates or times."""
+    """The column of dates or times. If it is also released, its values are held to the window."""
     timezone: Timezone
     """The zone of windows, of the schedule, and of times that have no offset."""
     settle: Annotated[timedelta, Field(ge=timedelta(0), le=timedelta(days=3660))] = timedelta(0)

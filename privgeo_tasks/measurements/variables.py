@@ -69,8 +69,8 @@ def take_apart(name: str, column: Column) -> list[Variable]:
         ]
     if column.type == "datetime":
         low, high = column.bounds
-        times = (low % DAY_S, high % DAY_S) if low // DAY_S == high // DAY_S else (0, DAY_S - 1)
-        parts.append(Variable(name, "time", *times, True, units_per_day=units))
+        earliest, latest = (low % DAY_S, high % DAY_S) if low // DAY_S == high // DAY_S else (0, DAY_S - 1)
+        parts.append(Variable(name, "time", earliest, latest, True, units_per_day=units))
     return parts
 
 

@@ -17,7 +17,7 @@ from privgeo_tasks import clocks
 from privgeo_tasks.confidential import values
 from privgeo_tasks.confidential.sources import cells, headers, semicolons, shapes
 from privgeo_tasks.confidential.sources.formats import reader_for
-from privgeo_tasks.confidential.sources.layer import Layer
+from privgeo_tasks.confidential.sources.layer import Layer, SourceWithArcs
 from privgeo_tasks.contract.extracts import Extract, extracts_of
 from privgeo_tasks.contract.projection import parse_crs
 from privgeo_tasks.contract.source import Source
@@ -81,6 +81,8 @@ class OpenSource:
 
 def open_source(job: Job) -> OpenSource:
     source = job.contract.source
+    if job.contract.geometry.method == "displace":  # which must not let an arc's sweep decide its vertex count
+        source = SourceWithArcs.model_construct(**dict(source))
     extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
     layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.

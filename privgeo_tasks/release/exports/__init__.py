@@ -40,10 +40,10 @@ def check(contract: Contract, frame: Frame) -> None:
 
 def write(contract: Contract, frame: Frame, data: Path) -> dict[str, str]:
     """Write each copy beside `data`, whole or not at all. Return a sentence for each format that was left out."""
-    left_out = {}
+    left_out: dict[str, str] = {}
     for name in contract.output.formats:
         try:
-            _export(name, contract, frame, data)
+            _export(name, contract, frame, data, contract.geometry.topology)
         except CannotHold as reason:
             left_out[name] = (
                 f"The {name} copy was left out, since that format cannot hold this release. {reason}. "
@@ -52,14 +52,15 @@ def write(contract: Contract, frame: Frame, data: Path) -> dict[str, str]:
     return left_out
 
 
-def _export(name: str, contract: Contract, frame: Frame, data: Path) -> None:
+def _export(name: str, contract: Contract, frame: Frame, data: Path, topology: str = "independent") -> None:
     from privgeo_tasks.release.exports.layer import Layer, Reprojection
 
     crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
     writer = import_module(f"{__name__}.{WRITERS[name]}")
     with tempfile.TemporaryDirectory(dir=data.parent if _is_plain(data.parent) else None) as scratch:
         try:
-            layer = Layer(data, Path(scratch), contract.dataset, Reprojection.between(frame, crs))
+            reprojection = Reprojection.between(frame, crs)
+            layer = Layer(data, Path(scratch), contract.dataset, reprojection, topology)
             layer.refuse_control_characters()
             getattr(writer, f"write_{name}")(layer)
         except InputError as error:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import shapely
 from pyproj import CRS, Transformer
 
-from privgeo_tasks import wkb
+from privgeo_tasks import parallel, wkb
 from privgeo_tasks.contract import projection
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError
@@ -58,6 +58,7 @@ class Layer:
     folder: Path  # to write in
     name: str
     reprojection: Reprojection
+    topology: str
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -99,10 +100,25 @@ class Layer:
                 raise CannotHold(f"A value of the column {name!r} {reason}")
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        """Polygons are refitted at once, since GDAL would hide a refusal that came while it reads."""
+        must_refit = self.reprojection.transformer is not None and self.topology in ("disjoint", "coverage")
+        return self._batches(self._refitted() if must_refit else None)
+
+    def _batches(self, refitted: pa.Array | None) -> Iterator[pa.RecordBatch]:
+        start = 0
         with pq.ParquetFile(self.data) as file:
             for batch in file.iter_batches(BATCH_ROWS):
-                position = batch.column_names.index(GEOMETRY)
-                yield batch.set_column(position, GEOMETRY, self.reprojection.apply(batch[GEOMETRY]))
+                rows, start = slice(start, start + len(batch)), start + len(batch)
+                moved = self.reprojection.apply(batch[GEOMETRY]) if refitted is None else refitted[rows]
+                yield batch.set_column(batch.column_names.index(GEOMETRY), GEOMETRY, moved)
+
+    def _refitted(self) -> pa.Array:
+        from privgeo_tasks.topology.reprojected import refitted
+
+        with pq.ParquetFile(self.data) as file:
+            moved = self.reprojection.apply(file.read([GEOMETRY])[GEOMETRY].combine_chunks())
+        polygons = refitted(wkb.parse(moved), self.topology == "coverage", parallel.executor())
+        return pa.array(shapely.to_wkb(polygons), pa.binary())
 
 
 def unused_name(wanted: str, taken: Collection[str], max_bytes: int | None = None) -> str:
