@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from privgeo_tasks.confidential.tables import TableSurveyor
 from privgeo_tasks.contract import parse_contract
@@ -60,7 +61,8 @@ def positions(rows, seed=0):
 def learn_from(curator, released):
     columns = curator.contract.columns
     surveyor = TableSurveyor(curator, columns)
-    return learn(surveyor, curator.contract, columns, released, len(released), np.random.default_rng(1))
+    with threadpool_limits(1):  # as in the stage
+        return learn(surveyor, curator.contract, columns, released, len(released), np.random.default_rng(1))
 
 
 def synthesize(columns, values, epsilon=1, size=None, places=None, **keys):
