@@ -27,6 +27,9 @@ x-airflow-environment: &airflow-environment
   AIRFLOW__API__SECRET_KEY: ${AIRFLOW__API__SECRET_KEY:?run make up}
   AIRFLOW__API_AUTH__JWT_SECRET: ${AIRFLOW__API_AUTH__JWT_SECRET:?run make up}
   PRIVGEO_CONTRACTS: ${PRIVGEO_CONTRACTS:?run make up}
+  # Docker gives containers the client's proxy, which cannot reach the API server that tasks report to.
+  NO_PROXY: &unproxied api-server,localhost,127.0.0.1
+  no_proxy: *unproxied
 
 # The scheduler asks the engine for mounts by their path on the host, so these keep that path.
 x-contracts: &contracts
@@ -83,7 +86,7 @@ services:
       LEDGER_OWNER_PASSWORD: ${LEDGER_OWNER_PASSWORD:?run make up}
       LEDGER_TASKS_PASSWORD: ${LEDGER_TASKS_PASSWORD:?run make up}
       LEDGER_PAGE_PASSWORD: ${LEDGER_PAGE_PASSWORD:?run make up}
-    volumes: [airflow:/var/lib/airflow, home:/var/lib/privgeo]
+    volumes: [airflow:/var/lib/airflow, home:/var/lib/privgeo, *contracts]
 
   api-server:
     <<: *airflow
@@ -123,7 +126,21 @@ services:
       - {type: bind, source: "${PRIVGEO_DOCKER_SOCKET:?run make up}", target: /run/engine.sock}
     healthcheck:
       <<: *health
-      test: [CMD, airflow, jobs, check, --job-type, SchedulerJob, --local]
+      test:
+        - CMD
+        - sh
+        - -c
+        - python -c 'import docker; docker.from_env().ping()' && airflow jobs check --job-type SchedulerJob --local
+
+  # No task defers, but Airflow shows a red badge without this.
+  triggerer:
+    <<: *airflow
+    command: [airflow, triggerer, --skip-serve-logs]
+    environment: *airflow-environment
+    volumes: [airflow:/var/lib/airflow]
+    healthcheck:
+      <<: *health
+      test: [CMD, airflow, jobs, check, --job-type, TriggererJob, --local]
 
   dag-processor:
     <<: *airflow

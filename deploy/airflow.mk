@@ -5,6 +5,8 @@ PRIVGEO_DOCKER_SOCKET ?= /var/run/docker.sock
 up:  ## Build and start Postgres, Airflow and the task image with Docker
 	$(PYTHON) -m deploy.settings .env "$(PRIVGEO_DOCKER_SOCKET)"
 	docker compose --profile command build
+	docker compose up --detach --wait postgres
+	docker compose exec -T postgres psql --quiet -U postgres -v ON_ERROR_STOP=1 < deploy/password.sql
 	docker compose up --detach --wait
 	@echo "Airflow is at http://$$(docker compose port api-server 8080). Sign in as admin, with ADMIN_PASSWORD from .env."
 

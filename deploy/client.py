@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -39,7 +40,15 @@ class Client:
         return json.loads(fetch(f"{self.url}/api/v2{path}", method, body, self.token) or "null")
 
     def wait_for_dag(self, dag_id: str) -> None:
-        wait_for(lambda: dag_id in [dag["dag_id"] for dag in self.call("/dags")["dags"]], dag_id)
+        def is_known() -> bool:
+            try:
+                return bool(self.call(f"/dags/{dag_id}"))
+            except HTTPError as refusal:
+                if refusal.code != 404:
+                    raise
+                return False
+
+        wait_for(is_known, dag_id)
 
     def trigger(self, dag_id: str, **conf: Any) -> str:
         """Returns the run's path."""

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from deploy import credentials, database
@@ -9,6 +10,11 @@ from privgeo_tasks.home import Home
 from privgeo_tasks.privacy.keys import Key
 
 if __name__ == "__main__":
+    contracts = os.environ["PRIVGEO_CONTRACTS"]
+    if not os.access(contracts, os.R_OK | os.X_OK):  # Airflow would start well, with no DAGs
+        sys.exit(
+            f"User {os.getuid()} cannot read {contracts}. Let it, or set PRIVGEO_CONTRACTS in .env to another folder."
+        )
     database.prepare(os.environ["POSTGRES_URL"], os.environ)
     Key.load(Home.locate())
     credentials.write_logins(Path(os.environ["AIRFLOW_HOME"]), os.environ)

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,22 +18,30 @@ from privgeo_tasks.home import Home
 
 ROOT = Path(__file__).parents[1]
 AIRFLOW = Path(sys.executable).with_name("airflow")
-# The scheduler's log server would listen on every interface.
-SERVICES = {"api-server": [], "scheduler": ["--skip-serve-logs"], "dag-processor": []}
+# Log servers would listen on every interface. No task defers, but Airflow shows a red badge without a triggerer.
+SERVICES = {
+    "api-server": [],
+    "scheduler": ["--skip-serve-logs"],
+    "dag-processor": [],
+    "triggerer": ["--skip-serve-logs"],
+}
 STOP_PATIENCE_S = 20
 
 
 class LocalAirflow:
     """Airflow's own database is SQLite in `folder`, unless `environment` names another."""
 
-    def __init__(self, folder: Path, port: int, environment: Mapping[str, str]) -> None:
-        self.folder, self.port, self.url = files.private_folder(folder), port, f"http://127.0.0.1:{port}"
+    def __init__(self, folder: Path, port: int, environment: Mapping[str, str], url_path: str = "") -> None:
+        self.folder, self.port, self.url = files.private_folder(folder), port, f"http://127.0.0.1:{port}{url_path}"
         self.secrets = credentials.keep(folder / "secrets.env", credentials.for_airflow())
+        unproxied = ",".join(filter(None, [environment.get("no_proxy"), environment.get("NO_PROXY"), "127.0.0.1"]))
         self.environment = {
             "PRIVGEO_RUNNER": "process",
             **environment,
             **{name: value for name, value in self.secrets.items() if name.startswith("AIRFLOW")},
             "PATH": os.pathsep.join([str(AIRFLOW.parent), environment.get("PATH", os.defpath)]),
+            "NO_PROXY": unproxied,  # tasks report to the API server over HTTP
+            "no_proxy": unproxied,
             "AIRFLOW_HOME": str(folder),
             "AIRFLOW_CONFIG": str(ROOT / "deploy" / "airflow.cfg"),
             "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "dags"),
@@ -103,8 +112,9 @@ def main() -> None:
         with LocalAirflow(Home.locate().root / "airflow", port, os.environ) as airflow:
             print(f"Airflow is at {airflow.url}. Ctrl-C stops it.")
             print(f"Sign in as admin, with ADMIN_PASSWORD from {airflow.folder / 'secrets.env'}", flush=True)
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
-            airflow.check()
+            while True:
+                airflow.check()
+                time.sleep(1)
     except KeyboardInterrupt:
         pass
     except OSError as error:

@@ -1,6 +1,7 @@
 """What a failed task tells its operator: the reason, what was spent, and what to do next."""
 
 import re
+import textwrap
 
 from privgeo_tasks import wording
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
@@ -28,6 +29,7 @@ FAILURES = {
         "Airflow tries twice more. If those fail, fix the cause and clear this run, which never pays twice.",
     ),
 }
+LOG_COLUMNS = 72  # Airflow's log view does not wrap
 FIELDS = {"--label": "Label", "--from": "From", "--to": "To", "--epsilon": "ε"}
 OPTION = re.compile(rf"`[^`]*`|({'|'.join(FIELDS)})\b")  # a command between backticks keeps its options
 
@@ -38,6 +40,12 @@ def explain(error: PrivgeoError, job: Job | None) -> list[str]:
     reason = OPTION.sub(lambda found: FIELDS.get(found[1], found[0]), error.logged)
     lines = [f"{name}. {reason}" if not reason.startswith(name) else reason, _spent(job), f"Next: {remedy}"]
     return [sentence for line in lines for sentence in re.split(r"\n+|(?<=[a-z0-9`%]\.) (?=[A-Z])", line)]
+
+
+def wrapped(lines: list[str]) -> list[str]:
+    """Paths and labels stay whole."""
+    wrapper = textwrap.TextWrapper(LOG_COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return [part for line in lines for part in wrapper.wrap(line)]
 
 
 def table() -> str:

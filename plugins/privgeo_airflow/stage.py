@@ -60,7 +60,7 @@ class StageOperator(DockerOperator):
             if not isinstance(error, PrivgeoError):
                 raise
             lines = failures.explain(error, self._job)
-            for line in lines:
+            for line in failures.wrapped(lines):
                 self.log.error("%s", line)
             self.log.info("::group::Airflow's own account of this")  # folds away the traceback that Airflow adds
             raise (AirflowFailException if is_refusal else RuntimeError)(" ".join(lines)) from None
@@ -140,7 +140,9 @@ class StageOperator(DockerOperator):
         self._private_environment = {"PRIVGEO_LEDGER_URL": job.home.ledger_url}
         if self.task_id == "ingest" and job.contract.source.path is None:
             self._private_environment["PRIVGEO_SOURCE_URL"] = os.environ.get("PRIVGEO_SOURCE_URL", "")
-            self.network_mode = os.environ.get("PRIVGEO_SOURCE_NETWORK") or self.network_mode
+            if source_network := os.environ.get("PRIVGEO_SOURCE_NETWORK"):
+                self.network_mode = source_network
+                self.environment.pop("PRIVGEO_DASK_SCHEDULER", None)  # it is on the stages' network
         task, try_number = f"{job.dataset}/{context['run_id']}/{self.task_id}", context["ti"].try_number
         self.labels = {"privgeo.task": task, "privgeo.try": str(try_number)}
         try:

@@ -55,11 +55,8 @@ class WindowTimetable(Timetable):
         return DataInterval(start, end)
 
     def named(self, logical_date: datetime) -> DataInterval:
-        """The window that holds a logical date. A bare date, sent as midnight UTC, is a day of the contract's."""
-        moment = logical_date.replace(microsecond=0).astimezone(UTC)
-        if self._is_bare_date(moment):
-            moment = moment.replace(tzinfo=ZoneInfo(self._timezone)).astimezone(UTC)
-        start = next(self._ticks(moment + SECOND, reverse=True))
+        """The window that holds a logical date."""
+        start = next(self._ticks(self._as_meant(logical_date).replace(microsecond=0) + SECOND, reverse=True))
         return DataInterval(start, next(self._ticks(start)))
 
     def is_ambiguous(self, logical_date: datetime) -> bool:
@@ -70,7 +67,8 @@ class WindowTimetable(Timetable):
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
-        bounds = [restriction.earliest, last_automated_data_interval and last_automated_data_interval.end]
+        first, last = (bound and self._as_meant(bound) for bound in (restriction.earliest, restriction.latest))
+        bounds = [first, last_automated_data_interval and last_automated_data_interval.end]
         if not restriction.catchup:
             bounds.append(self.latest_settled(datetime.now(UTC)).start)
         earliest = max((bound for bound in bounds if bound), default=None)
@@ -78,7 +76,7 @@ class WindowTimetable(Timetable):
             return None
         ticks = self._ticks(earliest.astimezone(UTC) - SECOND)
         start, end = next(ticks), next(ticks)
-        if restriction.latest and start > restriction.latest:
+        if last and start > last:
             return None
         return DagRunInfo(run_after=end + self._settle, data_interval=DataInterval(start, end))
 
@@ -87,7 +85,14 @@ class WindowTimetable(Timetable):
         return self._cron.split()[:2] == ["0", "0"]
 
     def _is_bare_date(self, moment: datetime) -> bool:
-        return self._has_whole_days and moment.astimezone(UTC).time().replace(microsecond=0) == time()
+        """Whether it was typed with no time or zone. The Backfill dialog sends its last day as that day's end."""
+        clock = moment.astimezone(UTC).time().replace(microsecond=0)
+        return self._has_whole_days and clock in (time(), time(23, 59, 59))
+
+    def _as_meant(self, moment: datetime) -> datetime:
+        """Airflow reads a bare date in UTC, but it means a day in the contract's time zone."""
+        utc = datetime.fromtimestamp(moment.timestamp(), UTC)
+        return utc.replace(tzinfo=ZoneInfo(self._timezone)).astimezone(UTC) if self._is_bare_date(utc) else utc
 
     def _ticks(self, moment: datetime, reverse: bool = False) -> Iterator[pendulum.DateTime]:
         """Those strictly after `moment`, or strictly before it."""

@@ -75,7 +75,7 @@ class Cluster:
                 "PRIVGEO_LEDGER_URL": urls["ledger_tasks"],
                 "PRIVGEO_TASK_USER": "50000:50000",
             }
-            airflow = LocalAirflow(folder / "airflow", free_port(), environment)
+            airflow = LocalAirflow(folder / "airflow", free_port(), environment, url_path="/team/airflow")
             secrets = airflow.secrets | passwords | {"POSTGRES_URL": postgres.url("postgres")}
             initialise = [sys.executable, "-m", "deploy.initialise"]
             subprocess.run(initialise, cwd=ROOT, env=airflow.environment | secrets, check=True)

@@ -4,19 +4,23 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import psycopg2
 import pytest
+import sqlalchemy as sa
 
 from deploy import credentials, database, settings
-from deploy.local import ROOT
+from deploy.local import ROOT, LocalAirflow
 from privgeo_airflow.stage import IMAGE
 from privgeo_tasks.ledger import Ledger
 from tests.orchestration import images
 from tests.support import town
+from tests.support.postgres import Postgres
 from tests.support.programs import program
 
 pytestmark = pytest.mark.slow
@@ -82,6 +86,46 @@ def test_the_compose_file_is_valid_and_confines_each_service(tmp_path, monkeypat
     assert scheduler["PRIVGEO_HOME_VOLUME"] == config["volumes"]["home"]["name"]
     assert scheduler["PRIVGEO_NETWORK"] == config["networks"]["tasks"]["name"]
     assert config["networks"]["tasks"]["internal"]
+    assert "api-server" in scheduler["no_proxy"].split(",")
+    assert "ping()" in services["scheduler"]["healthcheck"]["test"][-1]
+    assert "init" in dict(binds)
+
+
+def test_off_linux_the_socket_to_mount_is_the_virtual_machines(tmp_path, monkeypatch):
+    monkeypatch.setattr(settings, "sys", SimpleNamespace(platform="darwin"))
+
+    assert write_settings(tmp_path)["PRIVGEO_DOCKER_SOCKET"] == f"'{settings.VIRTUAL_MACHINE_SOCKET}'"
+
+
+def test_tasks_reach_the_local_api_server_past_a_proxy(tmp_path):
+    environment = LocalAirflow(tmp_path, 1, {"NO_PROXY": "intranet"}).environment
+
+    assert environment["no_proxy"] == environment["NO_PROXY"] == "intranet,127.0.0.1"
+
+
+def test_contracts_that_cannot_be_read_stop_the_start(tmp_path):
+    environment = {"PRIVGEO_CONTRACTS": str(tmp_path / "hidden"), "PRIVGEO_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "deploy.initialise"]
+
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+
+    assert result.returncode == 1
+    assert f"cannot read {tmp_path / 'hidden'}" in result.stderr
+
+
+def test_the_password_of_a_new_env_file_opens_the_old_database():
+    postgres = Postgres()
+    try:
+        url = sa.make_url(postgres.url("postgres"))
+        script = (ROOT / "deploy" / "password.sql").read_text().replace("ROLE postgres", f"ROLE {url.username}")
+        command = [postgres.bin / "psql", "-v", "ON_ERROR_STOP=1", postgres.url("postgres")]
+        subprocess.run(command, input=script, text=True, env={"POSTGRES_PASSWORD": "it's new"}, check=True)
+
+        psycopg2.connect(postgres.url("postgres"), password="it's new").close()
+        with pytest.raises(psycopg2.OperationalError, match="password"):
+            psycopg2.connect(postgres.url("postgres"))
+    finally:
+        postgres.remove()
 
 
 def test_the_workflows_pass_actionlint():

@@ -163,6 +163,7 @@ def test_a_wrong_setting_is_named_before_any_pull_or_container(tmp_path, engine,
 def test_only_ingest_is_given_the_connection_to_a_source_database(tmp_path, engine, monkeypatch):
     monkeypatch.setenv("PRIVGEO_SOURCE_URL", "postgresql://reader:secret@127.0.0.1/gis")
     monkeypatch.setenv("PRIVGEO_NETWORK", "tasks")
+    monkeypatch.setenv("PRIVGEO_DASK_SCHEDULER", "tcp://dask-scheduler:8786")  # no command here connects
     monkeypatch.setenv("PRIVGEO_SOURCE_NETWORK", "sources")
     contract = town.write(tmp_path, {"source": {"table": "sales"}})
 
@@ -172,6 +173,7 @@ def test_only_ingest_is_given_the_connection_to_a_source_database(tmp_path, engi
 
     ingest, perturb = engine.containers.values()
     assert ["PRIVGEO_SOURCE_URL" in container.environment for container in (ingest, perturb)] == [True, False]
+    assert ["PRIVGEO_DASK_SCHEDULER" in container.environment for container in (ingest, perturb)] == [False, True]
     assert [container.config["HostConfig"]["NetworkMode"] for container in (ingest, perturb)] == ["sources", "tasks"]
 
 
@@ -257,3 +259,14 @@ def test_a_promoted_label_needs_no_source_and_its_ingest_sweeps_up_after_a_kill(
     run_stage(contract, "ingest")
 
     assert not raw_files(home)
+
+
+def test_another_ledger_than_the_homes_is_refused_before_any_container(tmp_path, engine, postgres, monkeypatch):
+    contract = town.write(tmp_path)
+    town.release(contract, Home.locate())
+    monkeypatch.setenv("PRIVGEO_LEDGER_URL", postgres.new_database())
+
+    with pytest.raises(AirflowFailException, match="is not the one that"):
+        run_stage(contract, "ingest", label="second")
+
+    assert not engine.containers

@@ -23,7 +23,7 @@ MARKUP = "<script>alert(1)</script>"
 
 @pytest.fixture
 def account(tmp_path, home):
-    contract = town.write(tmp_path, TIMED)
+    contract = town.write(tmp_path, TIMED | {"accept.superseded": ["first", "second"]})
     with Ledger(home.ledger_url) as ledger:
         for label, (start, end) in WINDOWS.items():
             job = town.job(contract, label=label, window=Window.parse(f"2024-{start}", f"2024-{end}", "Europe/Oslo"))
@@ -113,3 +113,11 @@ def test_a_column_name_in_a_verdict_stays_text(account):
 
 def test_an_empty_ledger_says_so():
     assert "No accounts yet" in html([])
+
+
+def test_a_dataset_is_shown_only_to_its_dags_team(account, monkeypatch):
+    by_team = SimpleNamespace(is_authorized_dag=lambda method, details, user: details.team_name in (None, user))
+    monkeypatch.setattr(page, "get_auth_manager", lambda: by_team)
+    monkeypatch.setattr(page.DagModel, "get_team_name", {"privgeo_town": "health"}.get)
+
+    assert [len(page._accounts(team, None)) for team in ("health", "police")] == [1, 0]

@@ -49,3 +49,13 @@ def test_a_month_is_the_latest_only_once_it_has_settled():
         return timetable.latest_settled(pendulum.datetime(2024, 3, day)).start.month
 
     assert [month(3), month(4)] == [1, 2]
+
+
+@pytest.mark.parametrize("timezone", ["Pacific/Auckland", "Europe/Oslo", "UTC", "America/Los_Angeles"])
+@pytest.mark.parametrize("last", ["2024-03-01T00:00Z", "2024-03-31T23:59:59.999Z"])
+def test_a_backfill_of_march_by_bare_dates_is_march_in_every_time_zone(timezone, last):
+    march = TimeRestriction(pendulum.parse("2024-03-01"), pendulum.parse(last), catchup=True)
+
+    (run,) = runs(WindowTimetable("0 0 1 * *", timezone, DAY_S), march)
+
+    assert Window(*run.data_interval) == Window.parse("2024-03-01", "2024-04-01", timezone)

@@ -69,6 +69,10 @@ def test_the_health_checks_of_the_compose_file_pass(cluster):
         )
 
 
+def test_no_badge_is_red(cluster):
+    wait_for(lambda: {part["status"] for part in cluster.api.call("/monitor/health").values()} == {"healthy"}, "health")
+
+
 def test_a_viewer_follows_a_shared_address_fetches_the_data_and_finds_the_ledger_and_the_run(cluster, demo):
     with signed_in(cluster, "viewer", f"/ledger/{RELEASE}") as page:
         refusals = []
@@ -79,7 +83,7 @@ def test_a_viewer_follows_a_shared_address_fetches_the_data_and_finds_the_ledger
         page.wait_for_url("**/ledger/#king-county-sales")
 
         page.evaluate("localStorage.theme = 'dark'")
-        page.goto(cluster.airflow.url)
+        page.goto(f"{cluster.airflow.url}/")
         page.get_by_role("link", name="Ledger").click()
         frame = page.frame_locator("iframe")
         account = frame.locator("#king-county-sales")
