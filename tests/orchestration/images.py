@@ -35,7 +35,7 @@ def instructions(image):
 
 def copied(image):
     """The files that the image copies, each to the same path under its working folder."""
-    sources = [word for keyword, rest in instructions(image) if keyword == "COPY" for word in rest.split()[1:-1]]
+    sources = [word for keyword, rest in instructions(image) if keyword == "COPY" for word in rest.split()[:-1]]
     return [name for name in context_files() if name.split("/")[0] in sources]
 
 

@@ -148,6 +148,14 @@ def test_an_image_gets_all_that_the_wheel_is_built_from_and_no_secret(image):
     assert ("USER", "privgeo") in images.instructions(image)
 
 
+@pytest.mark.parametrize("image", ["tasks", "airflow"])
+def test_an_image_builds_without_buildx_and_lets_any_user_through_to_a_mount(image):
+    steps = [f"{keyword} {' '.join(rest.split())}" for keyword, rest in images.instructions(image)]
+
+    assert not [step for step in steps if re.match("(COPY|RUN) --", step)]
+    assert re.search(r"chmod 711 /root && install -d -m 711 [^&]* /var/lib/privgeo ", "\n".join(steps))
+
+
 def test_each_database_role_can_do_its_work_and_no_more_also_after_a_restore(tmp_path, home, postgres):
     passwords = credentials.passwords(*credentials.ROLES)
     urls = {role: database.role_url(postgres.url("postgres"), role, passwords) for role in credentials.ROLES}

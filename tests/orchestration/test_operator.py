@@ -266,7 +266,7 @@ def test_another_ledger_than_the_homes_is_refused_before_any_container(tmp_path,
     town.release(contract, Home.locate())
     monkeypatch.setenv("PRIVGEO_LEDGER_URL", postgres.new_database())
 
-    with pytest.raises(AirflowFailException, match="is not the one that"):
+    with pytest.raises(AirflowFailException, match="this home has used one"):
         run_stage(contract, "ingest", label="second")
 
     assert not engine.containers
