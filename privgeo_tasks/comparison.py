@@ -1,6 +1,5 @@
 """The custodian's own page, with the records beside their release. It is exact, so it is never published."""
 
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from privgeo_tasks import files, parallel, partitions
+from privgeo_tasks import files, parallel, partitions, raw_records
 from privgeo_tasks.confidential.curator import Counts
 from privgeo_tasks.confidential.ingestion import draft_snapshot
 from privgeo_tasks.confidential.scoring import exact_distances
@@ -39,7 +38,7 @@ TITLE = "Real"
 
 def write_comparison(job: Job, path: Path | None = None) -> Path:
     path = path or files.private_folder(job.diagnostics / "compare") / "comparison.html"
-    _refuse_public_place(job, path)
+    page.check_name(path, job.home)
     text = page.render("comparison.html", **compare(job))
     with files.atomic(path) as draft:
         draft.touch(mode=0o600)
@@ -49,7 +48,7 @@ def write_comparison(job: Job, path: Path | None = None) -> Path:
 
 def compare(job: Job) -> dict[str, Any]:
     """Reads the source again, as ingestion did. It spends nothing, and suits a blocked release too."""
-    with Ledger(job.home.ledger_url) as ledger:
+    with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch:
         booking = ledger.booking(job)
         if not booking or "score" not in booking.outputs or not (job.work / "score" / preview.NAME).exists():
             raise InputError(f"{job.home.root} has no release {job.label!r} of {job.dataset!r}. Run it first.")
@@ -58,26 +57,14 @@ def compare(job: Job) -> dict[str, Any]:
             raise InputError(f"The release {job.label!r} is empty, so there is nothing to compare.")
         if source.crs.to_string() != release.frame.source_crs:
             raise InputError(f"The source's CRS has changed since {job.label!r} was released.")
-        with tempfile.TemporaryDirectory(dir=files.private_folder(job.snapshot)) as scratch:
-            snapshot, tally = draft_snapshot(job, Key.load(job.home), source, release.frame, Path(scratch, "records"))
-            try:
-                ledger.check_fingerprints(job, snapshot.fingerprints)
-                has_changed = False
-            except InputError:
-                has_changed = True
-            about = {"dataset": job.dataset, "label": job.label, "status": booking.status, "tally": tally.lines()}
-            return about | {"has_changed": has_changed} | _side_by_side(job, release, snapshot)
-
-
-def _refuse_public_place(job: Job, path: Path) -> None:
-    home, folder = job.home, path.parent.resolve()
-    is_in_home = folder.is_relative_to(home.root.resolve())
-    public = [home.releases, job.release, home.root / "work"]
-    if any(folder.is_relative_to(place.resolve()) for place in public) or (
-        "releases" in folder.parts and not is_in_home
-    ):
-        raise InputError(f"{path} is where releases are kept, and a comparison shows real records. Write it elsewhere.")
-    page.check_name(path)
+        snapshot, tally = draft_snapshot(job, Key.load(job.home), source, release.frame, scratch / "records")
+        try:
+            ledger.check_fingerprints(job, snapshot.fingerprints)
+            has_changed = False
+        except InputError:
+            has_changed = True
+        about = {"dataset": job.dataset, "label": job.label, "status": booking.status, "tally": tally.lines()}
+        return about | {"has_changed": has_changed} | _side_by_side(job, release, snapshot)
 
 
 def _side_by_side(job: Job, release: Written, snapshot: Snapshot) -> dict[str, Any]:

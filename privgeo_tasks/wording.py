@@ -56,5 +56,16 @@ def span(low: float, high: float, column: Column) -> str:
     return " to ".join(dict.fromkeys([value(low, column), value(high, column)]))
 
 
+def bounds(column: Column) -> str:
+    """A column's bounds, with no rounding."""
+    assert column.bounds
+    if column.type in TIME_STEPS:
+        moments = (EPOCH + bound * TIME_STEPS[column.type] for bound in column.bounds)
+        low, high = (str(moment if column.type == "datetime" else moment.date()) for moment in moments)
+    else:  # years take no comma
+        low, high = (f"{bound:{',' * (abs(bound) >= 1e4)}}".removesuffix(".0") for bound in column.bounds)
+    return f"between {low} and {high}"
+
+
 def is_whole(column: Column) -> bool:
     return column.type != "number"

@@ -1,12 +1,16 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
-from privgeo_tasks import pipeline, wkb
+from privgeo_tasks import files, pipeline, wkb
+from privgeo_tasks.commands.judging import judge
+from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.release import geoparquet
+from privgeo_tasks.measurements.scores import Scores
+from privgeo_tasks.release import checks, geoparquet, verification
 from privgeo_tasks.stages import STAGES, allocate
 from tests.support import town
 
@@ -102,3 +106,101 @@ def test_a_blocked_release_is_judged_again_for_free(tmp_path, home, monkeypatch)
     assert (after.charges, after.measurements) == (before.charges, before.measurements)
     tried = json.loads((job.release / "certificate.json").read_text())["thresholds_tried"]
     assert [(attempt["max_ks"], attempt["passed"]) for attempt in tried] == [(0.05, False), (0.01, False), (0.5, True)]
+
+
+def with_sparse_column(tmp_path, present, rows=20_000):
+    rng = np.random.default_rng(0)
+    depth = pa.array(rng.normal(50, 5, rows), mask=np.arange(rows) >= present)
+    columns = {
+        "kind": town.CONTRACT["columns"]["kind"],
+        "depth": {"type": "number", "bounds": [0, 100], "nullable": True},
+    }
+    changes = {"columns": columns, "accept.likely_block": True}
+    return town.job(town.write(tmp_path, changes, town.records(rows).append_column("depth", depth)))
+
+
+def change_numbers(monkeypatch, change):
+    declared = geoparquet.declared
+    monkeypatch.setattr(
+        geoparquet,
+        "declared",
+        lambda values, column: declared(change(values) if column.is_ordered else values, column),
+    )
+
+
+def certificate_of(job):
+    return files.read_json(job.release / "certificate.json")
+
+
+@pytest.mark.parametrize("present", [0, 1400])
+def test_a_sound_sparse_column_passes(tmp_path, present):
+    job = with_sparse_column(tmp_path, present)
+    pipeline.run(job)
+    assert list(certificate_of(job)["warnings"]) == ([] if present else ["Nothing was learnt about depth."])
+
+
+@pytest.mark.parametrize(
+    ("present", "change", "cause", "warning"),
+    [
+        (1000, lambda values: values + 40, "'depth' scores .* among the values that are not null", "Do not rely"),
+        (1000, lambda values: values * np.nan, "'depth' has lost all its values", "Nothing was learnt about depth"),
+        (300, lambda values: values, "'depth' has about .* too few to tell from noise", "Do not rely"),
+    ],
+    ids=["wrong values", "all null", "too few to check"],
+)
+def test_a_sparse_column_cannot_hide_among_its_nulls(tmp_path, monkeypatch, present, change, cause, warning):
+    job = with_sparse_column(tmp_path, present)
+    change_numbers(monkeypatch, change)
+    with pytest.raises(GateBlocked, match=cause):
+        pipeline.run(job)
+
+    judge("town", "all", accept_lost=["depth"])
+    assert certificate_of(job)["thresholds_tried"][-1]["lost"] == ["depth"]
+    assert warning in (job.release / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"columns": {"price": town.CONTRACT["columns"]["price"]}},
+        {"columns": {"price": town.CONTRACT["columns"]["price"]}, "geometry.method": "public"},
+    ],
+    ids=["between columns", "on place", "on public places"],
+)
+def test_lost_dependence_blocks_and_can_be_accepted_for_free(tmp_path, home, monkeypatch, changes):
+    job = town.job(town.write(tmp_path, changes))
+    change_numbers(monkeypatch, np.random.default_rng(0).permutation)
+    with pytest.raises(GateBlocked, match="most of the dependence"):
+        pipeline.run(job)
+    with Ledger.of(home) as ledger:
+        before = ledger.booking(job).measurements
+        judge("town", "all", accept_lost_links=True)
+        assert ledger.booking(job).measurements == before
+
+    assert [tried["require_links"] for tried in certificate_of(job)["thresholds_tried"]] == [True, False]
+    report = (job.release / "report.html").read_text()
+    assert "Most of the dependence between columns, or on place, is lost." in report[: report.index("</header>")]
+    assert "Broad patterns from place to place" not in report
+    assert verification.faults(job.release) == []
+
+
+def test_links_that_the_contract_cuts_are_not_missed(tmp_path):
+    job = town.release(town.write(tmp_path, {"independent": ["price", "kind"]}))
+    assert certificate_of(job)["warnings"] == {}
+
+
+def test_scores_and_thresholds_of_the_first_version_are_judged_as_they_were(tmp_path):
+    score = {
+        "subject": "price",
+        "statistic": "ks",
+        "noisy_distance": 0.2,
+        "sigma": 0.01,
+        "expected": 0.01,
+        "largest": 1,
+    }
+    files.write_json(tmp_path / "scores.json", {"rows": 6000, "distances": [score], "spatial": []})
+    stored = dict.fromkeys(["max_wasserstein_m", "max_moran_error", "max_pair_error"])
+
+    faults = [checks.score_fault(Scores.load(tmp_path), Thresholds(**stored, max_ks=limit)) for limit in (0.05, 0.2)]
+    assert faults == ["'price' scores 0.200, over its band of 0.089.", None]

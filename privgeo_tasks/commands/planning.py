@@ -36,9 +36,10 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
     rows = rows or declared.expected_rows
     if not rows:
         raise InputError("Say about how many records there are, with --rows or with `expected_rows` in the contract.")
+    home = Home.locate()
     if report:
-        page.check_name(report)
-    with Ledger(Home.locate().ledger_url) as ledger:
+        page.check_name(report, home)
+    with Ledger.of(home) as ledger:
         account = ledger.account(declared.dataset)
     briefing = Briefing.of(declared, rows, build_frame(declared, CRS(LONLAT)), account)
     print(json.dumps(briefing.as_json(), indent=2) if as_json else briefing.as_text())

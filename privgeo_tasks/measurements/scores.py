@@ -213,6 +213,11 @@ class Scores:
                 bands[score] = self.band(score, thresholds.max_ks)
         return bands
 
+    @property
+    def has_lost_links(self) -> bool:
+        """Whether most of the dependence between columns, or between them and place, is surely gone."""
+        return any(score.noisy_distance > self.band(score, 0) for score in self.spatial if score.statistic == LINK_LOSS)
+
     def spatial_entries(self, gate: Gate) -> list[dict[str, Any]]:
         """For publishing. With no threshold, the band is what noise alone could explain."""
         limits = gate.spatial_thresholds() | ({LINK_LOSS: 0} if gate.require_links else {})

@@ -9,6 +9,7 @@ from privgeo_tasks import wording
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.ledger import Account, admission
+from privgeo_tasks.measurements.scores import linked_columns
 from privgeo_tasks.planning import scoring
 from privgeo_tasks.planning.counts import USEFUL_ERROR
 from privgeo_tasks.planning.forecast import Forecast, forecast
@@ -98,8 +99,17 @@ class Briefing:
                 not chosen.fault and max(chosen.bands.values(), default=0) > words.WIDE_BAND
             ),
             f"These have no `values` or `bounds`, so their errors are guesses: {words.listed(guessed)}.": guessed,
-            "Count only the records that remain after `max_records`.": contract.privacy.person,
+            "Records, counts and errors are all of the rows that remain after `max_records`. Counts may be far below "
+            "the source's.": contract.privacy.person,
             "The budget is that of a window with no release yet.": contract.windows_are_disjoint,
+            "The gate also blocks if most links between columns, or to place, are lost. That depends on the records, "
+            "so it is not forecast. Many columns for few records make it likely.": (
+                contract.gate.require_links and len(linked_columns(contract)) > 1
+            ),
+            "Errors and bands are shares of all rows. A column that is mostly null has far larger ones among its "
+            "values, which `privgeo check` takes into account.": any(
+                each.nullable for each in contract.columns.values()
+            ),
             "The gate's spatial thresholds are not forecast.": contract.gate.spatial_thresholds(),
         }
         return [note for note, applies in notes.items() if applies]

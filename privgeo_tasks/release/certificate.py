@@ -6,13 +6,15 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from privgeo_tasks import __version__
+from privgeo_tasks import __version__, files
 from privgeo_tasks.contract.gate import Thresholds
+from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.measurements import checkpoints
 from privgeo_tasks.measurements.scores import Scores
 from privgeo_tasks.privacy import accounting, recomputing
+from privgeo_tasks.release import contents
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import Written
 
@@ -29,27 +31,34 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
     judgement = booking.judgements[-1]
     thresholds = Thresholds(**judgement.facts["thresholds"])
     bands = scores.gated(thresholds)
+    facts, cap = checkpoints.load_facts(job.work), judgement.facts["cap"]
+    capped = contract.privacy.model_copy(update={"budget": Budget(**cap)})
+    unfound = files.read_json(job.work / "synthesize" / "model.json")["empty_domains"]
     return {
         "format": FORMAT,
         "dataset": job.dataset,
         "label": job.label,
         "window": job.window and job.window.as_text(),
+        "period": contents.period(contract, job.window, read_on=booking.reserved_at[:10]),
         "issued_at": judgement.recorded_at,
         "guarantee": {
-            **asdict(Promise.of(contract)),
+            **Promise.of(contract.model_copy(update={"privacy": capped}), facts).as_json(),
             "epsilon": booking.epsilon,
             "delta": booking.delta,
             "composed_epsilon": accounting.composed_epsilon(booking.charges, booking.delta),
             "neighbours": account.neighbours,
-            "lifetime_cap": judgement.facts["cap"],
+            "lifetime_cap": cap,
+            "cap_is_per_window": contract.windows_are_disjoint,
             "recomputed_by_opacus": judgement.facts["opacus"],
         },
         "rows": release.rows,
         "crs": release.frame.source_crs,
         "working_crs": release.frame.working_crs,
         "extent": release.frame.extent,
-        "geometry": job.contract.geometry.model_dump(exclude_none=True) | checkpoints.load_facts(job.work),
+        "geometry": job.contract.geometry.model_dump(exclude_none=True) | facts,
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
+        "clamping": contents.clamping(release.columns, contract.columns),
+        "warnings": contents.warnings(scores, thresholds, unfound),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],

@@ -12,11 +12,16 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account
-from privgeo_tasks.measurements.scores import LINK_LOSS, Score, Scores
+from privgeo_tasks.measurements.scores import Score, Scores
 from privgeo_tasks.release.budget_check import budget_fault
 from privgeo_tasks.release.geometry_check import geometry_fault
 
 TOO_FEW = "there are too few records for this ε"
+LINKS_GONE = (
+    "most of the dependence between columns, or between columns and place, is gone: there are too many columns for "
+    "these records at this ε. If each column alone is enough, `privgeo judge --accept-lost-links` or "
+    "`gate.require_links: false` promotes it at no cost."
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
         (_vacuous_band_fault(score, band, thresholds, scores.rows) for score, band in gated.items()),
         (_distance_fault(score, band) for score, band in gated.items()),
         (_spatial_fault(scores, *limit) for limit in thresholds.spatial_thresholds().items()),
-        [_link_fault(scores) if thresholds.require_links else None],
+        [LINKS_GONE] if thresholds.require_links and scores.has_lost_links else [],
     )
     return next(filter(None, faults), None)
 
@@ -92,16 +97,6 @@ def _distance_fault(score: Score, band: float) -> str | None:
     distance, band = score.noisy_distance / score.present_share, band / score.present_share
     among = " among the values that are not null" if score.present_share < 1 else ""
     return f"{score.subject!r} scores {distance:.3f}{among}, over its band of {band:.3f}."
-
-
-def _link_fault(scores: Scores) -> str | None:
-    if all(score.noisy_distance <= scores.band(score, 0) for score in scores.spatial if score.statistic == LINK_LOSS):
-        return None
-    return (
-        "most of the dependence between columns, or between columns and place, is gone: there are too many columns "
-        "for these records at this ε. If each column alone is enough, `privgeo judge --accept-lost-links` or "
-        "`gate.require_links: false` promotes it at no cost."
-    )
 
 
 def no_such_score(statistic: str) -> str:

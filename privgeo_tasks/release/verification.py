@@ -47,7 +47,7 @@ def _file_faults(folder: Path, certificate: dict[str, Any]) -> Iterator[str]:
     for name in sorted({DATA_NAME, *listed, *found} - {CERTIFICATE_NAME}):
         if name not in found:
             yield f"files: {name} is missing."
-        elif name not in listed and not name.startswith("."):  # file managers leave hidden files
+        elif name not in listed:
             yield f"files: {name} is not in the certificate."
         elif listed.get(name, found[name]) != found[name]:
             yield f"files: {name} does not match its SHA-256."
@@ -60,7 +60,8 @@ def _guarantee_faults(certificate: dict[str, Any], contract: Contract, opacus: b
         yield "guarantee: a measurement has no noise."
     elif fault := recomputing.overclaim(charges, measurements, claim["epsilon"], claim["delta"], opacus):
         yield f"guarantee: {fault}"
-    if claim["statement"] != Promise.of(contract).statement:
+    promise = Promise.of(contract, certificate["geometry"])
+    if claim["statement"] not in (promise.statement, promise.claim):  # the first certificates had the claim alone
         yield "guarantee: its wording does not match its figures."
 
 

@@ -71,7 +71,7 @@ def test_no_page_is_written_among_releases(job, tmp_path):
     (tmp_path / "link").symlink_to(job.release)
     (tmp_path / "releases").mkdir()
     for folder in (job.release, job.home.releases, job.work / ".." / "all", tmp_path / "link", tmp_path / "releases"):
-        with pytest.raises(InputError, match="shows real records"):
+        with pytest.raises(InputError, match="where releases are kept"):
             comparison.write_comparison(job, folder / "page.html")
         assert not (folder / "page.html").exists()
 

@@ -7,6 +7,7 @@ import pytest
 from pyproj import CRS
 
 from privgeo_tasks import comparison, files
+from privgeo_tasks.commands.planning import plan
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import GateBlocked, InputError
@@ -101,8 +102,52 @@ def test_a_likely_block_is_refused_before_spending_and_would_have_come(tmp_path,
     assert "too few records" in refusal.value.message
     assert account_of(home) is None
 
-    with pytest.raises(GateBlocked, match="too few records"):
+    with pytest.raises(InputError, match=r"With 120 records.*`accept.likely_block: true`"):
         town.release(town.write(tmp_path, table=few))
+    with pytest.raises(GateBlocked, match="too few records"):
+        town.release(town.write(tmp_path, {"accept.likely_block": True}, few))
+
+
+def test_no_records_are_refused_unless_the_contract_accepts_a_block():
+    with pytest.raises(InputError, match="no records to release"):
+        scoring.refuse_likely_block(brief(1).contract, 0)
+    scoring.refuse_likely_block(brief(1, {"accept.likely_block": True}).contract, 0)
+
+
+def test_the_forecast_knows_that_a_sparse_column_has_few_values():
+    nullable = {"columns.size.nullable": True}
+    contract = brief(1, nullable).contract
+    with pytest.raises(InputError, match=r"'size' has about 200 values.*help: leaving out the columns with few"):
+        scoring.refuse_likely_block(contract, 20_000, {"size": 0.01})
+
+    for share in (0, 0.2, 1):
+        scoring.refuse_likely_block(contract, 20_000, {"size": share})
+    scoring.refuse_likely_block(brief(1, nullable | {"accept.lost": ["size"]}).contract, 20_000, {"size": 0.01})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"gate.max_moran_error": 0.1, "geometry.method": "public"},
+        {"gate.max_pair_error": 0.1, "independent": ["price", "size"]},
+    ],
+)
+def test_a_threshold_with_no_score_is_refused_whatever_is_accepted(changes):
+    with pytest.raises(InputError, match="no such score"):
+        scoring.refuse_likely_block(brief(1, changes | {"accept.likely_block": True}).contract, 10**6)
+
+
+def test_the_plan_is_never_written_over_a_report(tmp_path, home):
+    contract, handed_over = town.write(tmp_path), tmp_path / "handed over"
+    for folder in (home.releases / "town" / "all", handed_over):
+        folder.mkdir(parents=True)
+        (folder / "report.html").write_text("promoted")
+    (handed_over / "certificate.json").touch()
+
+    for folder in (home.releases / "town" / "all", handed_over):
+        with pytest.raises(InputError, match="only promotion writes there"):
+            plan(contract, 6000, folder / "report.html")
+        assert (folder / "report.html").read_text() == "promoted"
 
 
 def test_each_remedy_is_enough_and_not_much_more():

@@ -65,6 +65,7 @@ def test_each_column_stands_beside_its_noisy_measurement(job, report, visit):
 
 def test_what_was_not_learnt_is_said_at_the_top(tmp_path):
     changes = {"columns.owner": {"type": "category"}, "independent": ["kind"], "gate.max_ks": 0.3}
+    changes["accept.lost"] = ["owner"]
     text = (town.release(town.write(tmp_path, changes)).release / "report.html").read_text()
     assert "Nothing was learnt about owner." in text[: text.index("</header>")]
     assert "Treat its figures as rough" in text[: text.index("</header>")]

@@ -1,6 +1,6 @@
 """report.html: one offline page, made from the certificate, the released data and noisy checkpoints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from privgeo_tasks import files, wording
 from privgeo_tasks.job import Job
 from privgeo_tasks.planning.spending import parts_of
 from privgeo_tasks.privacy.accounting import Charge
-from privgeo_tasks.release import preview
+from privgeo_tasks.release import contents, preview
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.release.report import charts, layers, maps, page, words
 
@@ -21,14 +21,16 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
     layer = layers.released_layer(job, release, sample)
     measured = _noisy_histograms(job.work / "synthesize" / "histograms.json")
     model = files.read_json(job.work / "synthesize" / "model.json")
-    gated = [score for score in certificate["scores"] if score["band"] is not None]
+    lost = certificate["thresholds_tried"][-1].get("lost", ())
+    gated = [_among_present(score, lost) for score in certificate["scores"] if score["band"] is not None]
+    links = model | {"are_lost": contents.LINKS_LOST in certificate["warnings"]}
     charges = [Charge(**charge) for charge in certificate["charges"]]
     return page.render(
         "report.html",
         **certificate,
         **words.protection(contract),
         nature=words.NATURES[contract.geometry.method],
-        uses=words.uses(contract, charges, certificate["geometry"].get("typical_displacement_m"), model),
+        uses=words.uses(contract, charges, certificate["geometry"].get("typical_displacement_m"), links),
         drawing=maps.draw([layer], release.columns),
         drawn=len(layer.records),
         geometry_facts=words.geometry_facts(certificate["geometry"]),
@@ -38,7 +40,6 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
         ],
         gauges=_gauges(gated),
         spatial=[words.spatial_score(score) for score in certificate["spatial_scores"]],
-        unfound=model["empty_domains"],
         widest_band=max((score["band"] for score in gated), default=0),
         wide_band=words.WIDE_BAND,
         spending=parts_of(charges, contract.privacy.epsilon),
@@ -53,6 +54,12 @@ def _noisy_histograms(path: Path) -> dict[str, charts.Reference]:
         )
         for name, histogram in files.read_json(path).items()
     }
+
+
+def _among_present(score: dict[str, Any], lost: Collection[str]) -> dict[str, Any]:
+    """A score as the gate reads it: in shares of the values that are not null."""
+    share = 1 if score["subject"] in lost else score["present_share"] or 1
+    return score | {key: score[key] / share for key in ("noisy_distance", "sigma", "band")}
 
 
 def _gauges(scores: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -36,24 +36,25 @@ def subject(name: str) -> str:
 
 
 def protection(contract: Contract) -> dict[str, str]:
-    """Who is protected, and the question that the guarantee keeps open."""
+    """Who is protected, the question that the guarantee keeps open, and what the cap covers."""
     geometry, person = contract.geometry, contract.privacy.person
     if person:
-        return {"protected": f"Each {person.column}", "puzzle": f"whether one {person.column} is in the source"}
-    if geometry.method == "synthesize":
-        return {"protected": "Each record", "puzzle": "whether one record is in the source"}
-    if geometry.radius_m:
-        return {
-            "protected": f"Each {geometry.protect}",
-            "puzzle": f"which of two places, up to {geometry.radius_m:g} m apart, one {geometry.protect} is in",
-        }
-    return {"protected": "Attributes", "puzzle": "which of two sets of attributes one feature has"}
+        protected, puzzle = f"Each {person.column}", f"whether one {person.column} is in the source"
+    elif geometry.method == "synthesize":
+        protected, puzzle = "Each row", "whether one record is in the source"
+    elif geometry.radius_m:
+        protected = f"Each {geometry.protect}"
+        puzzle = f"which of two places, up to {geometry.radius_m:g} m apart, one {geometry.protect} is in"
+    else:
+        protected, puzzle = "Attributes only", "which of two sets of attributes one feature has"
+    cap_scope = "for each window" if contract.windows_are_disjoint else "in all"
+    return {"protected": protected, "puzzle": puzzle, "cap_scope": cap_scope}
 
 
 def uses(
     contract: Contract, charges: Sequence[Charge], moved_m: float | None, model: Mapping[str, Any] | None = None
 ) -> dict[str, list[str]]:
-    """`model` says which links were measured. A plan has none yet."""
+    """`model` says which links were measured, and whether they were lost. A plan has none yet."""
     good, bad = _geometry_uses(contract, charges, moved_m)
     if contract.columns:
         good += ["Each column's distribution.", *_link_uses(contract, model)]
@@ -63,16 +64,20 @@ def uses(
     if cut := listed(contract.independent):
         bad += [f"Relating these to place or to other columns, since the links were cut: {cut}."]
     if person := contract.privacy.person:
-        bad += [f"Totals or histories by {person.column}: at most {person.max_records} of each one's records count."]
+        bad += [
+            f"Counts or totals of the source's records, or histories by {person.column}. At most {person.max_records} "
+            "of each one's records were kept, so counts may be far too low, and most so where some have many."
+        ]
     return {"good": [*good, "Building and testing maps, models and pipelines."], "bad": bad}
 
 
 def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float | None) -> tuple[list[str], list[str]]:
     if contract.synthesizes:
         errors = CountErrors.of(contract, charges)
+        of, than = (" of the rows kept", " from that of the rows kept") if contract.privacy.person else ("", "")
         return [
-            f"Counts and heat maps, where each area holds about {wording.about(errors.useful_records)} points or more. "
-            f"Such a count is typically off by {USEFUL_ERROR:.0%}, and larger ones by less."
+            f"Counts and heat maps{of}, where each area holds about {wording.about(errors.useful_records)} points or "
+            f"more. Such a count is typically off by {USEFUL_ERROR:.0%}{than}, and larger ones by less."
         ], [
             "Anything about one address, person or event. A point that falls on a building says nothing about it.",
             f"Small counts: where there are 10 records, the release is typically off by {errors.typical(10):.0f}.",
@@ -80,7 +85,7 @@ def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float
     if moved_m:
         maps = f"Maps and spatial joins at scales well above {wording.length(moved_m)}."
         return [maps], ["Exact positions, lengths or areas.", "Hiding that a feature exists."]
-    return ["Any use of the geometry."], []
+    return ["Any use of the geometry."], ["Hiding any location, or that a feature exists."]
 
 
 def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]:
@@ -88,6 +93,8 @@ def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]
         return ["The strongest links between a column and place, or between two columns."] * bool(
             linked_columns(contract)
         )
+    if model["are_lost"]:
+        return []
     names, lines = contract.columns.keys(), []
     if placed := model["linked_to_place"]:
         lines += [
@@ -106,10 +113,14 @@ def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]
 def domain(column: Column) -> str:
     kind = {"integer": "Whole numbers", "number": "Numbers", "date": "Dates", "datetime": "Dates and times"}
     if column.bounds:
-        return f"{kind[column.type]}, {wording.span(*column.bounds, column)}"
+        return f"{kind[column.type]}, clamped to {wording.bounds(column)}"
     if column.has_domain:
         return f"One of: {listed([wording.value(code, column) for code in range(column.category_count)])}"
-    return f"{kind[column.type]}, in a range that is found with noise" if column.is_ordered else "Common values only"
+    return (
+        f"{kind[column.type]}, clamped to a range that is found with noise"
+        if column.is_ordered
+        else "Common values only"
+    )
 
 
 def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
@@ -123,7 +134,7 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
     elif score["statistic"] == "wasserstein_m":
         name, show = "Distance from the real points (sliced Wasserstein)", wording.length
     elif score["statistic"] == LINK_LOSS:
-        name, show = "Dependence lost, beyond the half that the gate allows", "{:.2f}".format
+        name, show = "Dependence lost, beyond half of it", "{:.2f}".format
     else:
         name, show = "Pairs of columns (mean total variation)", wording.percent
     if noise >= score["largest"] / 2:
