@@ -22,7 +22,7 @@ def table(rows, columns, seed, between=0.0, on_place=0.0):
 
 
 def survey_of(released, changes=None):
-    columns = dict.fromkeys(released.values, {"type": "number", "bounds": [-9, 9]})
+    columns = {key: {"type": "number", "bounds": [-9, 9]} for key in released.values}
     contract = parse_contract(town.declared({"columns": columns} | (changes or {})), Path())
     survey = Survey.of(contract, released, len(released), moran_sigma=30)
     return contract, Survey(survey.bins, [layout for layout in survey.layouts if isinstance(layout, Links)])
@@ -62,7 +62,7 @@ def test_it_sees_links_between_categories_and_links_of_nulls():
         records.values.update(c0=first, c1=value_of(first if is_linked else other))
         return records
 
-    changes = {"columns": dict.fromkeys(["c0", "c1"], {"type": "category", "values": list("abcd"), "nullable": True})}
+    changes = {"columns": {key: {"type": "category", "values": list("abcd"), "nullable": True} for key in ["c0", "c1"]}}
     for value_of in (lambda codes: 3 - codes, lambda codes: np.where(codes == 0, np.nan, 1)):
         assert is_blocked(pair(0, True, value_of), pair(1, False, value_of), changes)
         assert not is_blocked(pair(0, True, value_of), pair(1, True, value_of), changes)

@@ -8,6 +8,7 @@ from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.contract.gate import Gate, Thresholds
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.cells import expected_ks
+from privgeo_tasks.measurements.portions import FEW_BINS
 from privgeo_tasks.measurements.scores import X_AXIS, Y_AXIS, Score, ScoreBudget, Scores, Statistic, linked_columns
 from privgeo_tasks.planning.counts import CountErrors
 from privgeo_tasks.privacy.accounting import Charge
@@ -113,7 +114,7 @@ def _typical(column: Column, expected: float, rows: int) -> float:
     """Drawing adds to the noise. It is more even than independent draws are, until there are many categories."""
     count = column.category_count
     drawing = min(DRAW_ERROR * count, INDEPENDENT_DRAW_ERROR * math.sqrt(count)) / math.sqrt(rows)
-    is_wide = column.is_ordered and _value_count(column) > effort.FEW_BINS
+    is_wide = column.is_ordered and _value_count(column) > FEW_BINS
     return min(math.hypot(expected * (TYPICAL_OF_MANY if is_wide else TYPICAL_OF_FEW), drawing), 1)
 
 
