@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privgeo_tasks.contract import Window
+from privgeo_tasks.contract.columns import EARLIEST_S, LATEST_S
 from privgeo_tasks.measurements.records import Floats
 
 OFFSET_STEP_S = 900  # clocks change on quarter hours
-KNOWN_S = (-62_135_424_000, 253_402_128_000)  # the years 1 to 9999, less two days at each end for any offset
 
 
 def to_instants(clock_s: Floats, timezone: str, fold: int = 0) -> Floats:
@@ -55,7 +55,10 @@ def _passes(clock_s: Floats, timezone: str) -> tuple[Floats, Floats]:
 
 
 def _offsets(seconds: Floats, in_zone: Callable[[datetime], datetime]) -> Floats:
-    steps, positions = np.unique(np.nan_to_num(seconds).clip(*KNOWN_S) // OFFSET_STEP_S, return_inverse=True)
+    # Python's dates end with the years 1 and 9999.
+    steps, positions = np.unique(
+        np.nan_to_num(seconds).clip(EARLIEST_S, LATEST_S) // OFFSET_STEP_S, return_inverse=True
+    )
     epoch = datetime.fromtimestamp(0, UTC)
     offsets = [in_zone(epoch + step).utcoffset() for step in (steps * OFFSET_STEP_S).astype("timedelta64[s]").tolist()]
     return np.array(offsets, "timedelta64[s]").astype(np.float64)[positions]
