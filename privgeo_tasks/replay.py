@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
 
 from privgeo_tasks import pipeline, processor, raw_records
+from privgeo_tasks.confidential.curator import UnrepeatableError
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Booking, Ledger, admission
@@ -13,6 +13,12 @@ from privgeo_tasks.measurements import questions
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.release import certificate, promotion
 from privgeo_tasks.stages import STAGES
+
+CANNOT_REPEAT = (
+    "This release cannot be replayed here: another version of privgeo or of a library made its measurements, or "
+    "another processor did and their questions are not stored. The release stands, and `privgeo verify` checks it. "
+    "To replay it, use the version and the kind of processor that made it."
+)
 
 
 class _WatchedLedger(Ledger):
@@ -32,8 +38,7 @@ def replay(job: Job) -> None:
 
     The ledger is read-only throughout, so only measurements that were paid for can be made again.
     """
-    ledger = cast(_WatchedLedger, _WatchedLedger.of(job.home, read_only=True))
-    with ledger:
+    with _WatchedLedger.of(job.home, read_only=True) as ledger:
         account = ledger.account(job.dataset)
         booking = account and account.bookings.get(job.label)
         if not account or not booking or not booking.promoted_files:
@@ -48,6 +53,8 @@ def replay(job: Job) -> None:
             try:
                 for stage in STAGES[:-1]:
                     pipeline.do_work(twin, ledger, stage)
+            except UnrepeatableError as error:
+                raise InputError(" ".join([CANNOT_REPEAT, *_changes(job, booking)])) from error
             except InputError as error:
                 message = error.message.replace(str(twin.work), str(job.work))
                 raise InputError(" ".join([message, *_changes(job, booking)]), error.detail) from error

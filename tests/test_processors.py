@@ -19,6 +19,7 @@ from privgeo_tasks.stages import STAGES
 from privgeo_tasks.synthesis.points import PointModel
 from tests.orchestration import images
 from tests.support import town
+from tests.test_stored_formats import stored  # noqa: F401
 
 # A last bit tips a choice only now and then. The larger errors tip many, so that no test rests on luck.
 LAST_BITS, MANY_BITS = 2.0**-50, 2.0**-6
@@ -248,8 +249,17 @@ def test_a_release_without_stored_questions_replays(job):
     shutil.rmtree(job.work / "questions")
 
     replay.replay(job)
-    with another_processor(), pytest.raises(InputError, match="processor that made it was not recorded"):
+    with another_processor(), pytest.raises(InputError, match=r"release stands.* was not recorded"):
         replay.replay(job)
+
+
+def test_a_release_of_the_first_version_is_clearly_not_replayed(stored):  # noqa: F811
+    spent, promoted = spending(stored), files.digest_folder(stored.release)
+
+    with pytest.raises(InputError, match=r"another version of privgeo.* The release stands"):
+        replay.replay(stored)
+
+    assert (spending(stored), files.digest_folder(stored.release)) == (spent, promoted)
 
 
 def test_the_task_image_pins_every_library_that_chooses_by_processor():

@@ -33,6 +33,10 @@ class Question:
     parameters: str | bytes = b""  # all else that says what was asked, such as bin edges
 
 
+class UnrepeatableError(InputError):
+    """A stage would measure something other than what its label has paid for."""
+
+
 class Curator:
     def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
         self.job, self.contract = job, job.contract.within(job.window)
@@ -130,10 +134,10 @@ class Curator:
         except InputError as error:
             raise self._refusal() from error
 
-    def _refusal(self) -> InputError:
+    def _refusal(self) -> UnrepeatableError:
         """Leaves the label as it was, so that the version and processor that began it can still finish it."""
         self._questions.withdraw()
-        return InputError(
+        return UnrepeatableError(
             f"`{self._stage}` cannot repeat the measurements that {self.job.label!r} has paid for: another version of "
             "privgeo or of a library made them, or another processor did and their questions are not stored. Nothing "
             "more was spent. Use the version and the kind of processor that began the label, or give a new --label, "
