@@ -123,7 +123,8 @@ def test_a_begun_label_finishes_within_what_it_reserved(begun, label):
     except PrivgeoError as refusal:
         if label != "synthesizing":  # which has paid for some answers, to questions that may since have changed
             raise
-        assert "has paid for other measurements" in refusal.message
+        assert "has paid for" in refusal.message
+        assert "give a new --label" in refusal.message
     else:
         assert verification.faults(job.release) == []
 
