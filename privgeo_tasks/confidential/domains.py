@@ -93,9 +93,10 @@ def _find_bounds(curator: Curator, asked: Mapping[str, Measurement]) -> dict[str
     all_bins = [domains.unbounded_bins(name, column) for name, column in columns.items()]
     exact_counts = curator.total(partial(_count_bins, all_bins), columns)
     answers = curator.answer(list(map(Question, asked.values(), exact_counts)))
-    for name, bins, noisy_counts in zip(asked, all_bins, answers, strict=True):
-        occupied = domains.occupied_bins(bins, noisy_counts.astype(float), curator.scale(asked[name]))
-        found[name] = domains.with_bounds(columns[name], domains.occupied_range(bins, occupied))
+    for name, bins, answer in zip(asked, all_bins, answers, strict=True):
+        noisy_counts = answer.astype(float)
+        occupied = domains.occupied_bins(bins, noisy_counts, curator.scale(asked[name]))
+        found[name] = domains.with_bounds(columns[name], bins, noisy_counts, occupied)
     return found
 
 

@@ -40,8 +40,7 @@ def causes(contract: Contract, snapshot: Snapshot) -> list[str]:
     for name, measurement in declare(contract, charges).items():
         sigma = measurement.scale(charges[CHARGE])
         if columns[name].is_ordered:
-            seen = _Search.rehearse(snapshot, columns[name], domains.unbounded_bins(name, columns[name]), sigma)
-            found, reason = domains.with_bounds(columns[name], seen.bounds), seen.loss("Declare its `bounds`")
+            found, reason = _rehearse_bounds(snapshot, name, columns[name], sigma)
         else:
             threshold = value_threshold(sigma, contract.privacy.max_records, measurement.delta)
             found, reason = _rehearse_values(snapshot, name, columns[name], threshold, sigma)
@@ -53,6 +52,14 @@ def causes(contract: Contract, snapshot: Snapshot) -> list[str]:
         for name, reason in reasons.items()
         if reason and name not in contract.accept.lost
     ]
+
+
+def _rehearse_bounds(snapshot: Snapshot, name: str, column: Column, sigma: float) -> tuple[domains.Found, str | None]:
+    """The bounds that would be found, and why they would cut off too much, if so."""
+    seen = _Search.rehearse(snapshot, column, domains.unbounded_bins(name, column), sigma)
+    found = domains.with_bounds(column, seen.bins, seen.exact_counts, seen.occupied)
+    is_searched_again = found.column.bounds == domains.WIDEST_BOUNDS[column.type]
+    return found, None if is_searched_again else seen.loss("Declare its `bounds`")
 
 
 def _rehearse_values(
@@ -92,8 +99,8 @@ def _margin_losses(
         name, sigma = bins.variable.column, least_sigma / math.sqrt(portions[index] * search.SEARCH)
         seen = _Search.rehearse(snapshot, columns[name], bins, sigma)
         if search.needs_range(bins.variable, rare_shares[index]):
-            yield name, seen.loss("Narrow its `bounds`")
-        elif bins.variable.nullable and seen.bounds is None:
+            yield name, seen.loss("Narrow its `bounds`" if contract.columns[name].bounds else "Declare its `bounds`")
+        elif bins.variable.nullable and not seen.occupied.any():
             yield name, seen.loss("Release more records at once")
 
 
@@ -116,51 +123,41 @@ def _rare_shares(snapshot: Snapshot, part: int, columns: Mapping[str, Column], v
 class _Search:
     """What a search for a column's values would very likely find."""
 
-    bounds: tuple[float, float] | None
-    present: int
-    missed: int  # beyond the bounds
-    too_large: int
-    on_mode: int
+    bins: Bins
+    exact_counts: Floats
+    on_mode: int  # how many values equal the median, which is the mode if most records share one value
+    occupied: domains.Mask
 
     @classmethod
     def rehearse(cls, snapshot: Snapshot, column: Column, bins: Bins, sigma: float) -> "_Search":
-        exact_counts, on_mode = _count(snapshot, column, bins)
-        occupied = domains.occupied_bins(bins, exact_counts.astype(float), sigma, SPARE_SIGMAS)
-        bounds, counts, too_large = (
-            domains.occupied_range(bins, occupied),
-            exact_counts[:-1],
-            domains.is_too_large(bins),
-        )
-        is_found = occupied | ((bins.edges[:-1] >= bounds[0]) & (bins.edges[1:] <= bounds[1]) if bounds else False)
-        return cls(bounds, int(counts.sum()), int(counts[~is_found].sum()), int(counts[too_large].sum()), on_mode)
+        parts = list(parallel.each(partial(_count_part, snapshot, column, bins), range(snapshot.parts)))
+        exact_counts = np.sum([counts for counts, _ in parts], axis=0, dtype=float)
+        occupied = domains.occupied_bins(bins, exact_counts, sigma, SPARE_SIGMAS)
+        return cls(bins, exact_counts, sum(on_mode for _, on_mode in parts), occupied)
 
     def loss(self, remedy: str) -> str | None:
-        allowed = min(MOST_MISSED * self.present, MOST_MISSED_OFF_MODE * (self.present - self.on_mode))
-        if self.missed <= allowed:
+        """Why too many values would be missed, with the remedy, or None."""
+        counts, is_found, starts = self.exact_counts[:-1], self.occupied, self.bins.edges[:-1]
+        is_too_large = domains.is_too_large(self.bins)
+        if bounds := domains.occupied_range(self.bins, self.occupied):
+            is_found = is_found | ((bounds[0] <= starts) & (starts < bounds[1]) & ~is_too_large)
+        present, missed, too_large = (int(counts[which].sum()) for which in (slice(None), ~is_found, is_too_large))
+        allowed = min(MOST_MISSED * present, MOST_MISSED_OFF_MODE * (present - self.on_mode))
+        if missed <= allowed:
             return None
-        if self.too_large > allowed:
+        if too_large > allowed:
             return (
-                f"{self.too_large:,} of its values are too large to be held exactly (over 9e15 for an integer, or "
-                "1e100 for a number). Give large integers `type: number`, or remove the column if it is an id."
+                f"{too_large:,} of its values are over 9e15, and too large to be held exactly as integers. "
+                "Write `type: number`, or remove the column if it is an id."
             )
-        if self.bounds is None:
-            outcome = (
-                f"its {self.present:,} values are too few to be told from the noise, so it would hold none of them"
-            )
+        if bounds is None:
+            outcome = f"its {present:,} values are too few to be told from the noise, so it would hold none of them"
         else:
             outcome = (
-                f"{self.missed:,} of its {self.present:,} values are too thinly spread to be told from the noise, "
+                f"{missed:,} of its {present:,} values are too thinly spread to be told from the noise, "
                 "so they would be clamped to the range of the rest"
             )
         return f"{outcome}. {remedy}, raise ε or remove the column."
-
-
-def _count(snapshot: Snapshot, column: Column, bins: Bins) -> tuple[Integers, int]:
-    """The exact count in each bin, and how many values equal the median (the mode, if most share one)."""
-    counts, on_mode = zip(
-        *parallel.each(partial(_count_part, snapshot, column, bins), range(snapshot.parts)), strict=True
-    )
-    return np.sum(counts, axis=0), sum(on_mode)
 
 
 def _count_part(snapshot: Snapshot, column: Column, bins: Bins, part: int) -> tuple[Integers, int]:

@@ -17,7 +17,7 @@ FALSE_BINS = 1e-3  # the chance that noise alone makes some bin look occupied
 NEIGHBOUR_SIGMAS = 2  # enough for a bin next to one that is occupied
 RUN_LENGTHS = (1, 2, 3, 4, 6)  # of neighbouring bins that may stand out together
 MAGNITUDE_RATIO = 4.0  # from one edge to the next; a lower one spreads a sparse column over too many bins
-EXPONENTS = np.arange(-20, 167)  # from 1e-12 to the largest number
+EXPONENTS = np.arange(-60, 167)  # from 1e-36 to the largest number
 WIDEST_BOUNDS = {
     "number": (-LARGEST_NUMBER, LARGEST_NUMBER),
     "integer": (-LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER),
@@ -39,16 +39,17 @@ def with_values(column: Column, common: list[str]) -> Found:
     return Found(column.model_copy(update={"values": values}), holds_only_other=not common)
 
 
-def with_bounds(column: Column, bounds: tuple[float, float] | None) -> Found:
-    """The column with the `occupied_range` that was found for it.
+def with_bounds(column: Column, bins: Bins, noisy_counts: Floats, occupied: Mask) -> Found:
+    """The column with bounds around the occupied bins.
 
-    Without a range, it gets the widest bounds, in which its margin searches again. If not even zero was seen, it
-    also becomes nullable, so that a second failure releases nulls.
+    A column that is mostly null or zero gets the widest bounds instead, since its margin searches again with more
+    budget. If nothing at all was seen, it also becomes nullable, so that a second failure releases nulls.
     """
-    if bounds is None or bounds[0] == bounds[1]:
-        column = column.model_copy(update={"nullable": column.nullable or bounds is None})
-        bounds = WIDEST_BOUNDS[column.type]
-    return Found(column.model_copy(update={"bounds": tuple(map(float, bounds))}))
+    rare = noisy_counts[:-1][occupied & ~is_zero(bins)].sum()
+    is_sparse = rare <= max(noisy_counts[-1] + noisy_counts[:-1][is_zero(bins)].sum(), 0)
+    low, high = (not is_sparse and occupied_range(bins, occupied)) or WIDEST_BOUNDS[column.type]
+    changes = {"bounds": (float(low), float(high)), "nullable": column.nullable or not occupied.any()}
+    return Found(column.model_copy(update=changes))
 
 
 def unbounded_bins(name: str, column: Column) -> Bins:
@@ -57,9 +58,10 @@ def unbounded_bins(name: str, column: Column) -> Bins:
 
 
 def magnitude_bins(variable: Variable) -> Bins:
-    """Bins between signed powers of four. Zero has its own, and so have the values too large for the type."""
-    powers, limit = MAGNITUDE_RATIO ** EXPONENTS[(EXPONENTS > 0) | (not variable.is_whole)], _limit(variable)
-    cuts = np.unique([*-powers, 0, *powers, limit, *just_above(variable, np.array([-limit, 0.0]))])
+    """Bins between signed powers of four. Zero has its own, and so have integers too large to be held exactly."""
+    powers = MAGNITUDE_RATIO ** EXPONENTS[(EXPONENTS > 0) | (not variable.is_whole)]
+    limits = [1 - LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER] if variable.is_whole else []
+    cuts = np.unique([*-powers, 0, *just_above(variable, np.zeros(1)), *powers, *limits])
     return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])
 
 
@@ -70,8 +72,8 @@ def is_zero(bins: Bins) -> Mask:
 
 
 def is_too_large(bins: Bins) -> Mask:
-    """Which of the `magnitude_bins` hold values that the type cannot hold exactly."""
-    return np.abs(bins.edges[:-1]) >= _limit(bins.variable)
+    """Which of the `magnitude_bins` hold integers that cannot be held exactly."""
+    return (np.abs(bins.edges[:-1]) >= LARGEST_EXACT_INTEGER) & bins.variable.is_whole
 
 
 def occupied_bins(bins: Bins, noisy_counts: Floats, sigma: float, spare_sigmas: float = 0.0) -> Mask:
@@ -106,7 +108,3 @@ def occupied_range(bins: Bins, occupied: Mask) -> tuple[float, float] | None:
     low, high = bins.edges[:-1][spread].min(initial=0), bins.edges[1:][spread].max(initial=0)
     low, high = np.clip(MAGNITUDE_RATIO * np.array([low, high]), variable.low, variable.high).tolist()
     return low, high
-
-
-def _limit(variable: Variable) -> float:
-    return float(LARGEST_EXACT_INTEGER) if variable.is_whole else float(np.nextafter(LARGEST_NUMBER, np.inf))

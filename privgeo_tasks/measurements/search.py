@@ -1,4 +1,4 @@
-"""The first rounds of measurement, which find the values of sparse variables and of those with vast bounds.
+"""The first rounds of measurement, which find the values of sparse variables and of those with far bounds.
 
 A variable is sparse if most records are null or, in a wide range, zero. Its other values are its rare ones.
 """
@@ -20,9 +20,11 @@ from privgeo_tasks.measurements.variables import Variable
 NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls and zeros
 SEARCH = 0.3  # of the portion of a variable whose values must first be found
 SPARSE = 0.5  # the share of rare values under which a variable is sparse
+SURE_SIGMAS = 3  # so that noise alone seldom starts a search
 MOST_FOR_SPARSE = 0.25  # of the charge, for all sparse variables together, on top of their ordinary portions
 VAST = {"value": 1e9, "week": 1e5}  # bounds beyond these say nothing of where the values are
 LOOSE = 3000  # nor do bounds beyond this, for a sparse variable
+SLIVER = 1e-3  # of the bounds: nor do they, if most values lie this close to zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +42,38 @@ class Target:
 def find_targets(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Target]:
     """Count nulls and zeros, share out the budget, and search for the values that could be missed."""
     all_bins = [finest_bins(variable) for variable in variables]
-    portions, rare_shares = margin_portions(all_bins, surveyor.sigma, size), np.ones(len(variables))
-
-    counted = [index for index, variable in enumerate(variables) if may_be_sparse(variable)]
-    asked = [histogram(sign_bins(variables[index]), portions[index] * NULLS) for index in counted]
-    for index, noisy in zip(counted, surveyor.measure("nulls and zeros", asked), strict=True):
-        rare = rare_count(noisy.query.table[-1], noisy.noisy_sums)
-        if noisy.noisy_sums.sum() - rare > max(rare, 3 * noisy.sigma):  # so that noise alone makes nothing sparse
-            rare_shares[index] = max(rare, noisy.sigma) / size
-    rare_shares = surveyor.choose("sparse variables", rare_shares)
+    portions = margin_portions(all_bins, surveyor.sigma, size)
+    rare_shares, in_sliver = surveyor.choose("sparse variables", _first_look(surveyor, variables, portions, size))
     portions = with_more_for_sparse(portions, rare_shares)
     targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
 
-    searches = {
-        index: histogram(bins, portions[index] * SEARCH)
-        for index, variable in enumerate(variables)
-        if (bins := search_bins(variable, rare_shares[index]))
-    }
+    searches = {}
+    for index, variable in enumerate(variables):
+        if bins := domains.magnitude_bins(variable) if in_sliver[index] else search_bins(variable, rare_shares[index]):
+            searches[index] = histogram(bins, portions[index] * SEARCH)
     for index, noisy in zip(searches, surveyor.measure("column ranges", list(searches.values())), strict=True):
-        targets[index] = _after_search(targets[index], noisy, rare_shares[index])
+        targets[index] = _after_search(targets[index], noisy, rare_shares[index], in_sliver[index])
     return surveyor.choose("targets", targets)
+
+
+def _first_look(
+    surveyor: Surveyor, variables: Sequence[Variable], portions: Floats, size: int
+) -> tuple[Floats, domains.Mask]:
+    """Each variable's share of rare values (1 unless it is sparse), and whether most lie in a sliver of its bounds."""
+    asked = {}
+    for index, variable in enumerate(variables):
+        if may_be_sparse(variable) or _sliver(variable):
+            sides = [-_sliver(variable), _sliver(variable)] if _sliver(variable) else []
+            asked[index] = histogram(_cut_at(variable, [*sign_bins(variable).cuts, *sides]), portions[index] * NULLS)
+    rare_shares, in_sliver = np.ones(len(variables)), np.zeros(len(variables), np.bool_)
+    for index, noisy in zip(asked, surveyor.measure("nulls and zeros", list(asked.values())), strict=True):
+        bins, sums, least = noisy.query.table[-1], noisy.noisy_sums, SURE_SIGMAS * noisy.sigma
+        rare = rare_count(bins, sums)
+        if sums.sum() - rare > max(rare, least):
+            rare_shares[index] = max(rare, noisy.sigma) / size
+        is_small = np.maximum(-bins.edges[:-1], bins.edges[1:]) <= _sliver(bins.variable)
+        in_sliver[index] = sums[:-1][is_small & ~domains.is_zero(bins)].sum() > max(rare / 2, least)
+    return rare_shares, in_sliver
 
 
 def histogram(bins: Bins, portion: float) -> Query:
@@ -72,8 +86,7 @@ def may_be_sparse(variable: Variable) -> bool:
 
 def sign_bins(variable: Variable) -> Bins:
     """One bin for all values or, in a wide range that holds zero, one for each sign."""
-    cuts = np.append(0, just_above(variable, np.zeros(1))) if _has_wide_zero(variable) else np.empty(0)
-    return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])
+    return _cut_at(variable, [0, *just_above(variable, np.zeros(1))] if _has_wide_zero(variable) else [])
 
 
 def rare_count(bins: Bins, counts: Floats) -> float:
@@ -103,18 +116,29 @@ def search_bins(variable: Variable, rare_share: float) -> Bins | None:
     return sign_bins(variable) if rare_share < SPARSE else None
 
 
+def _cut_at(variable: Variable, cuts: Sequence[float]) -> Bins:
+    return Bins.at(variable, np.unique([cut for cut in cuts if variable.low < cut <= variable.high]).astype(float))
+
+
+def _sliver(variable: Variable) -> float:
+    """The magnitude under which values would be lost in the variable's bounds, or 0 if it allows none so small."""
+    sliver = SLIVER * max(-variable.low, variable.high)
+    is_allowed = variable.low < sliver and variable.high > -sliver and sliver > variable.is_whole
+    return sliver if variable.is_ordered and variable.part == "value" and is_allowed else 0.0
+
+
 def _has_wide_zero(variable: Variable) -> bool:
     is_wide = variable.is_ordered and (not variable.is_whole or variable.high - variable.low >= FEW_BINS)
     return is_wide and variable.part == "value" and variable.low <= 0 <= variable.high
 
 
-def _after_search(target: Target, noisy: NoisyTable, rare_share: float) -> Target:
+def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_sliver: bool) -> Target:
     """The target with what the search found: nothing, or the number of rare values and the range to clamp them to."""
     bins, variable = noisy.query.table[-1], target.bins.variable
     occupied, counted = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma), ~domains.is_zero(bins)
-    if variable.nullable and not occupied.any():
+    if variable.nullable and not occupied.any() and not in_sliver:
         return replace(target, is_null=True)
-    if needs_range(variable, rare_share):
+    if needs_range(variable, rare_share) or (in_sliver and (occupied & counted).any()):
         nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null
         low, high = domains.occupied_range(bins, occupied) or (nearest_zero, nearest_zero)
         target = replace(target, bins=finest_bins(replace(variable, low=low, high=high)))

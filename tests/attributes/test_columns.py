@@ -117,6 +117,13 @@ def test_a_sparse_column_keeps_its_values_and_their_number(bounds, rng):
     assert np.isfinite(drawn).sum() == pytest.approx(200, abs=50)
 
 
+@pytest.mark.parametrize(("bounds", "mean"), [((1, 1e7), 50), ((0, 1), 1e-15), ((-1, 1), -1e-30), ((0, 3.4e38), 50)])
+def test_values_far_inside_their_bounds_keep_their_mean(bounds, mean, rng):
+    columns = {f"c{index}": number(*bounds) for index in range(6)}
+    for drawn in synthesize(columns, {name: mean * rng.normal(1, 0.1, 1500) for name in columns}).values():
+        assert drawn.mean() / mean == pytest.approx(1, abs=0.15)
+
+
 def test_mostly_zeros_keep_their_mean_within_far_bounds(rng):
     real = np.where(np.arange(4000) % 7, 0, rng.lognormal(7.5, 1, 4000))
     assert alone(number(0, 1e9), real).mean() == pytest.approx(real.mean(), rel=0.3)

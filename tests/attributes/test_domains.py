@@ -147,6 +147,12 @@ def test_vast_bounds_are_released_with_the_right_values(tmp_path, bounds):
     assert pq.read_table(job.release / "data.parquet")["it"].to_numpy().mean() == pytest.approx(50, abs=2)
 
 
+def test_the_earliest_times_survive_a_time_zone(tmp_path):
+    column = {"type": "datetime", "bounds": ["0001-01-01", "0001-01-02"], "timezone": "Asia/Tokyo"}
+    job = job_with(tmp_path, column, np.zeros(3000, "datetime64[s]"), **{"accept.clamped": ["it"]})
+    assert released_column(job).null_count == 0
+
+
 @pytest.mark.slow
 def test_a_release_with_no_declared_domain(tmp_path):
     rng = np.random.default_rng(0)

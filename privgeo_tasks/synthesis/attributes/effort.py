@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from privgeo_tasks.contract import Column, Contract
-from privgeo_tasks.measurements import portions
 from privgeo_tasks.measurements.fine_bins import finest_bins
 from privgeo_tasks.measurements.portions import is_wide, margin_portions, whole_sigma
 from privgeo_tasks.measurements.records import Floats
@@ -15,7 +14,6 @@ from privgeo_tasks.privacy.accounting import Charge
 OUTLINE, HEAPS = 0.1, 0.2  # of a wide variable's portion
 QUANTILE_ROUNDS = {"first column quantiles": 0.2, "column quantiles": 0.5}
 SPAN_FACTOR = 1.3
-FEW_BINS = portions.FEW_BINS
 RARE_ERROR = 0.7  # of the share of a category that is lost in the noise
 UNDECLARED = {"bounds": (0.0, 1000.0), "values": tuple("abcdefghij")}  # stand-ins, for a forecast
 
