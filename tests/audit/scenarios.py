@@ -14,6 +14,7 @@ from tests.support import town
 
 WEST, SOUTH, EAST, NORTH = town.CONTRACT["extent"]
 RADIUS_M, CAP = 20, 3
+METRES_PER_DEGREE = 111_000
 ROWS = 3000
 
 EVERY_TYPE = {
@@ -99,12 +100,22 @@ class Features:
         return self._table(self._shapes())
 
     def neighbour(self, change):
-        """One feature's attributes change and, under `displace`, its vertices move by the whole radius."""
+        """One feature's attributes change and, under `displace`, its vertices move by the whole radius.
+
+        Under `independent` they move alone, and so off other features' vertices; but one that was drawn aside moves
+        onto another feature's.
+        """
         shapes, geometry = self._shapes(), self.changes["geometry"]
         feature = change.feature % len(shapes)
         if geometry["method"] == "displace":
-            xy, own = shapely.get_coordinates(shapes), shapely.get_coordinates(shapes[feature])
-            moves = (xy[:, None] == own[: 1 if geometry.get("protect") else None]).all(axis=2).any(axis=1)
+            xy, owner = shapely.get_coordinates(shapes, return_index=True)
+            own = xy[owner == feature][: 1 if geometry.get("protect") else None]
+            moves = (xy[:, None] == own).all(axis=2).any(axis=1)
+            if self._is_independent:
+                on_grid = shapely.get_coordinates(self._on_grid())
+                returns = (owner == feature) & (xy != on_grid).any(axis=1)
+                xy[returns] = on_grid[returns]
+                moves &= (owner == feature) & ~returns
             ones = np.ones(moves.sum())
             moved = Geod(ellps="WGS84").fwd(*xy[moves].T, change.bearing * ones, RADIUS_M * ones)
             xy[moves] = np.column_stack(moved[:2])
@@ -114,13 +125,33 @@ class Features:
         rows[feature] |= change.values
         return pa.Table.from_pylist(rows[::-1], table.schema)
 
+    @property
+    def _is_independent(self):
+        return "topology" not in self.changes["geometry"] and self.kind != "points"
+
     def _shapes(self):
+        """Under `independent`, every other feature has its first vertex drawn aside by half the radius."""
+        shapes = self._on_grid()
+        xy, owner = shapely.get_coordinates(shapes, return_index=True)
+        is_first = (xy == xy[np.searchsorted(owner, owner)]).all(axis=1)
+        xy[is_first & (owner % 2 == 1) & self._is_independent, 1] += RADIUS_M / 2 / METRES_PER_DEGREE
+        return shapely.set_coordinates(shapes, xy)
+
+    def _on_grid(self):
         lon, lat = np.linspace(10.65, 10.85, 21), np.linspace(59.87, 59.98, 21)
         column, row = np.indices((20, 20)).reshape(2, -1)
         boxes = shapely.box(lon[column], lat[row], lon[column + 1], lat[row + 1])
-        if self.kind == "lines":
-            return shapely.linestrings(shapely.get_coordinates(boxes).reshape(-1, 5, 2)[:, :3])
-        return shapely.centroid(boxes) if self.kind == "points" else boxes
+        corners = shapely.get_coordinates(boxes).reshape(-1, 5, 2)
+        lines = shapely.linestrings(corners[:, :3])
+        ponds = (corners + 2 * corners[:, :4].mean(axis=1, keepdims=True)) / 3
+        with_ponds = shapely.polygons(shapely.linearrings(corners), shapely.linearrings(ponds)[:, None])
+        return {
+            "points": shapely.centroid(boxes),
+            "lines": lines,
+            "polygons": boxes,
+            "multi-part lines": shapely.multilinestrings(lines.reshape(2, -1).T),
+            "multi-part polygons": shapely.multipolygons(np.column_stack([with_ponds[:200], boxes[200:]])),
+        }[self.kind]
 
     def _table(self, shapes):
         geo = b'{"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": {"encoding": "WKB"}}}'
@@ -144,5 +175,8 @@ SCENARIOS = {
     "displaced points": _features("points", method="displace"),
     "displaced network": _features("lines", method="displace", topology="network", protect="vertex"),
     "displaced coverage": _features("polygons", method="displace", topology="coverage"),
+    "independent multi-part lines": _features("multi-part lines", method="displace"),
+    "independent multi-part polygons": _features("multi-part polygons", method="displace"),
+    "multi-part coverage": _features("multi-part polygons", method="displace", topology="coverage"),
     "public polygons": _features("polygons", EVERY_TYPE | NO_DOMAINS, method="public", topology="coverage"),
 }
