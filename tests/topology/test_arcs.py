@@ -1,16 +1,24 @@
 """Under `displace`, every arc becomes the same number of segments, whatever its sweep."""
 
+import json
 import math
 import struct
+from contextlib import closing
 
 import numpy as np
+import psycopg2
 import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
 import pytest
 import shapely
 
 from privgeo_tasks.confidential import arcs
+from tests.support import town
+from tests.support.postgis import PostGIS
 
 VERTICES = arcs.SEGMENTS_PER_ARC + 1
+UTM = "EPSG:25832"
 
 
 def curve(kind, points):
@@ -66,3 +74,33 @@ def test_curves_of_every_type_keep_their_parts_and_lose_z():
 )
 def test_a_damaged_curve_is_unreadable(row):
     assert straightened(row).tolist() == [None]
+
+
+@pytest.mark.parametrize("name", ["bends.gpkg", "bends.fgb"])
+def test_no_displaced_arc_shows_its_sweep_in_its_vertex_count(name, tmp_path):
+    bends = [arc(degrees, 300, (597_000 + 10 * degrees, 6_643_000)) for degrees in (10, 45, 170, 300)]
+    pyogrio.write_arrow(pa.table({"g": bends}), tmp_path / name, geometry_name="g", geometry_type="Unknown", crs=UTM)
+    assert released_vertex_counts({"path": name}, tmp_path) == [VERTICES] * len(bends)
+
+
+def released_vertex_counts(source, folder):
+    changes = {"source": source, "columns": {}, "geometry": {"method": "displace", "radius_m": 0.001}}
+    (folder / "bends.yaml").write_text(json.dumps(town.declared(changes)))
+    written = pq.read_table(town.release(folder / "bends.yaml").release / "data.parquet")["geometry"]
+    return shapely.get_num_points(shapely.from_wkb(written.to_numpy())).tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("postgis")
+def test_nor_does_one_from_postgis(tmp_path, monkeypatch):
+    server = PostGIS()
+    try:
+        monkeypatch.setenv("PRIVGEO_SOURCE_URL", url := server.new_database())
+        with closing(psycopg2.connect(url)) as connection, connection, connection.cursor() as cursor:
+            cursor.execute("CREATE EXTENSION postgis; CREATE TABLE bends (geom geometry(CircularString, 25832))")
+            for degrees in (10, 170):
+                bend = arc(degrees, 300, (597_000, 6_643_000))
+                cursor.execute("INSERT INTO bends VALUES (ST_GeomFromWKB(%s, 25832))", [bend])
+        assert released_vertex_counts({"table": "bends"}, tmp_path) == [VERTICES] * 2
+    finally:
+        server.remove()

@@ -113,6 +113,14 @@ def test_features_just_outside_are_counted_and_not_refused(origin):
     assert (counts[features.AT_EDGE], counts[features.FAR], counts[features.OUTSIDE]) == (3, 1, 4)
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({}, "accept.repeated_geometry"), ({"sigma_m": 1}, "the mean"), ({"topology": "disjoint"}, "Dissolve")],
+)
+def test_one_row_for_each_case_on_its_polygon(options, cause, refusal, tmp_path):
+    assert cause in refusal(layers.Layer(np.array(SQUARES * 30)).write(tmp_path, **options)).message
+
+
 def test_too_many_vertices(refusal, tmp_path, monkeypatch):
     monkeypatch.setattr(features, "MAX_VERTICES", 100)
     layer = layers.Layer(np.array([*SQUARES, shapely.segmentize(SQUARES[0], 1)]))

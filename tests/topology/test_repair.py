@@ -4,13 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
 import shapely
 
 from privgeo_tasks import parallel
 from privgeo_tasks.topology import overlay, untangling
-from privgeo_tasks.topology.reprojected import refitted
 from tests.support import layers, town
 
 
@@ -90,14 +90,18 @@ def test_a_street_that_ends_on_another_still_meets_it(tmp_path):
     assert len(layers.neighbours(released.written)) == len(lanes) + 1
 
 
-def test_polygons_that_overlap_on_another_map_are_cut_to_fit():
+def test_polygons_that_would_overlap_in_the_crs_of_an_export_are_cut_to_fit(tmp_path):
     def overlaps(polygons):
         return shapely.relate_pattern(polygons[:, None], polygons, "T********").sum() - len(polygons)
 
-    moved = layers.Layer(shapely.transform(bricks(6), lambda xy: 100 * xy)).stored()
-    mended = refitted(moved, False, parallel.executor())
-    assert overlaps(moved) > 0 == overlaps(mended)
-    assert shapely.area(mended) == pytest.approx(shapely.area(moved), rel=1e-3)
+    layer = layers.Layer(shapely.transform(bricks(6), lambda xy: 100 * xy), crs="EPSG:25832")
+    on_the_grid = shapely.transform(layer.geometries, lambda xy: xy + np.array([597_000, 6_643_000]))
+    layer.stored = lambda: on_the_grid
+    released = layer.release(tmp_path, {"output": {"formats": ["gpkg"], "crs": "EPSG:3857"}}, topology="disjoint")
+    plainly_moved = geopandas.GeoSeries(released.written, crs=layer.crs).to_crs(3857).to_numpy()
+    exported = geopandas.read_file(released.job.release / "data.gpkg").geometry.to_numpy()
+    assert overlaps(released.written) == overlaps(exported) == 0 < overlaps(plainly_moved)
+    assert shapely.area(exported) == pytest.approx(shapely.area(plainly_moved), rel=1e-3)
 
 
 def test_a_bay_that_is_shut_is_reopened_and_not_filled(tmp_path):
