@@ -16,7 +16,8 @@ RUN groupadd --non-unique --gid "$PRIVGEO_GID" privgeo \
 ENV PRIVGEO_HOME=/var/lib/privgeo PROJ_NETWORK=OFF PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 # OpenBLAS, NumPy and the C library each pick routines by processor, and those round differently. These are the
 # ones for x86-64-v2, the least that NumPy runs on, so every x86-64 host releases the same rows.
-ENV OPENBLAS_CORETYPE=Nehalem NPY_ENABLE_CPU_FEATURES=X86_V2 GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX,-AVX2,-FMA,-FMA4
+ENV OPENBLAS_CORETYPE=Nehalem OPENBLAS_NUM_THREADS=1 NPY_ENABLE_CPU_FEATURES=X86_V2 \
+    GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX,-AVX2,-FMA,-FMA4
 WORKDIR /opt/privgeo
 COPY pyproject.toml requirements.lock README.md ./
 COPY examples examples

@@ -40,7 +40,7 @@ def write_contracts(folder):
     days = [date.today() - timedelta(days=row % 70) for row in range(ROWS)]
     kinds = [PLANTED, *table["kind"].to_pylist()[1:]]
     table = table.drop_columns(["day", "kind"]).append_column("day", pa.array(days)).append_column("kind", [kinds])
-    town.write(folder, {"privacy.epsilon": 2, "privacy.budget.epsilon": 40}, table)
+    town.write(folder, {"privacy.epsilon": 2, "privacy.budget.epsilon": 40, "accept.likely_block": True}, table)
     scheduled = {"dataset": "recent", "schedule": "@monthly", "privacy.epsilon": 2, "gate.max_ks": 0.2}
     scheduled["time"] = {"column": "day", "timezone": "Europe/Oslo", "settle": "2 days"}
     tight = {"dataset": "tight", "privacy.budget": {"epsilon": 1, "delta": 1e-6}}

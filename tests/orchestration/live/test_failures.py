@@ -28,19 +28,23 @@ def move_a_point_out_to_sea(cluster, label):
     pq.write_table(table.set_column(table.column_names.index("geometry"), table.field("geometry"), points), path)
 
 
-def lose_a_charge(cluster, label):
+def add_a_charge(cluster, label):
+    """Then the label has spent more than its contract claims."""
+    entry = next(entry for entry in cluster.history("town", label) if entry.kind == "charged")
+    charges = entry.facts["charges"]
+    facts = entry.facts | {"charges": [*charges, charges[0] | {"name": "stray", "amount": 3}]}
     with closing(psycopg2.connect(cluster.urls["ledger_owner"])) as connection, connection:
         connection.cursor().execute(
             "ALTER TABLE ledger_entries DISABLE TRIGGER append_only;"
-            "UPDATE ledger_entries SET facts = %s WHERE kind = 'charged' AND label = %s;"
+            "UPDATE ledger_entries SET facts = %s WHERE hash = %s;"
             "ALTER TABLE ledger_entries ENABLE TRIGGER append_only",
-            [json.dumps({"charges": []}), label],
+            [json.dumps(facts), entry.hash],
         )
 
 
 def test_each_check_of_the_gate_fails_the_run_whatever_is_then_marked_a_success(cluster):
     cluster.engine.before["geometry", "gate"] = [lambda container: move_a_point_out_to_sea(cluster, "geometry")]
-    cluster.engine.before["budget", "gate"] = [lambda container: lose_a_charge(cluster, "budget")]
+    cluster.engine.before["budget", "gate"] = [lambda container: add_a_charge(cluster, "budget")]
     runs = {check: cluster.trigger("town", label=check) for check in ("geometry", "budget")}
     runs["KS"] = cluster.trigger("town", label="KS", epsilon=0.01)
     cluster.expect("failed", *runs.values())
