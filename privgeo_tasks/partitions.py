@@ -1,6 +1,7 @@
 """Checkpoints: numbered Parquet files of numeric columns, each whole or absent."""
 
 import hashlib
+import io
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -53,8 +54,7 @@ def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
 
     Another processor may fit another model, and a release must not mix the rows of two.
     """
-    # The pickle is only hashed. A single partition is simply made again.
-    stamp, maker = folder / "unfinished", hashlib.sha256(pickle.dumps(make)).digest() if count > 1 else b""
+    stamp, maker = folder / "unfinished", _digest(make) if count > 1 else b""  # one partition is simply made again
     if not (maker and stamp.exists() and stamp.read_bytes() == maker):
         for path in [stamp, *listed(folder)]:
             path.unlink(missing_ok=True)
@@ -63,6 +63,19 @@ def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
     missing = [index for index in range(count) if not _is_whole(path_of(folder, index))]
     list(parallel.each(partial(_make_and_write, folder, make), missing))
     stamp.unlink(missing_ok=True)
+
+
+class _SteadyPickler(pickle.Pickler):
+    """Writes sets in order, since each process orders them its own way."""
+
+    def persistent_id(self, value: Any) -> list[str] | None:
+        return sorted(map(repr, value)) if isinstance(value, set | frozenset) else None
+
+
+def _digest(make: Callable[[int], Columns]) -> bytes:
+    """A digest of a function and of the model that it holds. The pickle is only hashed, never stored."""
+    _SteadyPickler(pickled := io.BytesIO()).dump(make)
+    return hashlib.sha256(pickled.getbuffer()).digest()
 
 
 def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) -> None:

@@ -22,7 +22,7 @@ from tests.support import town
 from tests.test_stored_formats import stored  # noqa: F401
 
 # A last bit tips a choice only now and then. The larger errors tip many, so that no test rests on luck.
-LAST_BITS, MANY_BITS = 2.0**-50, 2.0**-6
+LAST_BITS, MANY_BITS = 2.0**-23, 2.0**-6  # part of the fit is in single precision
 
 
 @contextmanager
@@ -133,7 +133,8 @@ def test_a_retry_of_the_scores_asks_the_same(job, monkeypatch):
     assert spending(job) == spent
 
 
-def test_replay_checks_every_measurement_and_names_the_processor(job):
+@pytest.mark.parametrize("error", [LAST_BITS, MANY_BITS])
+def test_replay_checks_every_measurement_and_names_the_processor(job, error):
     with answers() as first:
         pipeline.run(job)
     for stage in STAGES:
@@ -141,7 +142,7 @@ def test_replay_checks_every_measurement_and_names_the_processor(job):
     count = len(spending(job)[1])
 
     replay.replay(job)
-    with another_processor(), answers() as second, pytest.raises(PrivgeoError) as differs:
+    with another_processor(error), answers() as second, pytest.raises(PrivgeoError) as differs:
         replay.replay(job)
 
     assert second == first
@@ -183,8 +184,8 @@ def test_the_same_noise_never_shows_a_second_set_of_cells(job, monkeypatch):
 class Fit:
     made, dies_at = [], None
 
-    def __init__(self, value):
-        self.value = value
+    def __init__(self, value, names):
+        self.value, self.names = value, set(names)
 
     def __call__(self, index):
         if index == Fit.dies_at:
@@ -197,11 +198,11 @@ class Fit:
 def test_a_retry_keeps_partitions_only_of_the_very_same_fit(tmp_path, monkeypatch, value, made):
     monkeypatch.setattr(Fit, "dies_at", 2)
     with pytest.raises(TimeoutError):
-        partitions.write_all(tmp_path / "rows", 3, Fit(1.0))
+        partitions.write_all(tmp_path / "rows", 3, Fit(1.0, [0, 8]))
     monkeypatch.setattr(Fit, "dies_at", None)
     monkeypatch.setattr(Fit, "made", [])
 
-    partitions.write_all(tmp_path / "rows", 3, Fit(value))
+    partitions.write_all(tmp_path / "rows", 3, Fit(value, [8, 0]))  # the same set, in another order
 
     assert sorted(Fit.made) == made
     assert [partitions.read(path)["x_m"][0] for path in sorted((tmp_path / "rows").iterdir())] == [value] * 3
