@@ -121,6 +121,33 @@ def test_a_record_with_a_nan_does_not_show_in_the_weights():
     assert all(weights.isfinite().all() for weights in training.model.parameters())
 
 
+def test_rows_that_are_stacked_twice_take_no_step():
+    import torch
+
+    training = start_training()
+    before = [weights.detach().clone() for weights in training.model.parameters()]
+    (rows,) = next(training.batches(torch.ones(2000, 2)))
+    training.model(torch.cat([rows, rows])).mean().backward()
+
+    with pytest.raises(InputError, match="count twice"):
+        training.optimizer.step()
+    assert all(map(torch.equal, before, training.model.parameters()))
+
+
+def test_an_embedding_trains_on_batches_that_may_be_empty():
+    import torch
+
+    training = start_training(layers=[torch.nn.Embedding(9, 2)], steps=40)
+    sizes = []
+    for (rows,) in training.batches(torch.arange(30) % 9):
+        with torch.autocast("cpu"):
+            training.model(rows).mean().backward()
+            training.optimizer.step()
+        sizes.append(len(rows))
+
+    assert min(sizes) == 0 < max(sizes) and all(weights.isfinite().all() for weights in training.model.parameters())
+
+
 def test_a_second_pass_over_one_batch_is_refused():
     import torch
 

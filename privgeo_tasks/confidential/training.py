@@ -75,7 +75,7 @@ class Training:
             rows = torch.from_numpy(np.flatnonzero(chances <= max(int(self._sample_rate * 2**64) - 1, 0)))
             self.optimizer.zero_grad(set_to_none=True)  # one step must not hold two batches
             model_guards.forget_batch(self.model)
-            self.optimizer.has_fresh_batch = True
+            self.optimizer.fresh_batch_size = len(rows)
             yield [tensor[rows] for tensor in tensors]
         model_guards.forget_batch(self.model)
 
@@ -85,7 +85,7 @@ class _PaidOptimizer(DPOptimizer):  # type: ignore[misc]
 
     def __init__(self, optimizer: torch.optim.Optimizer, model: torch.nn.Module, multiplier: float, **clipping: float):
         super().__init__(optimizer, noise_multiplier=0, **clipping)
-        self.has_fresh_batch = False
+        self.fresh_batch_size: int | None = None  # of the batch whose step is yet to be taken
         self._model, self._multiplier = model, multiplier
         optimizer.register_step_pre_hook(self._before_wrapped_step)
 
@@ -94,16 +94,21 @@ class _PaidOptimizer(DPOptimizer):  # type: ignore[misc]
         if closure := kwargs.pop("closure", rest[0] if rest else None):
             with torch.enable_grad():
                 closure()
-        if self.has_fresh_batch or any(weights.grad_sample is not None for weights in self.params):
+        if self.fresh_batch_size is not None or any(weights.grad_sample is not None for weights in self.params):
             self.pre_step()
         return (optimizer,), kwargs
 
     def pre_step(self, closure: object = None) -> bool:
         """Put the noisy gradient on each parameter, and leave nothing else of the batch."""
+        batch_size, self.fresh_batch_size = self.fresh_batch_size, None
         try:
-            if not self.has_fresh_batch:
+            if batch_size is None:
                 raise BudgetRefused("This step was not paid for. Take one step for each batch, until they run out.")
-            self.has_fresh_batch = False
+            if any(len(gradients) > batch_size for gradients in self.grad_samples):
+                raise InputError(
+                    "A layer saw more rows than the batch has, so a record could count twice. "
+                    "Pass each row once, and keep the records along the first axis."
+                )
             with torch.autocast(self.params[0].device.type, enabled=False):
                 return bool(super().pre_step())
         finally:
