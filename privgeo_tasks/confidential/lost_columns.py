@@ -6,7 +6,7 @@ for the custodian only.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -98,10 +98,11 @@ def _margin_losses(
     for index, bins in searched.items():
         name, sigma = bins.variable.column, least_sigma / math.sqrt(portions[index] * search.SEARCH)
         seen = _Search.rehearse(snapshot, columns[name], bins, sigma)
-        if search.needs_range(bins.variable, rare_shares[index]):
+        found_count = seen.exact_counts[:-1][seen.occupied].sum()
+        if search.is_too_faint(bins.variable, found_count - SPARE_SIGMAS * sigma, sigma):
+            yield name, replace(seen, occupied=np.zeros_like(seen.occupied)).loss("Release more records at once")
+        elif search.needs_range(bins.variable, rare_shares[index]):
             yield name, seen.loss("Narrow its `bounds`" if contract.columns[name].bounds else "Declare its `bounds`")
-        elif bins.variable.nullable and not seen.occupied.any():
-            yield name, seen.loss("Release more records at once")
 
 
 def _rare_shares(snapshot: Snapshot, part: int, columns: Mapping[str, Column], variables: Sequence[Variable]) -> Floats:

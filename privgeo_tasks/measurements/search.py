@@ -21,9 +21,10 @@ NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls an
 SEARCH = 0.3  # of the portion of a variable whose values must first be found
 SPARSE = 0.5  # the share of rare values under which a variable is sparse
 SURE_SIGMAS = 3  # so that noise alone seldom starts a search
+LEAST_SIGMAS = 7  # of values in a nullable variable; fewer can be detected, but noise would decide what they are
 MOST_FOR_SPARSE = 0.25  # of the charge, for all sparse variables together, on top of their ordinary portions
 VAST = {"value": 1e9, "week": 1e5}  # bounds beyond these say nothing of where the values are
-LOOSE = 3000  # nor do bounds beyond this, for a sparse variable
+LOOSE = {True: 300, False: 3000}  # by `nullable`: nor do bounds beyond this, for a sparse variable
 SLIVER = 1e-3  # of the bounds: nor do they, if most values lie this close to zero
 
 
@@ -106,7 +107,7 @@ def needs_range(variable: Variable, rare_share: float) -> bool:
     reach = max(-variable.low, variable.high)
     if not variable.is_ordered or variable.high - variable.low < reach / 2:  # magnitudes would tell nothing
         return False
-    return reach > (LOOSE if rare_share < SPARSE else VAST.get(variable.part, math.inf))
+    return reach > (LOOSE[variable.nullable] if rare_share < SPARSE else VAST.get(variable.part, math.inf))
 
 
 def search_bins(variable: Variable, rare_share: float) -> Bins | None:
@@ -114,6 +115,11 @@ def search_bins(variable: Variable, rare_share: float) -> Bins | None:
     if needs_range(variable, rare_share):
         return domains.magnitude_bins(variable)
     return sign_bins(variable) if rare_share < SPARSE else None
+
+
+def is_too_faint(variable: Variable, found_count: float, sigma: float) -> bool:
+    """Whether a search found so few values that the variable is better released as nulls."""
+    return variable.nullable and bool(found_count < LEAST_SIGMAS * sigma)
 
 
 def _cut_at(variable: Variable, cuts: Sequence[float]) -> Bins:
@@ -136,7 +142,7 @@ def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_slive
     """The target with what the search found: nothing, or the number of rare values and the range to clamp them to."""
     bins, variable = noisy.query.table[-1], target.bins.variable
     occupied, counted = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma), ~domains.is_zero(bins)
-    if variable.nullable and not occupied.any() and not in_sliver:
+    if not in_sliver and is_too_faint(variable, noisy.noisy_sums[:-1][occupied].sum(), noisy.sigma):
         return replace(target, is_null=True)
     if needs_range(variable, rare_share) or (in_sliver and (occupied & counted).any()):
         nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null

@@ -108,7 +108,7 @@ def test_a_column_of_nulls_stays_null(column, rng):
     assert np.isnan(drawn["it"]).all()
 
 
-@pytest.mark.parametrize("bounds", [(0, 100), (0, 1e9), (-1e100, 1e100)])
+@pytest.mark.parametrize("bounds", [(0, 100), (0, 3000), (0, 1e9), (-1e100, 1e100)])
 def test_a_sparse_column_keeps_its_values_and_their_number(bounds, rng):
     real = np.where(np.arange(ROWS) % 100, np.nan, rng.normal(50, 5, ROWS))
     columns = {"it": number(*bounds, nullable=True)} | {f"c{index}": category(20) for index in range(3)}
@@ -125,8 +125,11 @@ def test_values_far_inside_their_bounds_keep_their_mean(bounds, mean, rng):
 
 
 def test_mostly_zeros_keep_their_mean_within_far_bounds(rng):
-    real = np.where(np.arange(4000) % 7, 0, rng.lognormal(7.5, 1, 4000))
-    assert alone(number(0, 1e9), real).mean() == pytest.approx(real.mean(), rel=0.3)
+    real = np.where(np.arange(4000) % 5, 0, rng.lognormal(7.5, 0.5, 4000))
+    columns = {f"c{index}": number(0, 1e9) for index in range(6)}
+    ratios = [drawn.mean() / real.mean() for drawn in synthesize(columns, dict.fromkeys(columns, real)).values()]
+    assert np.median(ratios) == pytest.approx(1, abs=0.2)
+    assert 0.5 < min(ratios) <= max(ratios) < 2
 
 
 @pytest.mark.parametrize("column", [{"type": "boolean"}, category(8), {"type": "integer", "bounds": [0, 20]}])

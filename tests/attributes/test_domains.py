@@ -118,8 +118,9 @@ def test_a_column_that_would_be_lost_is_refused_before_any_charge(tmp_path, case
     [
         ({"type": "integer"}, LOST["huge integers"][1]),
         ({"type": "date", "nullable": True}, padded(np.full(10, 19_000), 3000).astype("datetime64[D]")),
+        ({"type": "integer", "nullable": True}, YEARS),
     ],
-    ids=["huge integers", "few dates"],
+    ids=["huge integers", "few dates", "few years"],
 )
 def test_a_lost_column_that_is_accepted_holds_only_nulls(tmp_path, column, values):
     job = job_with(tmp_path, column, values, **{"accept.lost": ["it"]})
