@@ -40,7 +40,7 @@ def warnings(scores: Scores, thresholds: Thresholds, unfound: Collection[str]) -
     found = {}
     if empty:
         found[f"Nothing was learnt about {', '.join(empty)}."] = (
-            "Too few values stood out of the noise, so the release has only nulls there, or only `other`. "
+            "Too few values stood out of the noise, so the release has only nulls there, or only the category “other”. "
             "The source may well have values."
         )
     if unchecked:

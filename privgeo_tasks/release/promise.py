@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.wording import about
 
 ATTRIBUTES = "The attributes of any one feature."
@@ -23,8 +24,8 @@ class Promise:
     @classmethod
     def of(cls, contract: Contract, geometry_facts: Mapping[str, Any] | None = None) -> "Promise":
         """`geometry_facts` say how a release was really displaced. A plan has none."""
-        privacy, is_independent = contract.privacy, contract.geometry.topology == "independent"
-        own_draws = is_independent if geometry_facts is None else geometry_facts.get("own_draws", False)
+        privacy = contract.privacy
+        own_draws = has_own_draws(contract) if geometry_facts is None else geometry_facts.get("own_draws", False)
         change, hidden, not_hidden = _neighbours(contract, own_draws)
         claim = (
             f"This release is differentially private, with ε={privacy.epsilon:g} and δ={privacy.delta:g}. "
@@ -47,7 +48,7 @@ def _unit(contract: Contract) -> str:
         return (
             f"A record is one row of the source. At most {person.max_records:,} of each {person.column}'s records were "
             "kept, so every count is of the rows kept, and may be far below the source's. "
-            f"Someone with more than one {person.column} is protected less."
+            f"Someone who appears under several values of {person.column} is protected less."
         )
     several = f"Someone with several rows is protected less: with ten, ε is up to {10 * contract.privacy.epsilon:g}."
     if contract.synthesizes:

@@ -23,6 +23,7 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
     model = files.read_json(job.work / "synthesize" / "model.json")
     lost = certificate["thresholds_tried"][-1].get("lost", ())
     gated = [_among_present(score, lost) for score in certificate["scores"] if score["band"] is not None]
+    rough = [words.subject(score["subject"]) for score in gated if score["band"] > words.WIDE_BAND]
     links = model | {"are_lost": contents.LINKS_LOST in certificate["warnings"]}
     charges = [Charge(**charge) for charge in certificate["charges"]]
     return page.render(
@@ -41,6 +42,7 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
         gauges=_gauges(gated),
         spatial=[words.spatial_score(score) for score in certificate["spatial_scores"]],
         widest_band=max((score["band"] for score in gated), default=0),
+        rough=words.listed(rough) if len(rough) < len(gated) else None,
         wide_band=words.WIDE_BAND,
         spending=parts_of(charges, contract.privacy.epsilon),
     )
