@@ -134,3 +134,20 @@ def test_a_file_with_several_names_is_read_once(tmp_path, link):
     (tmp_path / "all" / "this year").symlink_to(tmp_path / "all" / "2024")
 
     assert used(tmp_path, {"source.path": "all/*"}) == len(RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda days: pa.array(days, mask=np.arange(len(days)) % 3 == 0), "missing or not a date"),
+        (lambda days: pa.array(days - 10), "only in the extract of another period"),
+    ],
+)
+def test_records_that_several_extracts_would_lose_are_refused(tmp_path, spoil, cause):
+    for month in (1, 2, 3):
+        extract = dated(f"2024-0{month}-01", f"2024-0{month + 1}-01")
+        days = spoil(extract["day"].to_numpy())
+        pq.write_table(extract.drop_columns("day").append_column("day", days), tmp_path / f"2024-0{month}.parquet")
+
+    with pytest.raises(InputError, match=cause):
+        used(tmp_path, TIME | {"source.path": "{start:%Y-%m}.parquet"}, window=window(QUARTER))

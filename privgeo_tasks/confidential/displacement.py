@@ -22,7 +22,7 @@ from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.ordering import in_standard_order
 from privgeo_tasks.measurements.ragged import Floats, Indices, inverse, offsets_of, run_of_each, take_runs
 from privgeo_tasks.measurements.records import Records
-from privgeo_tasks.measurements.shapes import POINTS, NoisyShapes, Structure
+from privgeo_tasks.measurements.shapes import LINES, POINTS, NoisyShapes, Structure
 
 
 def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
@@ -63,9 +63,11 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
         xy_m = np.nan_to_num(xy_m, posinf=frame.bounds_m[2], neginf=frame.bounds_m[0])
     else:
+        as_read = structure
         if curator.contract.geometry.topology in ("coverage", "network"):
             structure = noded(structure, xy_m)
-        xy_m, sigma_m = _displace(curator, frame, structure, xy_m)
+        is_noded = len(structure.vertex_ids) > len(as_read.vertex_ids)
+        xy_m, sigma_m = _displace(curator, frame, structure, xy_m, is_noded)
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
     order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
@@ -80,7 +82,8 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
     """Vertices are numbered in a way that the order of the rows cannot change, since noise goes by that number."""
     table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
     structure, xy = from_columns(table)
-    if structure.dimension == POINTS:  # which never share, so that two at one address part
+    # Points never share a draw, so that two at one address part. Nor do the ends of an independent round trip.
+    if structure.dimension == POINTS or (structure.dimension == LINES and has_own_draws(curator.contract)):
         order, _ = take_runs(structure.vertex_offsets, _keyed_order(curator, table))
         return replace(structure, vertex_ids=inverse(order)), xy.take(order, axis=0)
     distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
@@ -98,7 +101,9 @@ def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
     return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
 
 
-def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats) -> tuple[Floats, Floats]:
+def _displace(
+    curator: Curator, frame: Frame, structure: Structure, xy_m: Floats, is_noded: bool
+) -> tuple[Floats, Floats]:
     contract, step_m = curator.contract, lattice.step_m(curator.contract)
     steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
     most_vertices = np.ones(len(xy_m), dtype=np.int64)
@@ -108,7 +113,8 @@ def _displace(curator: Curator, frame: Frame, structure: Structure, xy_m: Floats
     stretches = lattice.stretches(contract, most_vertices)
 
     measurement = lattice.measurement(contract, frame)
-    (noise,) = curator.noise([Question(measurement, steps)])
+    # The records fix the stretches of a layer as it was read. Others are another question, and must get other noise.
+    (noise,) = curator.noise([Question(measurement, steps, stretches.tobytes() if is_noded else b"")])
     draws = np.empty(steps.size, dtype=np.int64)
     by_stretch = np.argsort(stretches, kind="stable")
     for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):

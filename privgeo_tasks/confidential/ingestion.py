@@ -19,6 +19,7 @@ from privgeo_tasks.confidential.tally import Tally
 from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.job import Job
+from privgeo_tasks.measurements.ragged import scramble
 from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.privacy.keys import Key
 
@@ -93,8 +94,10 @@ def _ingest_batch(
     if contract.time and window:
         seconds = values.instants(batch[TIME], contract.timezone, contract.source)
         keep_only(~((seconds < window.start.timestamp()) | (seconds >= window.end.timestamp())), tally.OTHER_WINDOW)
-    if IN_PERIOD in batch:  # extracts may overlap, so each gives only the records of its own period
-        keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
+        if IN_PERIOD in batch:  # extracts may overlap, so each gives only the records of its own period
+            elsewhere = keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
+            keys = _record_keys(seconds, x, y)
+            counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
     keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
     outside = keep_only(frame.contains(x, y), tally.OUTSIDE)
     counts.rows["inside if swapped"] = int(np.count_nonzero(frame.contains(y[outside], x[outside])))
@@ -110,6 +113,14 @@ def _ingest_batch(
     typed = time_column.reread(contract, batch.get(TIME), kept, _typed_columns(contract, batch, kept, counts))
     partitions.write(partitions.path_of(folder, index), stored | typed)
     return counts
+
+
+def _record_keys(*numbers: Floats) -> NDArray[np.int64]:
+    """A hash of each row's time and place, by which a record is recognised in another extract."""
+    keys = np.zeros(len(numbers[0]), np.int64)
+    for column in numbers:
+        keys = scramble(keys ^ np.nan_to_num(column).view(np.int64)).view(np.int64)
+    return keys
 
 
 def _ingest_features(contract: Contract, frame: Frame, folder: Path, numbered: tuple[int, Batch]) -> Tally:

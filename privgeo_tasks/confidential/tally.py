@@ -91,6 +91,9 @@ class Tally:
     location: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
     ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
+    # Where a window spans several extracts: its records, by whether they are in the extract of their own period.
+    keys_in_period: list[NDArray[np.int64]] = field(default_factory=list)
+    keys_out_of_period: list[NDArray[np.int64]] = field(default_factory=list)
 
     @property
     def kept(self) -> int:
@@ -105,6 +108,8 @@ class Tally:
         self.rows.update(other.rows)
         self.dropped.update(other.dropped)
         self.location.add(other.location)
+        self.keys_in_period += other.keys_in_period
+        self.keys_out_of_period += other.keys_out_of_period
         for name, problems in other.columns.items():
             self.columns[name].add(problems)
 
@@ -170,9 +175,19 @@ class Tally:
         # A record with no time could be any window's, so its share is of the whole file.
         if contract.time and self.dropped[NO_TIME] > MAX_BAD_SHARE * (inside + read - in_window):
             return f"time.column ({contract.time.column}) is missing or not a date in {too_many}. {DATE_ORDER_ADVICE}"
+        if self._only_in_other_extracts() > MAX_BAD_SHARE * inside:
+            return (
+                f"source.path: {too_many} are only in the extract of another period than their own, and would be left "
+                "out. Check that the extracts are cut in time.timezone. If no record is in two, use a glob instead."
+            )
         if self.dropped[NO_PERSON] > MAX_BAD_SHARE * inside:
             return f"privacy.unit.column is empty in {too_many}, which would all be dropped."
         return "No record lies in the window." if self.kept == 0 else None
+
+    def _only_in_other_extracts(self) -> int:
+        if not self.dropped[OTHER_EXTRACT]:
+            return 0
+        return len(np.setdiff1d(np.concatenate(self.keys_out_of_period), np.concatenate(self.keys_in_period)))
 
     def _misread_columns(self, contract: Contract) -> list[str]:
         rows, causes = self.kept, []

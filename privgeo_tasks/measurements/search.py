@@ -144,11 +144,14 @@ def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_slive
     occupied, counted = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma), ~domains.is_zero(bins)
     if not in_sliver and is_too_faint(variable, noisy.noisy_sums[:-1][occupied].sum(), noisy.sigma):
         return replace(target, is_null=True)
-    if needs_range(variable, rare_share) or (in_sliver and (occupied & counted).any()):
-        nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null
-        low, high = domains.occupied_range(bins, occupied) or (nearest_zero, nearest_zero)
-        target = replace(target, bins=finest_bins(replace(variable, low=low, high=high)))
+    nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null
+    low, high = domains.occupied_range(bins, occupied) or (nearest_zero, nearest_zero)
+    narrowed = finest_bins(replace(variable, low=low, high=high))
+    if needs_range(variable, rare_share):
+        target = replace(target, bins=narrowed)
         counted &= occupied
+    elif in_sliver and (occupied & counted).any():  # the bounds stay, since a thin tail may reach them
+        target = replace(target, bins=_cut_at(variable, [*narrowed.cuts, *target.bins.cuts]))
     if rare_share < SPARSE and counted.any():
         count, sigma = max(float(noisy.noisy_sums[:-1][counted].sum()), 1), noisy.sigma * math.sqrt(counted.sum())
         target = replace(target, sparse_count=count, sparse_sigma=sigma, skips_zero=bool(domains.is_zero(bins).any()))

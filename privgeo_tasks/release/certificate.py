@@ -33,7 +33,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
     bands = scores.gated(thresholds)
     facts, cap = checkpoints.load_facts(job.work), judgement.facts["cap"]
     capped = contract.privacy.model_copy(update={"budget": Budget(**cap)})
-    unfound = files.read_json(job.work / "synthesize" / "model.json")["empty_domains"]
+    model = files.read_json(job.work / "synthesize" / "model.json")
     return {
         "format": FORMAT,
         "dataset": job.dataset,
@@ -57,8 +57,8 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "extent": release.frame.extent,
         "geometry": job.contract.geometry.model_dump(exclude_none=True) | facts,
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
-        "clamping": contents.clamping(release.columns, contract.columns),
-        "warnings": contents.warnings(scores, thresholds, unfound),
+        "clamping": contents.clamping(release.columns, contract.columns, model.get("value_ranges", {})),
+        "warnings": contents.warnings(scores, thresholds, model["empty_domains"]),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],

@@ -1,6 +1,6 @@
 """What a release holds and what it has lost, in plain words. The certificate and the report both carry them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from privgeo_tasks import wording
 from privgeo_tasks.contract import Column, Contract, Window
@@ -19,14 +19,17 @@ def period(contract: Contract, window: Window | None, read_on: str) -> str | Non
     return "records from {} until {}".format(*window.as_text())
 
 
-def clamping(columns: Mapping[str, Column], declared: Mapping[str, Column]) -> dict[str, str]:
-    """For each column with bounds, a sentence that gives them in full."""
-    return {
-        name: f"Values were clamped to {wording.bounds(column)}."
-        + ("" if declared[name].bounds else " The contract did not give these bounds.")
-        for name, column in columns.items()
-        if column.bounds
-    }
+def clamping(
+    columns: Mapping[str, Column], declared: Mapping[str, Column], value_ranges: Mapping[str, Sequence[float]]
+) -> dict[str, str]:
+    """For each column with bounds, a sentence that gives them in full. `value_ranges` are those that the model used."""
+    sentences = {}
+    for name, column in columns.items():
+        if column.bounds:
+            used = column.model_copy(update={"bounds": tuple(value_ranges.get(name, column.bounds))})
+            origin = "" if used.bounds == declared[name].bounds else " The contract did not give these bounds."
+            sentences[name] = f"Values were clamped to {wording.bounds(used)}.{origin}"
+    return sentences
 
 
 def warnings(scores: Scores, thresholds: Thresholds, unfound: Collection[str]) -> dict[str, str]:

@@ -56,7 +56,12 @@ def _unit(contract: Contract) -> str:
     unit = f"A feature is one row of the source, not one person. {several}"
     if contract.geometry.method == "public":
         return f"No location is protected: all geometry is published as it is. {unit}"
-    return f"{unit} The mean of several features at one place lies nearer to it than any one of them is likely to."
+    return (
+        f"{unit} The mean of several features at one place lies nearer to it than any one of them is likely to. "
+        "A move is hidden only if it keeps the layer's structure: vertices that share their noise still coincide, a "
+        "vertex on another feature's edge keeps its place among that edge's vertices, and an arc counts as the 17 "
+        "vertices that draw it."
+    )
 
 
 def _cap(contract: Contract) -> str:
@@ -87,7 +92,7 @@ def _neighbours(contract: Contract, own_draws: bool) -> tuple[str, list[str], li
 def _displaced_neighbours(contract: Contract, own_draws: bool) -> tuple[str, list[str], list[str]]:
     geometry = contract.geometry
     radius = f"{geometry.radius_m:g} m"
-    shared = "which of its own vertices coincide" if own_draws else "which vertices are shared"
+    shared = "which vertices of one polygon coincide" if own_draws else "which vertices are shared"
     hidden = [ATTRIBUTES, *["Whether two features are at the very same position."] * own_draws]
     not_hidden = [
         "That each feature exists, and how many there are.",
@@ -96,7 +101,7 @@ def _displaced_neighbours(contract: Contract, own_draws: bool) -> tuple[str, lis
         "A place that many features repeat, and how many lie there: their mean narrows it down.",
     ]
     if geometry.topology in ("coverage", "network"):
-        not_hidden.append("Which vertices lie on another feature's edge.")
+        not_hidden.append("Which vertices lie on another feature's edge, and in which order.")
     if geometry.protect == "vertex":
         return (
             f"Moving one vertex by up to {radius}, and changing one feature's attributes,",

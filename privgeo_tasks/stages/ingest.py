@@ -64,17 +64,17 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
     key, booking = Key.load(job.home), ledger.booking(job)
     ledger.check_fingerprints(job, {"key": key_fingerprint(job, key)})
     with _naming_geometry_faults_too(job):
-        with _kept_out_of_logs(job):
+        with _kept_out_of_logs(job, booking):
             source = open_source(job)
         frame = build_frame(job.contract, source.crs)
         exports.check(job.contract, frame)
         terms = job.terms() | {admission.GEOGRAPHY: frame.digest()}
         if booking:
             admission.check_terms(booking, terms)
-        with _kept_out_of_logs(job):
+        with _kept_out_of_logs(job, booking):
             snapshot, tally = draft_snapshot(job, key, source, frame, scratch / "draft")
     draft = Draft(frame, terms, snapshot, tally)
-    with _kept_out_of_logs(job):
+    with _kept_out_of_logs(job, booking):
         ledger.check_fingerprints(job, snapshot.fingerprints)
         if not (booking and booking.charges):  # afterwards a refusal would save nothing
             _refuse_poor_release(job.contract.within(job.window), draft)
@@ -103,13 +103,14 @@ def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
 
 
 @contextmanager
-def _kept_out_of_logs(job: Job) -> Iterator[None]:
+def _kept_out_of_logs(job: Job, booking: Booking | None) -> Iterator[None]:
     """Give every refusal one fixed sentence for the task's log, since one record or a file's name may decide it."""
     try:
         yield
     except InputError as error:
+        nothing = "nothing more" if booking and booking.charges else "nothing"
         error.logged = (
-            "The source was refused, and nothing was spent. The cause is confidential: run `privgeo check` on the "
+            f"The source was refused, and {nothing} was spent. The cause is confidential: run `privgeo check` on the "
             f"contract with the same label and window, or read {job.error_file('ingest')}."
         )
         raise

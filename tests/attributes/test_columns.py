@@ -217,3 +217,9 @@ def test_any_table_gets_values_in_its_domains(described, rows, epsilon):
 def test_bounds_at_the_limits_of_a_float_are_kept_to(bounds):
     drawn = alone(number(*bounds), np.resize(bounds, 2000))
     assert (drawn == bounds[1]).mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_thin_tail_within_declared_bounds_is_not_cut_off(rng):
+    real = np.where(rng.random(ROWS) < 0.02, 10 ** rng.uniform(4, 6, ROWS), rng.lognormal(4.5, 0.6, ROWS))
+
+    assert np.mean(alone(number(0, 1e6), real) > 1e4) == pytest.approx(0.02, rel=0.5)

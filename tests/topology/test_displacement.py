@@ -65,7 +65,7 @@ def test_independent_features_that_share_a_position_share_no_noise(kind, tmp_pat
     released = layers.Layer(geometries).release(tmp_path, {"geometry": {"method": "displace", "radius_m": 1}})
 
     corners = shapely.get_coordinates(shapely.extract_unique_points(released.in_metres))
-    assert len(np.unique(corners, axis=0)) == len(corners) == 4 * len(cells)  # and rings are still closed
+    assert len(np.unique(corners, axis=0)) == len(corners) == (5 if kind == "lines" else 4) * len(cells)
     _, junction = np.unique(np.rint(corners / 1000) + 0.0, axis=0, return_inverse=True)
     errors_m = ((corners[:, 0] + 500) % 1000 - 500)[np.argsort(junction, kind="stable")]
     is_pair = np.diff(np.sort(junction)) == 0
@@ -195,3 +195,12 @@ def test_attributes_have_no_say_in_the_order_of_public_points(tmp_path):
         for seed, kinds in enumerate(np.random.default_rng(0).choice(["a", "b"], (2, 3 * len(spots))))
     ]
     assert geometries[0].equals(geometries[1])
+
+
+def test_an_independent_round_trip_does_not_show_that_it_ends_where_it_began(tmp_path):
+    starts = shapely.get_coordinates(shapely.centroid(layers.blocks(5, 1000)))
+    trips = shapely.linestrings(starts[:, None] + [[0, 0], [400, 0], [400, 400], [0, 0]])
+
+    released = layers.Layer(trips).release(tmp_path, {"geometry": {"method": "displace", "radius_m": 1}})
+
+    assert not shapely.is_closed(released.written).any()

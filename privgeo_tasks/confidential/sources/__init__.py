@@ -68,7 +68,7 @@ class OpenSource:
                 if proof and (clocks.within(seconds, proof.stretch).any() or np.isnan(seconds).all()):
                     proof = None  # times that cannot be read have a refusal of their own
                 if extract.period:
-                    batch[IN_PERIOD] = pa.array(clocks.within(seconds, extract.period))
+                    batch[IN_PERIOD] = pa.array(clocks.within(seconds, extract.period) | np.isnan(seconds))
             yield batch
         if proof:
             raise InputError(proof.otherwise)

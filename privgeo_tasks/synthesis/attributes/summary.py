@@ -43,6 +43,11 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> dict[str, Any]:
     return {
         "found_domains": sorted(found),
         "empty_domains": sorted(only_other | only_null),
+        "value_ranges": {
+            name: [variable.low, variable.high]
+            for name, margin in _leading_margins(model).items()
+            if (variable := margin.bins.variable).part == "value" and variable.is_ordered
+        },
         "linked_to_place": sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
         "linked_pairs": sorted(pair for pair in pairs if pair[0] != pair[1]),
     }
