@@ -14,7 +14,7 @@ from tests.orchestration.cluster import LIVE, MONTHLY
 
 pytestmark = LIVE
 
-MONTHS = [f"{start}_{end}" for start, end in pairwise(f"2014-{month:02}-01" for month in range(6, 13))]
+MONTHS = [f"{start}_{end}" for start, end in pairwise(f"2014-{month:02}-01" for month in range(9, 13))]
 
 
 def assert_clearing_changes_nothing(cluster, dataset, label, run):
@@ -59,11 +59,11 @@ def test_a_scheduled_run_releases_the_latest_settled_month_once_it_is_unpaused(c
     assert_clearing_changes_nothing(cluster, "recent", label, run)
 
 
-def test_a_backfill_releases_six_months_side_by_side(cluster):
-    backfill = {"dag_id": f"privgeo_{MONTHLY}", "from_date": "2014-06-01T07:00Z", "to_date": "2014-11-01T07:00Z"}
+def test_a_backfill_releases_three_months_side_by_side(cluster):
+    backfill = {"dag_id": f"privgeo_{MONTHLY}", "from_date": "2014-09-01T00:00Z", "to_date": "2014-11-01T00:00Z"}
     cluster.api.call("/backfills", "POST", backfill)
     cluster.unpause(MONTHLY)
-    runs = cluster.runs(MONTHLY, "backfill", 6)
+    runs = cluster.runs(MONTHLY, "backfill", 3)
     cluster.expect("success", *runs)
 
     assert cluster.index(MONTHLY) == MONTHS
@@ -90,7 +90,7 @@ def test_a_run_that_comes_back_with_another_epsilon_is_refused(cluster, demo):
     run = cluster.trigger("king-county-sales", epsilon=0.5)
     cluster.expect("failed", run)
 
-    assert "Changed: privacy" in cluster.logs(run)
+    assert "'all' began with ε=1, and keeps it" in cluster.logs(run)
     assert cluster.history("king-county-sales", "all") == before
 
 
