@@ -12,8 +12,9 @@ USED_ONLY_BY = {
     "jinja2": {"gate"},
     "privgeo_tasks.confidential": set(READ_RECORDS),
     "privgeo_tasks.confidential.sources.parquet": {"ingest"},
-    "privgeo_tasks.synthesis": {"perturb", "synthesize"},
-    "pyarrow": set(STAGES) - {"allocate"},
+    "privgeo_tasks.synthesis": {"ingest", "allocate", "perturb", "synthesize"},  # the first two forecast its effort
+    "privgeo_tasks.synthesis.attributes.fitting": {"perturb", "synthesize"},
+    "privgeo_tasks.synthesis.points": {"perturb", "synthesize"},
 }
 
 
