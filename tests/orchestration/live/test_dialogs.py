@@ -26,7 +26,7 @@ class Dialog:
 
     def type(self, **fields):
         for name, text in fields.items():
-            field = self.box.locator(f"#element_{name}")
+            field = self.box.locator(f"[name=element_{name}]")
             field.clear()
             field.press_sequentially(text)
 
