@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from deploy.client import run_path
+from deploy.client import run_path, wait_for
 from tests.orchestration.cluster import LIVE
 from tests.orchestration.live.browsing import PATIENCE_MS, signed_in
 
@@ -16,6 +16,7 @@ MARCH, APRIL = "2015-03-01_2015-04-01", "2015-04-01_2015-05-01"
 class Dialog:
     def __init__(self, cluster, page, kind="Single Run"):
         self.cluster, self.page = cluster, page
+        wait_for(lambda: cluster.api.call(f"/dags/privgeo_{DATASET}")["is_paused"], "the DAG to have drained")
         page.goto(f"{cluster.airflow.url}/dags/privgeo_{DATASET}")
         page.get_by_test_id("trigger-dag-button").click()
         self.box = page.get_by_role("dialog").first
