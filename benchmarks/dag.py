@@ -6,7 +6,7 @@ from datetime import datetime
 
 from benchmarks import harness
 from deploy.local import ROOT, LocalAirflow
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 from tests.support.programs import free_port
 

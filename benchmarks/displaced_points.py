@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 
 from benchmarks import harness
-from privgeo_tasks import pipeline
+from privgeo_tasks.pipeline import runner
 from tests.support import layers, town
 
 POINTS = 200_000
@@ -26,7 +26,7 @@ def our_stages(contract, home):
     job = town.job(contract, town.new_home(home))
     stages = {}
     for stage in ("ingest", "allocate", "perturb", "synthesize", "repair"):
-        stages[stage] = harness.call(lambda stage=stage: pipeline.run_stage(job, stage)).seconds
+        stages[stage] = harness.call(lambda stage=stage: runner.run_stage(job, stage)).seconds
     timed = {stage: stages[stage] for stage in ("perturb", "repair")}
     return harness.Timing(sum(timed.values()), stages=timed)
 

@@ -18,13 +18,14 @@ from pyproj import CRS
 from python_calamine import CalamineWorkbook
 
 from benchmarks.harness import call, show
-from privgeo_tasks import wkb
-from privgeo_tasks.confidential import values
-from privgeo_tasks.confidential.sources import WKB, X, Y, open_source
+from privgeo_tasks.columns.reading import read_column, read_coordinates
+from privgeo_tasks.confidential.ingest.opening import open_source
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.job import Job
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.readers import WKB, X, Y
 from privgeo_tasks.release import exports, geoparquet
+from privgeo_tasks.workspace.job import Job
 from tests.support import formats, town
 from tests.support.postgis import PostGIS
 
@@ -55,9 +56,9 @@ def _compare_reading(title, rows, source, folder, library, baseline):
 
     def type_all(batches):
         for batch in batches:
-            wkb.to_points(batch[WKB]) if WKB in batch else values.coordinates(batch[X], batch[Y], contract.source)
+            wkb.to_points(batch[WKB]) if WKB in batch else read_coordinates(batch[X], batch[Y], contract.source)
             for name, column in contract.columns.items():
-                values.typed(batch[name], column, contract.source)
+                read_column(batch[name], column, contract.source)
 
     show(f"read {title}, {rows:,} rows", call(read, REPEATS), library, call(baseline, REPEATS), AT_MOST)
     print(f"    then typing: {call(partial(type_all, read()), REPEATS)}")

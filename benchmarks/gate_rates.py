@@ -8,12 +8,12 @@ from unittest import mock
 import numpy as np
 import pyarrow.parquet as pq
 
-from privgeo_tasks import pipeline
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import GateBlocked
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.release import geoparquet
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RELEASES, ROWS, DAMAGE = 100, 20_000, 0.2
@@ -29,7 +29,7 @@ def run(scratch):
     for column in itertools.islice(itertools.cycle(contract.columns.values()), RELEASES):
         job = Job.request(Home.locate(scratch / "sound"), contract)  # a new home, and so a new key
         for stage in ("ingest", "allocate", "perturb", "synthesize"):
-            pipeline.run_stage(job, stage)
+            runner.run_stage(job, stage)
         twin = Job.request(Home.locate(shutil.copytree(job.home.root, scratch / "damaged")), contract)
         sound += _is_blocked(job)
         with mock.patch.object(geoparquet, "declared", _damaging(geoparquet.declared, column, rng)):
@@ -42,7 +42,7 @@ def run(scratch):
 
 def _is_blocked(job):
     try:
-        pipeline.run(job)
+        runner.run(job)
     except GateBlocked as blocked:
         if "KS" not in blocked.message:
             raise

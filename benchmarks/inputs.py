@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from privgeo_tasks import wkb
+from privgeo_tasks.geo import wkb
 
 EXTENT = [8.0, 48.0, 12.0, 51.0]
 TOWNS, CHUNK_ROWS = 400, 1_000_000

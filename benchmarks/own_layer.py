@@ -14,7 +14,7 @@ import geopandas
 import numpy as np
 import shapely
 
-from privgeo_tasks.confidential import displacement
+from privgeo_tasks.confidential.mechanisms import displacement
 from tests.support import layers, town
 
 SIGMA_SHARES = (0.01, 0.05, 0.25)  # of the median feature's width (the root of its area) or length

@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from privgeo_tasks import pipeline
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import GateBlocked
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
-from privgeo_tasks.measurements.scores import subjects
-from privgeo_tasks.planning.counts import USEFUL_ERROR
-from privgeo_tasks.planning.forecast import forecast
+from privgeo_tasks.forecast.counts import USEFUL_ERROR
+from privgeo_tasks.forecast.outlook import forecast
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.scores.rulers import subjects
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "king-county.yaml"
@@ -79,13 +79,13 @@ def _release(contract):
     with tempfile.TemporaryDirectory() as home:
         job = Job.request(Home.locate(home), contract, all_time=contract.time is not None)
         for stage in STAGES[: STAGES.index("score")]:
-            pipeline.run_stage(job, stage)
+            runner.run_stage(job, stage)
         written, snapshot = Written.of(job), Snapshot.open(job, Key.load(job.home))
         columns = {name: written.columns[name] for name in contract.columns}
         real = preview.joined([snapshot.records(part, columns) for part in range(snapshot.parts)])
-        pipeline.run_stage(job, "score")
+        runner.run_stage(job, "score")
         try:
-            pipeline.run_stage(job, "gate")
+            runner.run_stage(job, "gate")
         except GateBlocked:
             return real, written.sample(written.rows), written.frame, False
         return real, written.sample(written.rows), written.frame, True

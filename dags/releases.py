@@ -8,7 +8,7 @@ from airflow.sdk import DAG, Asset
 from privgeo_airflow import catalogue, form, manual
 from privgeo_airflow.stage import StageOperator
 from privgeo_airflow.timetable import WindowTimetable
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 
 for path, contract in catalogue.read().contracts.items():
     with DAG(

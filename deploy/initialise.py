@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from deploy import credentials, database
-from privgeo_tasks.home import Home
 from privgeo_tasks.privacy.keys import Key
+from privgeo_tasks.workspace.home import Home
 
 if __name__ == "__main__":
     contracts = os.environ["PRIVGEO_CONTRACTS"]

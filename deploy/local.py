@@ -13,8 +13,8 @@ from typing import Self
 
 from deploy import credentials
 from deploy.client import Client, fetch, wait_for
-from privgeo_tasks import files
-from privgeo_tasks.home import Home
+from privgeo_tasks.common import files
+from privgeo_tasks.workspace.home import Home
 
 ROOT = Path(__file__).parents[1]
 AIRFLOW = Path(sys.executable).with_name("airflow")

@@ -12,12 +12,14 @@ from typing import Any
 import geopandas
 import pandas
 
-from privgeo_tasks import files, pipeline, raw_records
+from privgeo_tasks.common import files
 from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.contract.loading import read_declared
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
+from privgeo_tasks.pipeline import runner
+from privgeo_tasks.workspace import raw_records
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 
 __all__ = ["BudgetRefused", "GateBlocked", "InputError", "PrivgeoError", "Release", "release"]
 
@@ -64,12 +66,12 @@ def release(
         Home.locate(), terms, label=label, window=period, all_time=all_time, epsilon=epsilon, opacus=opacus
     )
     if data is None:
-        pipeline.run(job)
+        runner.run(job)
     else:
         with raw_records.scratch(job) as scratch:
             path = scratch / "data.parquet"
             _needed(data, terms).to_parquet(path, index=False, compression=None)
-            pipeline.run(job.amended("source", path=str(path)))
+            runner.run(job.amended("source", path=str(path)))
     promoted = Release(job.release)
     for reason in promoted.certificate.get("exports_left_out", {}).values():
         warnings.warn(reason, stacklevel=2)

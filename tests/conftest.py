@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.workspace.home import Home
 from tests.support import town
 from tests.support.postgres import Postgres
 

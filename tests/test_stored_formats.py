@@ -8,14 +8,16 @@ from dataclasses import replace
 import psycopg2
 import pytest
 
-from privgeo_tasks import api, files, pipeline
+from privgeo_tasks import api
+from privgeo_tasks.common import files
 from privgeo_tasks.contract import Window
 from privgeo_tasks.errors import GateBlocked, InputError, PrivgeoError
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, integrity
 from privgeo_tasks.ledger.summary import describe_entry, summarise
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.release import verification
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 from tests.support.programs import ROOT
 
@@ -141,8 +143,8 @@ def test_a_blocked_label_stays_blocked_until_it_is_judged_again_for_no_charge(be
     job, before = Job.load_pinned(home, "town", "blocked"), account_of(home).usage()
 
     with pytest.raises(GateBlocked):
-        pipeline.run(job)
-    pipeline.run_stage(job.amended("gate", max_ks=0.05), "gate")
+        runner.run(job)
+    runner.run_stage(job.amended("gate", max_ks=0.05), "gate")
 
     assert verification.faults(job.release) == []
     assert account_of(home).usage() == before

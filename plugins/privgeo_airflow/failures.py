@@ -3,11 +3,11 @@
 import re
 import textwrap
 
-from privgeo_tasks import wording
+from privgeo_tasks.common import wording
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.ledger.summary import summarise
+from privgeo_tasks.workspace.job import Job
 
 # By exit code: the failure's name, and what to do next.
 FAILURES = {

@@ -9,8 +9,8 @@ from airflow.sdk import Param
 
 from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job, checked_label
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job, checked_label
 
 PARAMETERS = ("label", "start", "end", "epsilon")
 TEXT = ["null", "string"]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from docker.types import Mount
 
-from privgeo_tasks import files
+from privgeo_tasks.common import files
 from privgeo_tasks.contract.extracts import find_extracts
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.stages import READ_RECORDS
+from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.stages import READ_RECORDS
 
 # Where a format keeps part of a layer beside the file that names it.
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")

@@ -17,10 +17,10 @@ from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, Red
 
 from privgeo_airflow import views
 from privgeo_airflow.catalogue import dag_id
-from privgeo_tasks import wording
+from privgeo_tasks.common import wording
 from privgeo_tasks.errors import PrivgeoError
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Account, Booking, Ledger
+from privgeo_tasks.workspace.home import Home
 
 PREFIX = "/ledger"
 ADDRESS = f"{API_ROOT_PATH.removesuffix('/')}{PREFIX}/"  # under the path of Airflow's `base_url`

@@ -19,11 +19,12 @@ from docker.errors import APIError
 from privgeo_airflow import failures, mounts, runs
 from privgeo_airflow.form import Answers, Request
 from privgeo_airflow.timetable import WindowTimetable
-from privgeo_tasks import files, raw_records
+from privgeo_tasks.common import files
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.workspace import raw_records
+from privgeo_tasks.workspace.job import Job
 
 REFUSALS = {refusal.exit_code: refusal for refusal in (InputError, BudgetRefused, GateBlocked)}
 IMAGE = "privgeo-tasks:local"

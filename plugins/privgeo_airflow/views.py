@@ -10,9 +10,9 @@ from privgeo_airflow.form import Answers
 from privgeo_airflow.timeline import Timeline, dates
 from privgeo_tasks.contract.windows import overlap
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import DEFAULT_LABEL
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.ledger.summary import summarise
+from privgeo_tasks.workspace.job import DEFAULT_LABEL
 
 ROWS_PER_PAGE = 24
 

@@ -21,8 +21,8 @@ def compare(
     """Write a confidential page with a release beside its real records. It spends nothing."""
     from dataclasses import replace
 
-    from privgeo_tasks.comparison import write_comparison
     from privgeo_tasks.contract import load_contract
+    from privgeo_tasks.pipeline.comparison import write_comparison
 
     job = requested_job(contract, label, start, end, all_time, pinned=True)
     # The terms are the release's own, but the source may have moved since.

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 
-from privgeo_tasks.confidential.sketch import Guess, Sketch, sketch_source
-from privgeo_tasks.confidential.tally import NEEDS_DATE_ORDER, NEEDS_DECIMAL
+from privgeo_tasks.confidential.ingest.sketch import Guess, Sketch, sketch_source
 from privgeo_tasks.contract.extracts import find_files
 from privgeo_tasks.contract.loading import NOTHING, UNDECIDED
 from privgeo_tasks.contract.model import MAX_COLUMNS
 from privgeo_tasks.contract.source import Source
+from privgeo_tasks.readers.problems import NEEDS_DATE_ORDER, NEEDS_DECIMAL
 
 COMMENT_COLUMN = 26
 OTHER_TOPOLOGIES = ("", "or network, if lines must stay joined", "or coverage, if polygons tile; or disjoint")

@@ -25,9 +25,9 @@ def judge(
 
     The certificate lists all the thresholds that were tried.
     """
-    from privgeo_tasks import pipeline
-    from privgeo_tasks.home import Home
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.pipeline import runner
+    from privgeo_tasks.workspace.home import Home
+    from privgeo_tasks.workspace.job import Job
 
     pinned = Job.load_pinned(Home.locate(), dataset, label)
     if max_ks is not None:
@@ -39,5 +39,5 @@ def judge(
     job = Job.request(
         pinned.home, pinned.contract, label=label, window=pinned.window, all_time=not pinned.window, opacus=opacus
     )
-    pipeline.run_stage(job, "gate")
+    runner.run_stage(job, "gate")
     show_release(job, as_json)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from privgeo_tasks.errors import InputError
 
 if TYPE_CHECKING:
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.workspace.job import Job
 
 ContractFile = Annotated[Path, Argument(metavar="CONTRACT", help="The contract, a YAML file.")]
 Label = Annotated[str | None, Option(help="The release's name. The default is its window's dates, or `all`.")]
@@ -33,8 +33,8 @@ def requested_job(
     opacus: bool = False,
 ) -> "Job":
     from privgeo_tasks.contract import Window, load_contract
-    from privgeo_tasks.home import Home
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.workspace.home import Home
+    from privgeo_tasks.workspace.job import Job
 
     contract = load_contract(contract_file)
     if (start is None) != (end is None):

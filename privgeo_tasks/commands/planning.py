@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from privgeo_tasks import files
 from privgeo_tasks.commands.options import AsJson, ContractFile
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 
 Rows = Annotated[
@@ -25,12 +25,12 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
     from pyproj import CRS
 
     from privgeo_tasks.contract import load_contract
-    from privgeo_tasks.contract.projection import LONLAT
-    from privgeo_tasks.home import Home
+    from privgeo_tasks.geo.projection import LONLAT
     from privgeo_tasks.ledger import Ledger
-    from privgeo_tasks.planning.briefing import Briefing
-    from privgeo_tasks.release.report import page
-    from privgeo_tasks.stages.ingest import build_frame
+    from privgeo_tasks.pipeline.stages.ingest import build_frame
+    from privgeo_tasks.report import page
+    from privgeo_tasks.report.briefing import Briefing
+    from privgeo_tasks.workspace.home import Home
 
     declared = load_contract(contract)
     rows = rows or declared.expected_rows

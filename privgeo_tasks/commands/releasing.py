@@ -10,7 +10,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from privgeo_tasks import files
 from privgeo_tasks.commands import startup
 from privgeo_tasks.commands.options import (
     AllTime,
@@ -25,8 +24,9 @@ from privgeo_tasks.commands.options import (
     requested_job,
 )
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_release
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError, PrivgeoError
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 
 
 def demo(as_json: AsJson = False) -> None:
@@ -66,7 +66,7 @@ def stage(
     opacus: Opacus = False,
 ) -> None:
     """Run one stage, as Airflow does. It prints nothing confidential."""
-    from privgeo_tasks import pipeline
+    from privgeo_tasks.pipeline import runner
 
     if name not in STAGES:
         raise InputError(f"There is no stage {name!r}. Write one of {', '.join(STAGES)}.")
@@ -76,7 +76,7 @@ def stage(
     diagnostics = files.private_folder(job.diagnostics / name)
     try:
         with _output_diverted(diagnostics / "output.txt"):
-            pipeline.run_stage(job, name)
+            runner.run_stage(job, name)
     except PrivgeoError as error:
         raise type(error)(error.logged) from None
     except (KeyboardInterrupt, SystemExit):

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from privgeo_tasks import files
 from privgeo_tasks.commands import startup
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.common import files
+from privgeo_tasks.workspace.stages import STAGES
 
 if TYPE_CHECKING:
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.workspace.job import Job
 
 
 def release_with_progress(job: "Job", compare_source: bool = True) -> None:
     """A bar on a terminal, and plain lines in a log. Then the exact counts, which only the custodian may see."""
-    from privgeo_tasks import pipeline
+    from privgeo_tasks.pipeline import runner
 
     startup.load_arrow_without_pandas()
     if job.has_begun:
@@ -40,7 +40,7 @@ def release_with_progress(job: "Job", compare_source: bool = True) -> None:
                 print(f"[{len(reached)}/{len(STAGES)}] {name}", file=sys.stderr)
 
         try:
-            pipeline.run(job, show_stage, compare_source)
+            runner.run(job, show_stage, compare_source)
             bar.update(1)
         except KeyboardInterrupt:
             print("\nStopped. The same command resumes, and spends nothing twice.", file=sys.stderr)
@@ -67,7 +67,7 @@ def show_release(job: "Job", as_json: bool) -> None:
 
 
 def show_dry_run(jobs: Sequence["Job"], as_json: bool) -> None:
-    from privgeo_tasks.dry_run import rehearse
+    from privgeo_tasks.pipeline.dry_run import rehearse
 
     outlooks = rehearse(jobs)
     if as_json:

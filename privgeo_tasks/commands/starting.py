@@ -11,7 +11,7 @@ from privgeo_tasks.commands.options import AllTime, AsJson, ContractFile, End, E
 from privgeo_tasks.errors import InputError
 
 if TYPE_CHECKING:
-    from privgeo_tasks.confidential.tally import Tally
+    from privgeo_tasks.confidential.ingest.tally import Tally
 
 
 def init(
@@ -48,14 +48,14 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Make every check that `run` makes before it spends. The counts that it shows are exact, so keep them private."""
-    from privgeo_tasks import pipeline
-    from privgeo_tasks.confidential.tally import TalliedRefusal
+    from privgeo_tasks.confidential.ingest.tally import TalliedRefusal
+    from privgeo_tasks.pipeline import runner
 
     job = requested_job(contract, label, start, end, all_time or not (start or end), epsilon)
     # With `time` and no window, no release is meant yet: only the source as a whole can be checked.
     is_release = bool(job.window or all_time or not job.contract.time)
     try:
-        tally = pipeline.check(job, any_window=not is_release)
+        tally = runner.check(job, any_window=not is_release)
     except TalliedRefusal as refusal:
         if as_json:
             print(json.dumps(_counts(refusal.tally) | {"refused": refusal.message}, indent=2))

@@ -16,7 +16,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check a release against its certificate. Needs no key, ledger or source."""
-    from privgeo_tasks.privacy.recomputing import require_opacus
+    from privgeo_tasks.common.extras import require_opacus
     from privgeo_tasks.release.verification import faults
 
     if opacus:
@@ -30,7 +30,7 @@ def replay(
     contract: ContractFile, label: Label = None, start: Start = None, end: End = None, all_time: AllTime = False
 ) -> None:
     """Rebuild a release from its source and key. Compares every byte; spends and publishes nothing."""
-    from privgeo_tasks import replay as replaying
+    from privgeo_tasks.pipeline import replay as replaying
 
     job = requested_job(contract, label, start, end, all_time, pinned=True)
     # The label's copy of the contract has the terms; today's says where the source is now.

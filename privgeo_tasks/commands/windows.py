@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from privgeo_tasks import files
 from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError, PrivgeoError
 
 if TYPE_CHECKING:
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.workspace.job import Job
 
 MAX_WINDOWS = 10_000
 
@@ -57,8 +57,8 @@ def _scheduled_jobs(
     from itertools import islice
 
     from privgeo_tasks.contract import Window, load_contract
-    from privgeo_tasks.home import Home
-    from privgeo_tasks.job import Job
+    from privgeo_tasks.workspace.home import Home
+    from privgeo_tasks.workspace.job import Job
 
     contract = load_contract(contract_file)
     if not contract.schedule:

@@ -10,20 +10,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks import parallel, processor
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import parallel
+from privgeo_tasks.common.arrays import Counts
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements import processor
 from privgeo_tasks.measurements.questions import StoredQuestions
-from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 from privgeo_tasks.privacy.noise import Noise
+from privgeo_tasks.workspace.job import Job
 
 Result = TypeVar("Result")
-Counts = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

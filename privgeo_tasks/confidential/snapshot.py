@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privgeo_tasks import files, partitions
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import files, partitions
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import FROZEN, Job
-from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.privacy.keys import Key
+from privgeo_tasks.workspace.job import FROZEN, Job
 
 MANIFEST = "manifest.json"
 

@@ -7,8 +7,9 @@ negative for holes. A layer of points is then plain numbers, which are quick to 
 import numpy as np
 import pyarrow as pa
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, offsets_of
-from privgeo_tasks.measurements.shapes import Structure
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import offsets_of
+from privgeo_tasks.geo.structure import Structure
 
 STORED = ["dimension", "first x", "first y", "other vertices", "paths"]
 

@@ -6,13 +6,13 @@ from dataclasses import asdict
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.cover import partial_cover
 from privgeo_tasks.ledger.room import shortfall
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 from privgeo_tasks.privacy.filters import Filter, Spend
+from privgeo_tasks.workspace.job import Job
 
 GEOGRAPHY = "CRS, boundary or areas"
 NEW_LABEL_ADVICE = "Undo the change, or give a new --label, which spends budget again."

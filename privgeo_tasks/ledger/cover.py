@@ -6,8 +6,8 @@ from datetime import datetime, time
 from itertools import takewhile
 
 from privgeo_tasks.contract.windows import Window, overlap
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger.accounts import Account
+from privgeo_tasks.workspace.job import Job
 
 
 def partial_cover(account: Account, job: Job) -> str | None:

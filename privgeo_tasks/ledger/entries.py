@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from privgeo_tasks import files
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 
 Kind = Literal["opened", "raised", "reserved", "freed", "charged", "measured", "completed", "judged", "promoted"]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import CERTIFICATE_NAME
 from privgeo_tasks.ledger import locating, receipts
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.operations import Ledger
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME
 
 FROM_BACKUP = "The ledger may be an old backup, and would then let that budget be spent twice."
 

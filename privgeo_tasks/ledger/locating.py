@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import LEDGER_NAME, Home
 from privgeo_tasks.ledger import database, receipts
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.receipts import Receipt
+from privgeo_tasks.workspace.home import LEDGER_NAME, Home
 
 REMEDY = "Nothing was spent. Set PRIVGEO_LEDGER_URL to the home's own ledger, or restore that ledger's newest backup."
 SQLITE_HEADER = b"SQLite format 3\0"

@@ -9,13 +9,13 @@ from typing import Any, Self
 from privgeo_tasks.contract.loading import parse_section
 from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import admission, database, entries, locating, receipts
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import PORTION_SLACK, Measurement
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 
 _MISMATCHES = {
     "key": "was made with another key. Restore that key, or give a new --label, which spends budget again.",

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from privgeo_tasks import files
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import CERTIFICATE_NAME, INDEX_NAME
+from privgeo_tasks.common import files
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.entries import Entry
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, INDEX_NAME
 
 UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 

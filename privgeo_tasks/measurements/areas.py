@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.contract.polygons import Polygons
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.geo.polygons import Polygons
 
 
 @dataclass(frozen=True)

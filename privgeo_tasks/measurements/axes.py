@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.curve import Curve, Integers
-from privgeo_tasks.measurements.records import Floats, Records
-from privgeo_tasks.measurements.variables import Variable
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.variables import Variable
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.geo.hilbert import Curve
 
 Cells = NDArray[np.integer[Any]]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.curve import KEY_BITS, Integers
+from privgeo_tasks.common.arrays import Integers
+from privgeo_tasks.geo.hilbert import KEY_BITS
 
 # Limits that keep memory and fitting time from growing with the data.
 MAX_BUSY_REGIONS = 1 << 12

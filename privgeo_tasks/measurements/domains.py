@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
+from privgeo_tasks.columns.variables import DAY_S, Variable
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.columns import EARLIEST_S, LARGEST_EXACT_INTEGER, LARGEST_NUMBER, LATEST_S
 from privgeo_tasks.measurements.axes import Bins, just_above
-from privgeo_tasks.measurements.records import Floats
-from privgeo_tasks.measurements.variables import DAY_S, Variable
 
 POOLED_VALUE = "other"
 FALSE_BINS = 1e-3  # the chance that noise alone makes some bin look occupied
@@ -24,8 +23,6 @@ WIDEST_BOUNDS = {
     "date": (EARLIEST_S // DAY_S, LATEST_S // DAY_S),
     "datetime": (EARLIEST_S, LATEST_S),
 }
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from privgeo_tasks import files
+from privgeo_tasks.common import files
 
 Parts = dict[str, list[Any]]  # arrays and dataclasses, by the digest of their content, each after those that it holds
 

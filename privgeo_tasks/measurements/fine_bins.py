@@ -5,10 +5,9 @@ from decimal import Decimal
 
 import numpy as np
 
+from privgeo_tasks.columns.variables import Variable
+from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Bins, just_above
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
-from privgeo_tasks.measurements.variables import Variable
 
 MOST_EVEN_STEPS = 1000
 ZOOM_STEPS = 4000  # in all the crowded bins together, which bounds memory

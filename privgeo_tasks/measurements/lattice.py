@@ -13,9 +13,9 @@ import math
 import numpy as np
 from pyproj import Geod
 
+from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.measurements.ragged import Floats, Indices
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Bins
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.tables import records_moved
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from privgeo_tasks import files
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.measurements.encoding import Codec
 from privgeo_tasks.privacy.keys import Key
+from privgeo_tasks.workspace.job import Job
 
 Value = TypeVar("Value")
 

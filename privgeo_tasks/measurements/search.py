@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from privgeo_tasks.columns.variables import Variable
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.measurements import domains
 from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.measurements.fine_bins import finest_bins
 from privgeo_tasks.measurements.portions import FEW_BINS, margin_portions
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
-from privgeo_tasks.measurements.variables import Variable
 
 NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls and zeros
 SEARCH = 0.3  # of the portion of a variable whose values must first be found
@@ -57,9 +57,7 @@ def find_targets(surveyor: Surveyor, variables: Sequence[Variable], size: int) -
     return surveyor.choose("targets", targets)
 
 
-def _first_look(
-    surveyor: Surveyor, variables: Sequence[Variable], portions: Floats, size: int
-) -> tuple[Floats, domains.Mask]:
+def _first_look(surveyor: Surveyor, variables: Sequence[Variable], portions: Floats, size: int) -> tuple[Floats, Mask]:
     """Each variable's share of rare values (1 unless it is sparse), and whether most lie in a sliver of its bounds."""
     asked = {}
     for index, variable in enumerate(variables):

@@ -8,10 +8,9 @@ from typing import Protocol, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Axis, Bins
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
 
 WEIGHT_STEPS = 1024
 

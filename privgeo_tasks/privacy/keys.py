@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import Home
+from privgeo_tasks.workspace.home import Home
 
 Purpose = Literal["noise", "fingerprints", "row selection", "sampling"]
 

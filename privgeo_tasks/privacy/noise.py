@@ -18,9 +18,8 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
+from privgeo_tasks.common.arrays import Integers
 from privgeo_tasks.privacy.accounting import Mechanism
-
-Integers = NDArray[np.int64]
 
 THRESHOLD_BITS = 320
 WORKING_BITS = 384  # the spare bits absorb rounding while a table is built

@@ -4,10 +4,8 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from typing import Any
 
-from privgeo_tasks.errors import InputError
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement
@@ -31,11 +29,6 @@ def as_used(charges: Sequence[Charge], measurements: Sequence[Recorded]) -> list
         return replace(charge, amount=amount, delta=math.fsum(measurement["delta"] for measurement in own))
 
     return [used(charge) for charge in charges]
-
-
-def require_opacus() -> None:
-    if find_spec("opacus") is None:
-        raise InputError("Opacus is not installed. Install privgeo with its extra: privgeo[opacus].")
 
 
 def opacus_epsilon(charges: Sequence[Charge], delta: float) -> float:

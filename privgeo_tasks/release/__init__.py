@@ -1,1 +1,1 @@
-"""The gate, the certificate, the report and promotion."""
+"""The gate, the certificate, promotion and exports."""

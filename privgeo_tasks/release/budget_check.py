@@ -1,8 +1,8 @@
 """The gate's second check: the ledger holds a charge for all that was measured, within the claim and the cap."""
 
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account
 from privgeo_tasks.privacy import recomputing
+from privgeo_tasks.workspace.job import Job
 
 
 def budget_fault(job: Job, account: Account) -> str | None:

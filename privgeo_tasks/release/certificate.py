@@ -6,17 +6,17 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from privgeo_tasks import __version__, files
+from privgeo_tasks import __version__, checkpoints
+from privgeo_tasks.common import files
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.contract.model import Budget
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Account, Booking
-from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.scores import Scores
 from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release import contents
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import Written
+from privgeo_tasks.scores.results import Scores
+from privgeo_tasks.workspace.job import Job
 
 FORMAT = 1
 LIBRARIES = ("numpy", "scipy", "pyarrow", "pyproj", "shapely")

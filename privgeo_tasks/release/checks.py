@@ -1,27 +1,18 @@
 """The gate's three checks. They see public and noisy values only, so their reasons are safe to show."""
 
-import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from privgeo_tasks import progress, wording
-from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.gate import Thresholds
-from privgeo_tasks.job import Job
-from privgeo_tasks.ledger import Account
-from privgeo_tasks.measurements.scores import Score, Scores
+from privgeo_tasks.ledger import Account, progress
 from privgeo_tasks.release.budget_check import budget_fault
 from privgeo_tasks.release.geometry_check import geometry_fault
-
-TOO_FEW = "there are too few records for this ε"
-LINKS_GONE = (
-    "most of the dependence between columns, or between columns and place, is gone: there are too many columns for "
-    "these records at this ε. If each column alone is enough, `privgeo judge --accept-lost-links` or "
-    "`gate.require_links: false` promotes it at no cost."
-)
+from privgeo_tasks.scores.results import Scores
+from privgeo_tasks.scores.verdict import score_fault
+from privgeo_tasks.workspace.job import Job
 
 
 @dataclass(frozen=True)
@@ -29,10 +20,6 @@ class Verdict:
     check: str
     passed: bool
     reason: str
-
-
-def thresholds_of(contract: Contract) -> Thresholds:
-    return Thresholds(**contract.gate.model_dump(), lost=contract.accept.lost)
 
 
 def judge(job: Job, account: Account, thresholds: Mapping[str, Any]) -> list[Verdict]:
@@ -61,58 +48,6 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
 
 def _utility_fault(job: Job, account: Account, thresholds: Thresholds) -> str | None:
     return _altered(job, account, "score") or score_fault(Scores.load(job.work / "score"), thresholds)
-
-
-def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
-    if scores.rows == 0:
-        return f"the release is empty: {TOO_FEW}."
-    gated = scores.gated(thresholds)
-    faults = itertools.chain(
-        (_vacuous_band_fault(score, band, thresholds, scores.rows) for score, band in gated.items()),
-        (_distance_fault(score, band) for score, band in gated.items()),
-        (_spatial_fault(scores, *limit) for limit in thresholds.spatial_thresholds().items()),
-        [LINKS_GONE] if thresholds.require_links and scores.has_lost_links else [],
-    )
-    return next(filter(None, faults), None)
-
-
-def _vacuous_band_fault(score: Score, band: float, thresholds: Thresholds, rows: int) -> str | None:
-    """A band that any values at all would pass."""
-    if band >= score.largest:
-        cause = TOO_FEW if band - thresholds.max_ks > thresholds.max_ks else "gate.max_ks is too high"
-        return f"the band for {score.subject!r} is {band:.2f}, so wide that the check could not fail: {cause}."
-    if 0 < score.present_share <= band and score.subject not in thresholds.lost:
-        return (
-            f"{score.subject!r} has about {wording.about(score.present_share * rows)} values that are not null, too "
-            "few to tell from noise at this ε, and `accept.lost` does not name it."
-        )
-    return None
-
-
-def _distance_fault(score: Score, band: float) -> str | None:
-    if score.noisy_distance <= band:
-        return None
-    if not score.present_share:
-        return f"{score.subject!r} has lost all its values, and `accept.lost` does not name it."
-    distance, band = score.noisy_distance / score.present_share, band / score.present_share
-    among = " among the values that are not null" if score.present_share < 1 else ""
-    return f"{score.subject!r} scores {distance:.3f}{among}, over its band of {band:.3f}."
-
-
-def no_such_score(statistic: str) -> str:
-    return f"gate.max_{statistic} is set, but a release of this method and these columns has no such score."
-
-
-def _spatial_fault(scores: Scores, statistic: str, threshold: float) -> str | None:
-    banded = [(score, scores.band(score, threshold)) for score in scores.spatial if score.statistic == statistic]
-    if not banded:
-        return no_such_score(statistic)
-    if all(band >= score.largest for score, band in banded):
-        return f"gate.max_{statistic} could not fail: it is too high, or {TOO_FEW}."
-    for score, band in banded:
-        if not score.noisy_distance <= band:
-            return f"{score.subject!r} has a {statistic} of {score.noisy_distance:.3f}, over its band of {band:.3f}."
-    return None
 
 
 def _altered(job: Job, account: Account, stage: str) -> str | None:

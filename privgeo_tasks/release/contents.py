@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from privgeo_tasks import wording
+from privgeo_tasks.columns.showing import format_bounds
 from privgeo_tasks.contract import Column, Contract, Window
 from privgeo_tasks.contract.gate import Thresholds
-from privgeo_tasks.measurements.scores import Scores
+from privgeo_tasks.scores.results import Scores
 
 LINKS_LOST = "Most of the dependence between columns, or on place, is lost."
 
@@ -28,7 +28,7 @@ def clamping(
         if column.bounds:
             used = column.model_copy(update={"bounds": tuple(value_ranges.get(name, column.bounds))})
             origin = "" if used.bounds == declared[name].bounds else " The contract did not give these bounds."
-            sentences[name] = f"Values were clamped to {wording.bounds(used)}.{origin}"
+            sentences[name] = f"Values were clamped to {format_bounds(used)}.{origin}"
     return sentences
 
 

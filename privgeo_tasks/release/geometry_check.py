@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from privgeo_tasks import parallel, partitions, wkb
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.job import Job
-from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.shape_files import are_single_points, load_shapes
-from privgeo_tasks.measurements.shapes import TYPE_NAMES
+from privgeo_tasks import checkpoints
+from privgeo_tasks.checkpoints.shapes import are_single_points, load_shapes
+from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.structure import TYPE_NAMES
 from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
 from privgeo_tasks.topology.checks import evident_fault, topology_fault
 from privgeo_tasks.topology.geometries import Geometries
 from privgeo_tasks.topology.repair import Topology
 from privgeo_tasks.topology.territory import Territory
+from privgeo_tasks.workspace.job import Job
 
 
 def geometry_fault(job: Job) -> str | None:

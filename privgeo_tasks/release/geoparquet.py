@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyproj import CRS
 
-from privgeo_tasks import clocks, files
-from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common import files
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.contract import Column, clocks
 
 GEOMETRY = "geometry"
 NOTICE = "A differentially private release, made by privgeo. Its attributes are synthetic: see certificate.json."

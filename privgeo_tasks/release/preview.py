@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from privgeo_tasks import partitions
-from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import partitions
 
 NAME = "preview.parquet"
 MAX_ROWS = 50_000

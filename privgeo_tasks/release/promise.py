@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from privgeo_tasks.common.wording import about
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.lattice import has_own_draws
-from privgeo_tasks.wording import about
 
 ATTRIBUTES = "The attributes of any one feature."
 REPEATS = "How many features lie at each place. Where each case has a feature of its own, that is the exact count."

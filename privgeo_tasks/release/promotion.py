@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from privgeo_tasks import files
+from privgeo_tasks.checkpoints import DATA_NAME
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.job import CERTIFICATE_NAME, INDEX_NAME, Job
 from privgeo_tasks.ledger import Account, Booking, Ledger
-from privgeo_tasks.measurements.checkpoints import DATA_NAME
 from privgeo_tasks.release import exports
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import Written
-from privgeo_tasks.release.report import render_report
+from privgeo_tasks.report.release_page import render_report
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, INDEX_NAME, Job
 
 REPORT_NAME = "report.html"
 INDEX_FORMAT = 1

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from privgeo_tasks import parallel, wkb
+from privgeo_tasks import checkpoints
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import parallel
 from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.job import Job
-from privgeo_tasks.measurements import checkpoints
-from privgeo_tasks.measurements.records import Records
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release import geoparquet
+from privgeo_tasks.workspace.job import Job
 
 Result = TypeVar("Result")
 

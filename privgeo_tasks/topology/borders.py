@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, greatest_of_each, run_of_each, scramble
-from privgeo_tasks.measurements.shapes import POLYGONS
-from privgeo_tasks.measurements.taking_apart import take_apart
+from privgeo_tasks.common.arrays import Floats, Indices, Mask
+from privgeo_tasks.common.ragged import greatest_of_each, run_of_each, scramble
+from privgeo_tasks.geo.flattening import take_apart
+from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.topology.geometries import Geometries, vertex_keys
 
 NOBODY = -1

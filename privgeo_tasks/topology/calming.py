@@ -7,7 +7,8 @@ vertex with those that it is joined to brings the layer's outline back out of th
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, scramble
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import scramble
 
 # How many other edges' boxes meet the box of an average edge. Parcels with no noise have about 5.
 CALM, CROWDED, HOPELESS = 12, 30, 60

@@ -5,7 +5,8 @@ from concurrent.futures import Executor
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.shapes import POLYGONS, NoisyShapes
+from privgeo_tasks.geo.structure import POLYGONS
+from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.geometries import Geometries, inner_radii
 from privgeo_tasks.topology.graph import most_holes

@@ -3,7 +3,8 @@
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Mask, greatest_of_each, run_of_each
+from privgeo_tasks.common.arrays import Floats, Mask
+from privgeo_tasks.common.ragged import greatest_of_each, run_of_each
 from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.geometries import Geometries, inner_radii, made_valid
 from privgeo_tasks.topology.holes import HAIRLINE_M, WIDE_SIGMAS, Holes

@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, run_of_each, scramble
-from privgeo_tasks.measurements.shapes import LINES, POINTS, Structure
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import run_of_each, scramble
+from privgeo_tasks.geo.structure import LINES, POINTS, Structure
 
 Geometries = NDArray[Any]
 

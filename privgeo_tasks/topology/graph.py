@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.ragged import Indices, distinct_pairs, offsets_of, place_in_run, run_of_each
-from privgeo_tasks.measurements.shapes import Structure
+from privgeo_tasks.common.arrays import Indices
+from privgeo_tasks.common.ragged import distinct_pairs, offsets_of, place_in_run, run_of_each
+from privgeo_tasks.geo.structure import Structure
 
 MOST_PARTNERS = 32  # at one vertex; a stack of a thousand flats would otherwise make half a million pairs
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, next_in_cycle, run_of_each, take_runs
-from privgeo_tasks.measurements.shapes import NoisyShapes, Structure
+from privgeo_tasks.common.arrays import Indices, Mask
+from privgeo_tasks.common.ragged import greatest_of_each, next_in_cycle, run_of_each, take_runs
+from privgeo_tasks.geo.structure import Structure
+from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.graph import Edges, land_masses, most_holes, shores
 
 HAIRLINE_M = 0.1  # a gap of this half-width is a flaw of drawing, even in exact geometry

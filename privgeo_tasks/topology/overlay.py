@@ -5,7 +5,8 @@ from concurrent.futures import Executor
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Indices, Mask, greatest_of_each, offsets_of
+from privgeo_tasks.common.arrays import Indices, Mask
+from privgeo_tasks.common.ragged import greatest_of_each, offsets_of
 from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.geometries import Geometries, made_valid
 from privgeo_tasks.topology.territory import Territory

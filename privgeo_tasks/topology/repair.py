@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats
-from privgeo_tasks.measurements.shapes import POINTS, POLYGONS, NoisyShapes
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.geo.structure import POINTS, POLYGONS
+from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.calming import calm, is_hopeless
 from privgeo_tasks.topology.gaps import close_gaps
 from privgeo_tasks.topology.geometries import Geometries, build

@@ -3,7 +3,8 @@
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, offsets_of, place_in_run
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import offsets_of, place_in_run
 from privgeo_tasks.topology.geometries import Geometries, collect, inner_radii, made_valid, only_polygons
 from privgeo_tasks.topology.territory import Territory
 

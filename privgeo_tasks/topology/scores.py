@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Indices
-from privgeo_tasks.measurements.shapes import Structure
+from privgeo_tasks.common.arrays import Indices
+from privgeo_tasks.geo.structure import Structure
 from privgeo_tasks.topology.geometries import Geometries, vertex_keys
 from privgeo_tasks.topology.graph import component_labels, sharing_pairs
 

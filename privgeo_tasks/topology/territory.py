@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 from pyproj import CRS, Transformer
 
-from privgeo_tasks.contract import projection
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.measurements.ragged import Floats, Mask, scramble
+from privgeo_tasks.common.arrays import Floats, Mask
+from privgeo_tasks.common.ragged import scramble
+from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.topology.geometries import Geometries, made_valid
 
 TOLERANCE_M = 0.01  # public geometry that lies on the edge of the extent counts as inside

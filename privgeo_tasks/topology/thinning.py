@@ -7,8 +7,10 @@ apart stay exactly where the noise put them.
 
 import numpy as np
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask, scramble
-from privgeo_tasks.measurements.shapes import LINES, NoisyShapes, Structure
+from privgeo_tasks.common.arrays import Floats, Indices, Mask
+from privgeo_tasks.common.ragged import scramble
+from privgeo_tasks.geo.structure import LINES, Structure
+from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.graph import Edges, edges_of
 
 # An edge's clearance is its squared length over what noise alone would give it on average.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask
+from privgeo_tasks.common.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)

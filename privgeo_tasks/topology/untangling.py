@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 import numpy as np
 import shapely
 
-from privgeo_tasks.measurements.ragged import Floats, Indices, Mask
+from privgeo_tasks.common.arrays import Floats, Indices, Mask
 from privgeo_tasks.topology.tiles import cut_tiles
 
 EDGES_PER_TILE = 60_000

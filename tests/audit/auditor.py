@@ -13,10 +13,10 @@ from itertools import zip_longest
 import numpy as np
 import pytest
 
-from privgeo_tasks import pipeline
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.ledger import Ledger, entries
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.noise import Noise
 from tests.audit import mechanisms
 from tests.audit.leaks import require
@@ -66,7 +66,7 @@ class Run:
             self._freeze_answers(patch)
             mechanisms.freeze(self, patch)
             try:
-                pipeline.run(self.job)
+                runner.run(self.job)
                 self.outcome = "promoted"
             except GateBlocked as blocked:
                 self.outcome = blocked.message

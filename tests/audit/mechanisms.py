@@ -6,9 +6,9 @@ import numpy as np
 from scipy import stats
 from scipy.spatial import KDTree
 
-from privgeo_tasks.confidential import displacement, domains, tree
+from privgeo_tasks.confidential.mechanisms import displacement, domains, tree
+from privgeo_tasks.geo.hilbert import END
 from privgeo_tasks.measurements import lattice
-from privgeo_tasks.measurements.curve import END
 from tests.audit.leaks import require
 
 

@@ -11,7 +11,7 @@ import pytest
 from scipy import special, stats
 from scipy.spatial import KDTree
 
-from privgeo_tasks import wkb
+from privgeo_tasks.geo import wkb
 from tests.support import town
 
 CONFIDENCE = 0.99

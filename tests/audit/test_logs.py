@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from privgeo_tasks import cli
-from privgeo_tasks.stages import STAGES, ingest
+from privgeo_tasks.pipeline.stages import ingest
+from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 
 

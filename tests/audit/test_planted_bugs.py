@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from privgeo_tasks import partitions
-from privgeo_tasks.confidential import displacement, domains, people, scoring, tree
+from privgeo_tasks.common import partitions
 from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.ingest import people
+from privgeo_tasks.confidential.mechanisms import displacement, domains, scoring, tree
 from privgeo_tasks.confidential.snapshot import stored_name
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.pipeline.stages import synthesize
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.release import promotion
-from privgeo_tasks.stages import synthesize
 from tests.audit.auditor import Run
 from tests.audit.leaks import Leak
 from tests.audit.scenarios import EXTREME, SCENARIOS

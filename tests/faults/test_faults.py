@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from privgeo_tasks import files, pipeline
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger, integrity
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.pipeline import runner
+from privgeo_tasks.workspace.stages import STAGES
 from tests.faults import victim
 from tests.support import town
 from tests.support.postgres import Postgres
@@ -61,7 +62,7 @@ def check_recovery(undisturbed, home):
         assert listed.items() <= files.digest_folder(job.release).items()
     assert job.release.exists() or not (job.release.parent / "index.json").exists()
 
-    pipeline.run(job)
+    runner.run(job)
 
     assert outcome(job) == undisturbed.outcome
     assert not list(job.snapshot.iterdir())
@@ -110,7 +111,7 @@ def test_postgres_goes_down_mid_release(undisturbed, home):
     job = town.job(undisturbed.contract, replace(home, ledger_url=server.new_database()))
     try:
         with pytest.raises(PrivgeoError, match="Cannot use the ledger"):
-            pipeline.run(job, lambda stage: stage == "synthesize" and server.stop("immediate"))
+            runner.run(job, lambda stage: stage == "synthesize" and server.stop("immediate"))
         server.start()
 
         check_recovery(undisturbed, job.home)
@@ -122,11 +123,11 @@ def test_postgres_goes_down_mid_release(undisturbed, home):
 def test_a_lost_key_is_refused_until_it_is_restored(undisturbed, home, stage):
     job = town.job(undisturbed.contract, home)
     for earlier in STAGES[: STAGES.index(stage)]:
-        pipeline.run_stage(job, earlier)
+        runner.run_stage(job, earlier)
     home.key_file.unlink()
 
     with pytest.raises(InputError, match="another key"):
-        pipeline.run_stage(job, stage)
+        runner.run_stage(job, stage)
 
     home.key_file.write_text(town.KEY)
     check_recovery(undisturbed, home)
@@ -135,12 +136,12 @@ def test_a_lost_key_is_refused_until_it_is_restored(undisturbed, home, stage):
 def test_a_changed_source_is_refused_if_the_snapshot_is_lost(undisturbed, tmp_path, home):
     job = town.job(town.write(tmp_path))
     for stage in STAGES[:3]:
-        pipeline.run_stage(job, stage)
+        runner.run_stage(job, stage)
     job.discard_snapshot()
     town.write(tmp_path, table=town.records(6001))
 
     with pytest.raises(InputError, match="the source has changed"):
-        pipeline.run(job)
+        runner.run(job)
 
     check_recovery(undisturbed, home)
 
@@ -148,11 +149,11 @@ def test_a_changed_source_is_refused_if_the_snapshot_is_lost(undisturbed, tmp_pa
 def test_a_truncated_snapshot_is_refused_before_a_charge(undisturbed, home):
     job = town.job(undisturbed.contract, home)
     for stage in STAGES[:2]:
-        pipeline.run_stage(job, stage)
+        runner.run_stage(job, stage)
     next(job.snapshot.rglob("*.parquet")).write_bytes(b"")
 
     with pytest.raises(InputError, match=r"snapshot .* is damaged"):
-        pipeline.run_stage(job, "perturb")
+        runner.run_stage(job, "perturb")
 
     check_recovery(undisturbed, home)
 
@@ -161,7 +162,7 @@ def test_records_diagnostics_and_a_new_key_are_for_their_owner_only(undisturbed,
     home.key_file.unlink()
     job = town.job(undisturbed.contract, home)
 
-    pipeline.run_stage(job, "ingest")
+    runner.run_stage(job, "ingest")
 
     for path in (job.snapshot, job.tally_file.parent, home.key_file):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0

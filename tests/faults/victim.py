@@ -19,7 +19,7 @@ _context.set_forkserver_preload(
     [
         __name__,
         "alembic.command",
-        *(f"privgeo_tasks.stages.{name}" for name in ("ingest", "perturb", "synthesize", "gate")),
+        *(f"privgeo_tasks.pipeline.stages.{name}" for name in ("ingest", "perturb", "synthesize", "gate")),
     ]
 )
 

@@ -13,13 +13,13 @@ from scipy import stats
 
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.errors import BudgetRefused
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Booking, Ledger, admission
 from privgeo_tasks.ledger.summary import summarise
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 from privgeo_tasks.privacy.filters import Filter, Load, Spend
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 
 FOUND = {"columns.kind.values": None}

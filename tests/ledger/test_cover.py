@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.contract.windows import overlap
 from privgeo_tasks.errors import BudgetRefused, InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Booking, admission
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 
 ZONE = "America/Los_Angeles"

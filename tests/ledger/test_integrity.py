@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from privgeo_tasks import pipeline
 from privgeo_tasks.ledger.integrity import home_faults
+from privgeo_tasks.pipeline import runner
 from tests.support import town
 
 
@@ -37,9 +37,9 @@ def test_an_edited_or_missing_row_is_found(tmp_path, home, tampering, fault):
 def test_a_backup_from_before_a_charge_is_found_even_if_nothing_was_promoted(tmp_path, home):
     job = town.job(town.write(tmp_path))
     for stage in ("ingest", "allocate"):
-        pipeline.run_stage(job, stage)
+        runner.run_stage(job, stage)
     shutil.copy(home.root / "ledger.sqlite", tmp_path / "backup")
-    pipeline.run_stage(job, "perturb")
+    runner.run_stage(job, "perturb")
     assert town.privgeo("ledger", "verify").returncode == 0
 
     shutil.copy(tmp_path / "backup", home.root / "ledger.sqlite")

@@ -8,11 +8,11 @@ from alembic.script import ScriptDirectory
 
 from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
-from privgeo_tasks.job import Job
 from privgeo_tasks.ledger import Ledger, database
 from privgeo_tasks.ledger.admission import new_account, spend_of
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 
 ONE_RELEASE = {"privacy.budget": {"epsilon": 1, "delta": 1e-6}}

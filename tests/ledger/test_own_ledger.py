@@ -7,12 +7,13 @@ from itertools import count
 
 import pytest
 
-from privgeo_tasks import files, pipeline
+from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Ledger, entries
 from privgeo_tasks.ledger.integrity import home_faults
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.workspace.home import Home
 from tests.support import town
 
 
@@ -64,8 +65,8 @@ def test_a_backup_is_refused_only_if_it_is_older_than_the_home(contract, home, t
     ledger_file = home.root / "ledger.sqlite"
     town.release(contract)
     old = shutil.copy(ledger_file, tmp_path / "old")
-    for stage in pipeline.STAGES[: pipeline.STAGES.index(last_stage) + 1]:
-        pipeline.run_stage(town.job(contract, label="second"), stage)
+    for stage in runner.STAGES[: runner.STAGES.index(last_stage) + 1]:
+        runner.run_stage(town.job(contract, label="second"), stage)
     new = shutil.copy(ledger_file, tmp_path / "new")
 
     shutil.copy(old, ledger_file)

@@ -14,9 +14,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.errors import BudgetRefused, InputError
-from privgeo_tasks.job import Job
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 
 DAYS = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in range(5)]

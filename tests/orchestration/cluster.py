@@ -14,8 +14,8 @@ import pytest
 from deploy import credentials, database
 from deploy.client import fetch, run_path, wait_for
 from deploy.local import ROOT, LocalAirflow
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.workspace.home import Home
 from tests.orchestration.engine import Engine
 from tests.support import town
 from tests.support.programs import free_port

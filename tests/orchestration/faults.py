@@ -6,10 +6,11 @@ import time
 import warnings
 from pathlib import Path
 
-from privgeo_tasks import cli, pipeline
+from privgeo_tasks import cli
+from privgeo_tasks.pipeline import runner
 
 fault, _, secrets = sys.argv.pop(1).partition(":")
-work = pipeline.do_work
+work = runner.do_work
 
 
 def crash(job, ledger, stage):
@@ -31,5 +32,5 @@ def hang(job, ledger, stage):
         time.sleep(0.1)
 
 
-pipeline.do_work = {"crash": crash, "hang": hang}[fault]
+runner.do_work = {"crash": crash, "hang": hang}[fault]
 cli.main()

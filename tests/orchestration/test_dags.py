@@ -10,7 +10,7 @@ import pytest
 from deploy.local import ROOT, LocalAirflow
 from privgeo_airflow import catalogue
 from privgeo_tasks.contract import load_contract
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))

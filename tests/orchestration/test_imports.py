@@ -4,17 +4,16 @@ import re
 
 import pytest
 
-from privgeo_tasks.stages import READ_RECORDS, STAGES
+from privgeo_tasks.workspace.stages import READ_RECORDS, STAGES
 from tests.support import town
 
 UNUSED = {"airflow", "alembic", "distributed", "geopandas", "pandas", "pyogrio", "scipy.stats", "sklearn", "torch"}
 USED_ONLY_BY = {
     "jinja2": {"gate"},
     "privgeo_tasks.confidential": set(READ_RECORDS),
-    "privgeo_tasks.confidential.sources.parquet": {"ingest"},
-    "privgeo_tasks.synthesis": {"ingest", "allocate", "perturb", "synthesize"},  # the first two forecast its effort
-    "privgeo_tasks.synthesis.attributes.fitting": {"perturb", "synthesize"},
-    "privgeo_tasks.synthesis.points": {"perturb", "synthesize"},
+    "privgeo_tasks.readers.parquet": {"ingest"},
+    "privgeo_tasks.synthesis": {"perturb", "synthesize"},
+    "pyarrow": set(STAGES) - {"allocate"},
 }
 
 
@@ -29,5 +28,5 @@ def test_a_stage_imports_only_what_it_uses(tmp_path, home):
         imported = set(re.findall(r"^import '([\w.]+)'", result.stderr + diverted, re.M))
 
         assert result.returncode == 0
-        assert f"privgeo_tasks.stages.{stage}" in imported
+        assert f"privgeo_tasks.pipeline.stages.{stage}" in imported
         assert not imported & (UNUSED | {name for name, users in USED_ONLY_BY.items() if stage not in users}), stage

@@ -17,10 +17,10 @@ from docker.errors import APIError
 from deploy.client import wait_for
 from deploy.local import ROOT
 from privgeo_airflow.stage import StageOperator
-from privgeo_tasks import files, pipeline
+from privgeo_tasks.common import files
 from privgeo_tasks.contract import load_contract
-from privgeo_tasks.home import Home
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.stages import STAGES
 from tests.orchestration.engine import Engine
 from tests.support import town
 
@@ -130,7 +130,7 @@ def test_a_stage_that_is_told_to_stop_dies_and_may_be_retried(tmp_path, engine, 
     operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
     job = town.job(operator.contract_file, Home.locate())
 
-    with ThreadPoolExecutor(1) as pool, pipeline._lock(job):  # the stage waits for this lock
+    with ThreadPoolExecutor(1) as pool, runner._lock(job):  # the stage waits for this lock
         execution = pool.submit(execute, operator)
         wait_for((job.diagnostics / "ingest" / "output.txt").exists, "the stage to start")
         operator.on_kill()

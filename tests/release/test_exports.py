@@ -20,10 +20,10 @@ import pyproj
 import pytest
 import shapely
 
-from privgeo_tasks import files
+from privgeo_tasks.common import files
 from privgeo_tasks.contract import Column, parse_contract
-from privgeo_tasks.contract.frame import Frame
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.release import exports, geoparquet, verification
 from privgeo_tasks.release.exports.shapefile import short_names

@@ -13,14 +13,14 @@ import pyarrow.parquet as pq
 import pyogrio
 import shapely
 
-from privgeo_tasks import partitions
-from privgeo_tasks.confidential.ingestion import draft_snapshot
-from privgeo_tasks.confidential.sources import open_source
+from privgeo_tasks.common import partitions
+from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
+from privgeo_tasks.confidential.ingest.opening import open_source
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
+from privgeo_tasks.pipeline.stages.ingest import build_frame
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.stages.ingest import build_frame
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 from tests.support import town
 
 XY = {"x": "lon", "y": "lat", "crs": "EPSG:4326"}

@@ -11,7 +11,7 @@ import shapely
 from pyproj import CRS, Transformer
 
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.measurements.lattice import vertex_sigma_m
 from privgeo_tasks.privacy.plan import make_plan
 from tests.support import town

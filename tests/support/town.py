@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from privgeo_tasks import pipeline
 from privgeo_tasks.contract import load_contract
-from privgeo_tasks.home import Home
-from privgeo_tasks.job import Job
+from privgeo_tasks.pipeline import runner
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 
 PRIVGEO = Path(sys.executable).with_name("privgeo")
 KEY = "5a" * 32
@@ -85,7 +85,7 @@ def job(contract_file, home=None, **request):
 def release(contract_file, home=None, **request):
     """Run the pipeline in this process. Returns the job."""
     requested = job(contract_file, home, **request)
-    pipeline.run(requested)
+    runner.run(requested)
     return requested
 
 

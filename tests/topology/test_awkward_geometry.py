@@ -6,8 +6,8 @@ import shapely
 from pyproj import Transformer
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.home import Home
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.workspace.home import Home
 from tests.support import layers
 
 POLYGON_FLAWS = {

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release.geometry_check import geometry_fault, published_geometry_fault
 from tests.support import layers
 

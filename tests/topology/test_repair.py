@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import shapely
 
-from privgeo_tasks import parallel
+from privgeo_tasks.common import parallel
 from privgeo_tasks.topology import overlay, untangling
 from tests.support import layers, town
 

@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.contract.projection import LONLAT
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.projection import LONLAT
 
 # Each writer is imported only when its format comes up.
 WRITERS = {"csv": "delimited", "shapefile": "shapefile", "geojson": "gdal", "gpkg": "gdal", "flatgeobuf": "gdal"}

@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 import shapely
 from pyarrow import csv
 
-from privgeo_tasks import clocks, wkb
+from privgeo_tasks.contract import clocks
+from privgeo_tasks.geo import wkb
 from privgeo_tasks.release.exports.layer import Layer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import shapely
 from pyproj import CRS, Transformer
 
-from privgeo_tasks import parallel, wkb
-from privgeo_tasks.contract import projection
-from privgeo_tasks.contract.frame import Frame
+from privgeo_tasks.common import parallel
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import projection, wkb
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release.exports import CannotHold
 from privgeo_tasks.release.geoparquet import GEOMETRY
 

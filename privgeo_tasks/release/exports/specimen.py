@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from privgeo_tasks import wkb
-from privgeo_tasks.contract import Column, Contract, projection
-from privgeo_tasks.contract.frame import Frame
-from privgeo_tasks.measurements.checkpoints import DATA_NAME
+from privgeo_tasks.checkpoints import DATA_NAME
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.geo import projection, wkb
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release import geoparquet
 
 

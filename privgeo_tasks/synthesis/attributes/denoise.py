@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common.arrays import Floats
 
 Matrix: TypeAlias = Floats | csr_array
 

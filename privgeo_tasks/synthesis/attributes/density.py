@@ -4,11 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from privgeo_tasks.measurements.records import Floats
-
-Mask = NDArray[np.bool_]
+from privgeo_tasks.common.arrays import Floats, Mask
 
 FALSE_HEAPS = 0.02  # expected in one histogram from noise alone
 HEAP_SUPPORT = 0.6  # of a heap, that every span around it must have room for

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 from threadpoolctl import threadpool_limits
 
-from privgeo_tasks import parallel
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import parallel
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.axes import Cells
-from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.synthesis.attributes.denoise import Side, denoise, softmax
 from privgeo_tasks.synthesis.attributes.levels import Levels, View
 from privgeo_tasks.synthesis.attributes.links import LinkTables, PairTable, PlaceTable

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common.arrays import Floats, Integers
 
 FAR = 2  # times the range that holds nearly all the records
 TAIL_EMPHASIS = 0.5  # 0 gives groups of equal mass; 1 the spacing of Chebyshev points

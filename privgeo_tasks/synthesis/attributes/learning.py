@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.variables import take_apart
 from privgeo_tasks.contract import Column, Contract
-from privgeo_tasks.measurements.records import Records
 from privgeo_tasks.measurements.tables import Surveyor
-from privgeo_tasks.measurements.variables import take_apart
 from privgeo_tasks.synthesis.attributes.fitting import fit
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import measure_links

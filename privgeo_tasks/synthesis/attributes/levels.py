@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
+from privgeo_tasks.columns.variables import Variable
+from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Bins, Cells
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.tables import Contrast
-from privgeo_tasks.measurements.variables import Variable
 from privgeo_tasks.synthesis.attributes import grids
 from privgeo_tasks.synthesis.attributes.margins import Margin
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.tables import NoisyTable, Query, Surveyor
 from privgeo_tasks.synthesis.attributes.levels import Levels, View
 from privgeo_tasks.synthesis.attributes.places import Places, Zones

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements import domains
+from privgeo_tasks.columns.variables import SIZE, Variable
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.measurements import domains, effort
 from privgeo_tasks.measurements.axes import Bins
-from privgeo_tasks.measurements.curve import Integers
+from privgeo_tasks.measurements.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 from privgeo_tasks.measurements.fine_bins import holds_one_value, zoomed
 from privgeo_tasks.measurements.portions import is_wide
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.measurements.search import Target, find_targets, histogram
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
-from privgeo_tasks.measurements.variables import SIZE, Variable
-from privgeo_tasks.synthesis.attributes import effort, grids
+from privgeo_tasks.synthesis.attributes import grids
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
-from privgeo_tasks.synthesis.attributes.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 
 OUTLINE_SPANS = 36
 CROWDED = 0.025  # a bin of many values is divided if it holds this share of the records

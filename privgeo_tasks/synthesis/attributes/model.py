@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.variables import Part, put_together
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.axes import Cells, Sites
-from privgeo_tasks.measurements.records import Floats, Records
-from privgeo_tasks.measurements.variables import Part, put_together
 from privgeo_tasks.synthesis.attributes import rounding
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.rounding import Weights

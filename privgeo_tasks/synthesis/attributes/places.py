@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.geo.hilbert import Curve
 from privgeo_tasks.measurements.axes import Sites
-from privgeo_tasks.measurements.curve import Curve, Integers
-from privgeo_tasks.measurements.records import Floats, Records
 from privgeo_tasks.measurements.tables import Contrast
 
 SITE_ROWS = 8

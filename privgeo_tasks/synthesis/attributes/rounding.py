@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.axes import Cells
-from privgeo_tasks.measurements.records import Floats
 
 Weights = NDArray[np.float32]  # rows × levels
 

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from privgeo_tasks.contract.polygons import Polygons
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.measurements.areas import NoisyAreas, area_bins
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.land import Land
 from privgeo_tasks.synthesis.points.smoothing import Tiles, ratio
 

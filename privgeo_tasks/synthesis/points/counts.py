@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, laplace_variance
-from privgeo_tasks.measurements.records import Floats
 
 # A cell whose noise happens to be high is more often halved, and so keeps it. In noise scales for each cell,
 # that adds this much to the total, give or take a quarter.

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.measurements.curve import AXIS_BITS, END, Curve, Integers
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.geo.hilbert import AXIS_BITS, END, Curve
 
 Contains = Callable[[Floats, Floats], NDArray[np.bool_]]
 

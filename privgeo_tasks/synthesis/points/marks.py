@@ -6,10 +6,10 @@ the KS distance across those cells is near 1 however small they are. So it is ta
 
 import numpy as np
 
-from privgeo_tasks.measurements import curve
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.geo import hilbert
+from privgeo_tasks.geo.hilbert import PIXELS
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
-from privgeo_tasks.measurements.curve import PIXELS, Integers
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.land import Land
 
 STEPS = 256
@@ -18,8 +18,8 @@ STEPS = 256
 def axis_marks(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats, float]:
     """Marks along x and along y, in metres; and the largest share of records in doubt at one."""
     # A cell's first and last pixels lie in its two squares, or both in its one.
-    side = 1 << curve.spare_bits(edges) // 2
-    ends = np.array([curve.decode(edges[:-1]), curve.decode(edges[1:] - 1)]) & -side
+    side = 1 << hilbert.spare_bits(edges) // 2
+    ends = np.array([hilbert.decode(edges[:-1]), hilbert.decode(edges[1:] - 1)]) & -side
     # The points of a small cell on the shore may be moved out of it.
     shore_side = round(land.shore_m / land.curve.side_m * PIXELS)
     slack = shore_side * (land.on_shore(edges[:-1]) & (side < shore_side))

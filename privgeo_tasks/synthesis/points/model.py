@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.geo.hilbert import PIXELS
 from privgeo_tasks.measurements.areas import NoisyAreas
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks, laplace_variance
-from privgeo_tasks.measurements.curve import PIXELS
-from privgeo_tasks.measurements.records import Floats
 from privgeo_tasks.synthesis.points.areas import adjust_to_areas, keep_in_areas
 from privgeo_tasks.synthesis.points.counts import estimate_counts
 from privgeo_tasks.synthesis.points.land import Land

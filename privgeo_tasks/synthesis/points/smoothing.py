@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from privgeo_tasks import parallel
-from privgeo_tasks.measurements import curve
-from privgeo_tasks.measurements.curve import Integers
-from privgeo_tasks.measurements.records import Floats
+from privgeo_tasks.common import parallel
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.geo import hilbert
 from privgeo_tasks.synthesis.points.land import Land
 
 HALVINGS = 2  # of a cell into tiles, and one more where that makes them square
@@ -34,11 +33,11 @@ class Tiles:
 
 def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
     """Cut cells into tiles. Each cell keeps its sum."""
-    bits = curve.spare_bits(edges)
+    bits = hilbert.spare_bits(edges)
     halvings = np.full_like(bits, HALVINGS if len(counts) <= MOST_CELLS_CUT else 0)
     halvings[np.argsort(-bits, kind="stable")[:WIDE_CELLS]] = WIDE_HALVINGS
     halvings += (bits - halvings) % 2
-    tiles, cell = curve.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
+    tiles, cell = hilbert.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
     area_before = land.area_up_to(tiles)
     areas = np.diff(area_before)
     first, last = _neighbours(tiles)
@@ -60,15 +59,15 @@ def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
 
 def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
     """For each side and tile, the run of tiles that covers the equal square next door."""
-    first, last = np.stack(list(parallel.each(partial(_next_door, tiles, curve.decode(tiles[:-1])), SIDES)), axis=1)
+    first, last = np.stack(list(parallel.each(partial(_next_door, tiles, hilbert.decode(tiles[:-1])), SIDES)), axis=1)
     return first, last
 
 
 def _next_door(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tuple[Integers, Integers]:
-    bits = curve.spare_bits(tiles)
+    bits = hilbert.spare_bits(tiles)
     side, widths = 1 << bits // 2, 1 << bits
-    beside = (np.clip(place + step * side, 0, curve.PIXELS - 1) for place, step in zip(places, steps, strict=True))
-    start = curve.encode(*beside) & -widths
+    beside = (np.clip(place + step * side, 0, hilbert.PIXELS - 1) for place, step in zip(places, steps, strict=True))
+    start = hilbert.encode(*beside) & -widths
     return np.searchsorted(tiles, start, "right") - 1, np.searchsorted(tiles, start + widths)
 
 

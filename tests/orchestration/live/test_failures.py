@@ -14,7 +14,7 @@ import pytest
 import shapely
 
 from deploy.client import wait_for
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 from tests.orchestration.cluster import LIVE, PLANTED, ROWS
 from tests.support import town
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from deploy.client import wait_for
-from privgeo_tasks.stages import STAGES
+from privgeo_tasks.workspace.stages import STAGES
 from tests.orchestration.cluster import LIVE, MONTHLY
 
 pytestmark = LIVE

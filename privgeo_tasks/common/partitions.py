@@ -1,0 +1,90 @@
+"""Checkpoints: numbered Parquet files of numeric columns, each whole or absent."""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from privgeo_tasks.common import files, parallel
+
+PARTITION_ROWS = 1 << 19
+
+Columns = Mapping[str, NDArray[Any]]
+
+
+def path_of(folder: Path, index: int) -> Path:
+    return folder / f"part-{index:06}.parquet"
+
+
+def listed(folder: Path) -> list[Path]:
+    return sorted(folder.glob("part-*.parquet"))
+
+
+def write(path: Path, columns: Mapping[str, Any]) -> None:
+    with files.atomic(path) as draft:
+        pq.write_table(
+            pa.table(dict(columns)),
+            draft,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+
+
+def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        return file.read(names, use_threads=False)
+
+
+def read(path: Path, names: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    table = read_table(path, names)
+    return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
+    """Write `make(index)` for every partition, but for those that a killed run of the very same `make` left whole.
+
+    Another processor may fit another model, and a release must not mix the rows of two.
+    """
+    stamp, maker = folder / "unfinished", _digest(make) if count > 1 else b""  # one partition is simply made again
+    if not (maker and stamp.exists() and stamp.read_bytes() == maker):
+        for path in [stamp, *listed(folder)]:
+            path.unlink(missing_ok=True)
+        with files.atomic(stamp) as draft:
+            draft.write_bytes(maker)
+    missing = [index for index in range(count) if not _is_whole(path_of(folder, index))]
+    list(parallel.each(partial(_make_and_write, folder, make), missing))
+    stamp.unlink(missing_ok=True)
+
+
+class _SteadyPickler(pickle.Pickler):
+    """Writes sets in order, since each process orders them its own way."""
+
+    def persistent_id(self, value: Any) -> list[str] | None:
+        return sorted(map(repr, value)) if isinstance(value, set | frozenset) else None
+
+
+def _digest(make: Callable[[int], Columns]) -> bytes:
+    """A digest of a function and of the model that it holds. The pickle is only hashed, never stored."""
+    _SteadyPickler(pickled := io.BytesIO()).dump(make)
+    return hashlib.sha256(pickled.getbuffer()).digest()
+
+
+def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) -> None:
+    write(path_of(folder, index), make(index))
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        read_table(path)
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""From a source to a snapshot, and the refusals that the records foretell."""

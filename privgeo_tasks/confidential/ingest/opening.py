@@ -1,0 +1,22 @@
+"""Opening a job's source: the extracts of its window, in one CRS."""
+
+from privgeo_tasks.contract.extracts import extracts_of
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.readers import OpenSource, layer_crs, open_layers
+from privgeo_tasks.readers.layer import SourceWithArcs
+from privgeo_tasks.workspace.job import Job
+
+
+def open_source(job: Job) -> OpenSource:
+    source = job.contract.source
+    if job.contract.geometry.method == "displace":  # which must not let an arc's sweep decide its vertex count
+        source = SourceWithArcs.model_construct(**dict(source))
+    extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
+    layers = open_layers(source, [file for extract in extracts for file in extract.files])
+    # Identifying a CRS is slow, and a folder repeats one many times.
+    spellings = {(str(layer.crs), layer.geometry): layer for layer in layers}
+    first, *others = (layer_crs(layer, source) for layer in spellings.values())
+    if any(crs != first for crs in others):
+        raise InputError(f"The files that match {source.path} do not share one CRS.")
+    numeric = [name for name, column in job.contract.columns.items() if column.type in ("integer", "number")]
+    return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone)

@@ -1,0 +1,41 @@
+"""What else is wrong with a layer that has already been refused, as far as can be told with no CRS or extent."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from privgeo_tasks.confidential.ingest import features
+from privgeo_tasks.confidential.ingest.opening import open_source
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import projection
+from privgeo_tasks.readers import WKB
+from privgeo_tasks.workspace.job import Job
+
+WIDEST_DEGREES = 90
+
+
+def geometry_causes(job: Job) -> list[str]:
+    """From the first batch only, so that the refusal stays quick."""
+    contract, counts = job.contract, Counter[str]()
+    in_degrees = contract.model_copy(update={"source": contract.source.model_copy(update={"crs": projection.LONLAT})})
+    for attempt in (job, replace(job, contract=in_degrees)):
+        try:
+            source = open_source(attempt)
+            batch = next(source.batches({}), {})
+            if WKB not in batch:
+                return []
+            _, xy = features.from_wkb(batch[WKB], counts)
+        except InputError:
+            continue
+        causes = features.causes_in(counts, contract)
+        could_be_degrees = source.crs.is_geographic and len(xy) and (np.abs(xy) <= (180, 90)).all()
+        if contract.geometry.method == "displace" and could_be_degrees and _span(xy[:, 0]) > WIDEST_DEGREES:
+            causes.append("The layer spans much of the globe, and no one map keeps distances over that.")
+        return causes
+    return []
+
+
+def _span(longitudes: np.ndarray) -> float:
+    """The shorter way round, if the layer crosses the antimeridian."""
+    return float(min(np.ptp(longitudes), np.ptp(longitudes % 360)))

@@ -1,0 +1,1 @@
+"""The noisy measurements. Each states its neighbours, sensitivity and source."""

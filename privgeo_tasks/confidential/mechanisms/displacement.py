@@ -1,0 +1,125 @@
+"""The geometry of `displace` and `public`. `measurements.lattice` states the neighbours and the sensitivity."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import partitions
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import inverse, offsets_of, run_of_each, take_runs
+from privgeo_tasks.confidential.curator import Curator, Question
+from privgeo_tasks.confidential.row_hashes import hash_rows
+from privgeo_tasks.confidential.snapshot import Snapshot
+from privgeo_tasks.confidential.stored_features import STORED, from_columns
+from privgeo_tasks.contract import Column
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.noding import noded
+from privgeo_tasks.geo.ordering import in_standard_order
+from privgeo_tasks.geo.structure import LINES, POINTS, Structure
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements import lattice
+from privgeo_tasks.measurements.lattice import has_own_draws
+from privgeo_tasks.measurements.shapes import NoisyShapes
+
+
+def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
+    """All of it is public: every id and order follows from the released positions and the shared-vertex structure."""
+    return _release(curator, frame)[0]
+
+
+def key_by_release(curator: Curator, ledger: Ledger) -> None:
+    """From here on, each record that the curator counts has the position and size of its released feature.
+
+    Which feature came from which record is a secret, so it is never stored: the paid-for noise is drawn again.
+    """
+    job, snapshot = curator.job, curator.snapshot
+    shapes, source_rows = _release(Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"))
+    released_rows = inverse(source_rows)
+    places = {name: values[released_rows] for name, values in shapes.places().items()}
+    offsets = offsets_of(np.array([pq.read_metadata(path).num_rows for path in snapshot.paths]))
+    curator.snapshot = _KeyedSnapshot(snapshot.folder, snapshot.parts, snapshot.fingerprints, places, offsets)
+
+
+@dataclass(frozen=True)
+class _KeyedSnapshot(Snapshot):
+    places: Mapping[str, Floats] = field(repr=False)
+    offsets: Indices
+
+    def records(self, part: int, columns: Mapping[str, Column]) -> Records:
+        rows = slice(self.offsets[part], self.offsets[part + 1])
+        return Records(values=self.values(part, columns), **{name: place[rows] for name, place in self.places.items()})
+
+
+def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
+    """The released shapes, and the snapshot's row for each."""
+    structure, xy = _true_shapes(curator)
+    xy_m = np.column_stack(frame.to_metres(*xy.T))
+    is_public = curator.contract.geometry.method == "public"
+    if is_public:
+        sigma_m = np.zeros(len(xy))
+        tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
+        xy_m = np.nan_to_num(xy_m, posinf=frame.bounds_m[2], neginf=frame.bounds_m[0])
+    else:
+        as_read = structure
+        if curator.contract.geometry.topology in ("coverage", "network"):
+            structure = noded(structure, xy_m)
+        is_noded = len(structure.vertex_ids) > len(as_read.vertex_ids)
+        xy_m, sigma_m = _displace(curator, frame, structure, xy_m, is_noded)
+        # Vertices that land together must not keep the order of their true positions.
+        tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
+    order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
+    structure = replace(structure, vertex_ids=inverse(order)[structure.vertex_ids])
+    structure, source_rows = in_standard_order(structure, keep_direction=is_public)
+    return NoisyShapes(
+        structure, xy_m.take(order, axis=0), sigma_m[order], xy[order] if is_public else None
+    ), source_rows
+
+
+def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
+    """Vertices are numbered in a way that the order of the rows cannot change, since noise goes by that number."""
+    table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
+    structure, xy = from_columns(table)
+    # Points never share a draw, so that two at one address part. Nor do the ends of an independent round trip.
+    if structure.dimension == POINTS or (structure.dimension == LINES and has_own_draws(curator.contract)):
+        order, _ = take_runs(structure.vertex_offsets, _keyed_order(curator, table))
+        return replace(structure, vertex_ids=inverse(order)), xy.take(order, axis=0)
+    distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
+    if has_own_draws(curator.contract):
+        owners = inverse(_keyed_order(curator, table))[run_of_each(structure.vertex_offsets)]
+        owned, vertex_ids = np.unique(vertex_ids * structure.feature_count + owners, return_inverse=True)
+        distinct = distinct[owned // structure.feature_count]
+    return replace(structure, vertex_ids=vertex_ids), distinct.view(np.float64).reshape(-1, 2)
+
+
+def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
+    """The rows in a secret order that depends on what they hold, and not on how the source listed them."""
+    # With no noise this order shows wherever points coincide, so attributes must have no say in it.
+    told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
+    return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
+
+
+def _displace(
+    curator: Curator, frame: Frame, structure: Structure, xy_m: Floats, is_noded: bool
+) -> tuple[Floats, Floats]:
+    contract, step_m = curator.contract, lattice.step_m(curator.contract)
+    steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
+    most_vertices = np.ones(len(xy_m), dtype=np.int64)
+    if not structure.is_points:
+        vertex, owner = structure.owners()
+        np.maximum.at(most_vertices, vertex, np.bincount(owner)[owner])
+    stretches = lattice.stretches(contract, most_vertices)
+
+    measurement = lattice.measurement(contract, frame)
+    # The records fix the stretches of a layer as it was read. Others are another question, and must get other noise.
+    (noise,) = curator.noise([Question(measurement, steps, stretches.tobytes() if is_noded else b"")])
+    draws = np.empty(steps.size, dtype=np.int64)
+    by_stretch = np.argsort(stretches, kind="stable")
+    for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):
+        addresses = np.column_stack([2 * vertices, 2 * vertices + 1]).ravel()
+        draws[addresses] = noise.at(addresses, float(stretches[vertices[0]]))
+    return (steps + draws.reshape(-1, 2)).astype(np.float64) * step_m, curator.scale(measurement) * step_m * stretches

@@ -1,0 +1,1 @@
+"""Geography: the extent, map projections, public polygons, the Hilbert curve and shapes as arrays."""

@@ -1,0 +1,131 @@
+"""The public geography of a release: its extent and polygons, and the ways between degrees, metres and the source."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from privgeo_tasks.common import files
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.contract.model import Contract
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.polygons import PolygonLayer, Polygons
+from privgeo_tasks.geo.projection import LONLAT, Extent, transformer
+
+
+@dataclass(frozen=True)
+class Frame:
+    extent: Extent
+    source_crs: str  # also the release's
+    working_crs: str
+    source_to_metres: str  # PROJ pipelines
+    lonlat_to_metres: str
+    scales: tuple[float, float]  # least and greatest, over the extent
+    bounds_m: Extent  # a box around the projected extent
+    boundary: Polygons | None = None
+    areas: Mapping[str, Polygons] = field(default_factory=dict)
+
+    @classmethod
+    def build(
+        cls,
+        contract: Contract,
+        source_crs: CRS,
+        boundary: PolygonLayer | None = None,
+        areas: Mapping[str, PolygonLayer] | None = None,
+    ) -> "Frame":
+        extent = contract.extent or (boundary.extent() if boundary else None)
+        if extent is None:
+            raise InputError("extent: missing; write [west, south, east, north] in degrees.")
+        working = projection.parse_crs(contract.crs, "crs") if contract.crs else projection.choose_crs(extent)
+        from_lonlat = projection.pipeline(LONLAT, working, extent)
+        scales = projection.scale_range(from_lonlat, extent)
+        if contract.crs:
+            projection.check_named_crs(working, scales)
+        if contract.geometry.method == "displace" and projection.scale_error(scales) > projection.MAX_SCALE_ERROR:
+            raise InputError(
+                "extent: too large for `displace`, whose noise is in metres: no one map keeps distances "
+                f"within {projection.MAX_SCALE_ERROR:.0%} over it. Release it by region."
+            )
+        x, y = transformer(from_lonlat).transform(*projection.grid(extent))
+        margin_m = 0.005 * max(np.ptp(x), np.ptp(y))  # edges bulge between the grid's points
+        west, south = np.floor([x.min() - margin_m, y.min() - margin_m]).tolist()
+        east, north = np.ceil([x.max() + margin_m, y.max() + margin_m]).tolist()
+        return cls(
+            extent=extent,
+            source_crs=source_crs.to_string(),
+            working_crs=working.to_string(),
+            source_to_metres=projection.pipeline(source_crs, working, extent),
+            lonlat_to_metres=from_lonlat,
+            scales=scales,
+            bounds_m=(west, south, east, north),
+            boundary=Polygons.build(boundary, working, extent) if boundary else None,
+            areas={name: Polygons.build(layer, working, extent) for name, layer in (areas or {}).items()},
+        )
+
+    def digest(self) -> str:
+        """Of what a label is bound to. How PROJ gets there is left out, so that an upgrade unbinds no label."""
+        layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
+        return files.digest_json([self.extent, self.source_crs, self.boundary and self.boundary.parts, layers])
+
+    def save(self, folder: Path) -> None:
+        files.write_json(folder / "frame.json", asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Frame":
+        saved = files.read_json(folder / "frame.json")
+        saved["boundary"] = saved["boundary"] and Polygons(**_with_tuples(saved["boundary"]))
+        saved["areas"] = {name: Polygons(**_with_tuples(polygons)) for name, polygons in saved["areas"].items()}
+        return cls(**_with_tuples(saved))
+
+    def to_metres(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return transformer(self.source_to_metres).transform(x, y)
+
+    def to_source(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+        return transformer(self.source_to_metres).transform(x_m, y_m, direction="INVERSE")
+
+    def to_lonlat(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+        return transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
+
+    @cached_property
+    def boundary_m(self) -> shapely.Geometry | None:
+        return self.boundary.union_m(self.bounds_m) if self.boundary else None
+
+    def outline_m(self) -> shapely.Geometry:
+        """Lines that include the whole edge of where points may fall."""
+        edge = shapely.linestrings(*transformer(self.lonlat_to_metres).transform(*projection.edge(self.extent)))
+        return shapely.multilinestrings([edge, *(self.boundary.outlines_m(self.bounds_m) if self.boundary else ())])
+
+    def can_release_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        """Inside, and within reach of the source's CRS, which a very large extent may outrun."""
+        if projection.scale_error(self.scales) > projection.MAX_SCALE_ERROR:
+            return self.contains(*self.to_source(x_m, y_m))
+        return self.contains_m(x_m, y_m)
+
+    def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        inside = self._contains_lonlat(*self.to_lonlat(x_m, y_m))
+        return inside & self.boundary.contains_m(x_m, y_m) if self.boundary else inside
+
+    def contains(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
+        """For coordinates in the source's CRS. NaN and infinity are outside."""
+        if self.source_crs != LONLAT:
+            return self.contains_m(*self.to_metres(x, y))
+        inside = self._contains_lonlat(x, y)
+        return inside & self.boundary.contains_m(*self.to_metres(x, y)) if self.boundary else inside
+
+    def _contains_lonlat(self, lon: Floats, lat: Floats) -> NDArray[np.bool_]:
+        west, south, east, north = self.extent
+        lon = np.where(lon > 180, lon - 360, lon)  # some files count from 0 to 360
+        across = (lon >= west) & (lon <= east) if west < east else ((lon >= west) | (lon <= east)) & (abs(lon) <= 180)
+        inside: NDArray[np.bool_] = across & (lat >= south) & (lat <= north)
+        return inside
+
+
+def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}

@@ -1,0 +1,134 @@
+"""A public polygon layer: a boundary, or named areas. Points are tested in the layer's own CRS, where its edges
+are straight and no seam of the working map can tear it.
+"""
+
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.projection import GRID_SIDE, LONLAT, Extent
+
+Shapes = NDArray[np.object_]
+
+STRAIGHT_M = 1000  # an edge this long bends by centimetres on another map
+MAX_ADDED_VERTICES = 1 << 20
+METRES_PER_DEGREE = 111_000
+EXTENT_STEP_DEGREES = 1e-4
+LEAST_GAP_DEGREES = 1  # with no wider gap in longitude, polygons circle the globe
+
+
+@dataclass(frozen=True)
+class PolygonLayer:
+    """As read from its file."""
+
+    key: str  # in the contract
+    crs: CRS
+    parts: Shapes  # single polygons
+    names: list[str]  # of each part
+
+    @property
+    def straight_length(self) -> float:
+        """In the layer's units."""
+        unit_m = METRES_PER_DEGREE if self.crs.is_geographic else self.crs.axis_info[0].unit_conversion_factor
+        return max(STRAIGHT_M / unit_m, float(shapely.length(self.parts).sum()) / MAX_ADDED_VERTICES)
+
+    def extent(self) -> Extent:
+        """The narrowest box in degrees around the layer, which may cross the antimeridian or hold a pole."""
+        to_lonlat = Transformer.from_crs(self.crs, LONLAT, always_xy=True).transform
+        lon, lat = to_lonlat(*shapely.get_coordinates(shapely.segmentize(self.parts, self.straight_length)).T)
+        if not (np.isfinite(lon).all() and (abs(lat) <= 90 + EXTENT_STEP_DEGREES).all()):
+            raise InputError(f"{self.key}: its coordinates do not fit its CRS, {self.crs.name!r}.")
+        for pole in (-90, 90):
+            if shapely.contains_xy(self.parts, *to_lonlat(0, pole, direction="INVERSE")).any():
+                lat = np.append(lat, pole)
+        lon = np.sort((lon + 180) % 360 - 180)
+        gaps = (lon - np.roll(lon, 1)) % 360
+        first = int(gaps.argmax())
+        west, east = (lon[first], lon[first - 1]) if gaps[first] > LEAST_GAP_DEGREES else (-180, 180)
+        box = np.array([west, lat.min(), east, lat.max()]) + EXTENT_STEP_DEGREES * np.array([-1, -1, 1, 1])
+        west, south, east, north = box.round(4).clip([-180, -90] * 2, [180, 90] * 2).tolist()
+        return west, south, east, north
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """A layer tied to the working CRS. Plain values only, so that it can be saved and sent to a worker."""
+
+    values: tuple[str, ...]  # the names, sorted
+    parts: tuple[str, ...]  # hexadecimal WKB, in the order of their names
+    part_codes: tuple[int, ...]
+    from_metres: str  # a PROJ pipeline
+    least_longitude: float | None  # where the layer runs on past 180°
+    straight_length: float
+
+    @classmethod
+    def build(cls, layer: PolygonLayer, working: CRS, extent: Extent) -> "Polygons":
+        values, codes = np.unique(np.array(layer.names, object), return_inverse=True)
+        hexes = shapely.to_wkb(layer.parts, hex=True, output_dimension=2, byte_order=1)
+        part_codes, parts = zip(*sorted(zip(codes.tolist(), hexes, strict=True)), strict=True)
+        from_metres = projection.pipeline(working, layer.crs, extent)
+        west, _, east, _ = shapely.total_bounds(layer.parts).tolist()
+        least_longitude = (west + east) / 2 - 180 if layer.crs.is_geographic and east > 180 else None
+        return cls(tuple(values), parts, part_codes, from_metres, least_longitude, layer.straight_length)
+
+    def codes(self, x_m: Floats, y_m: Floats) -> Floats:
+        """Each point's position in `values`, or NaN outside them all. Where areas overlap, the first name wins."""
+        parts, boxes = _prepared(self.parts, threading.get_ident())
+        x, y = self._in_layer(x_m, y_m)
+        order = np.argsort(x)
+        x, y, codes = x[order], y[order], np.full(len(x), np.nan)
+        firsts, lasts = np.searchsorted(x, boxes[:, 0]), np.searchsorted(x, boxes[:, 2], "right")
+        for part in np.flatnonzero(firsts < lasts)[::-1]:
+            strip = slice(firsts[part], lasts[part])
+            near = strip.start + np.flatnonzero((y[strip] >= boxes[part, 1]) & (y[strip] <= boxes[part, 3]))
+            codes[order[near[shapely.intersects_xy(parts[part], x[near], y[near])]]] = self.part_codes[part]
+        return codes
+
+    def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        return ~np.isnan(self.codes(x_m, y_m))
+
+    def outlines_m(self, bounds_m: Extent) -> Shapes:
+        """The rings' lines within a box. One that leaves the working map gains a false line, and loses no true one."""
+        rings = self._in_metres(shapely.boundary(shapely.from_wkb(self.parts)))
+        return np.asarray(shapely.get_parts(shapely.clip_by_rect(rings, *bounds_m)))
+
+    def union_m(self, bounds_m: Extent) -> shapely.Geometry:
+        """All that lies in a box, and perhaps more. Only for a box that is small enough to have no seam."""
+        south_west_m, north_east_m = np.reshape(bounds_m, (2, 2))
+        x, y = self._in_layer(*np.reshape(np.meshgrid(*np.linspace(south_west_m, north_east_m, GRID_SIDE).T), (2, -1)))
+        near = shapely.box(x.min(), y.min(), x.max(), y.max()).buffer(
+            max(np.ptp(x), np.ptp(y)) / 10, join_style="mitre"
+        )
+        parts = shapely.intersection(_valid(shapely.from_wkb(self.parts)), near)
+        return shapely.union_all(_valid(self._in_metres(parts)))
+
+    def _in_layer(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+        x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
+        return (x if self.least_longitude is None else np.where(x < self.least_longitude, x + 360, x)), y
+
+    def _in_metres(self, shapes: Shapes) -> Shapes:
+        def project(xy: Floats) -> Floats:
+            xy_m = projection.transformer(self.from_metres).transform(xy[:, 0], xy[:, 1], direction="INVERSE")
+            return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M).T
+
+        return np.asarray(shapely.transform(shapely.segmentize(shapes, self.straight_length), project))
+
+
+def _valid(shapes: Shapes) -> Shapes:
+    return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+
+@lru_cache(maxsize=64)
+def _prepared(parts: tuple[str, ...], thread: int) -> tuple[Shapes, Floats]:
+    """A copy for each thread, since GEOS builds a prepared polygon's index without a lock."""
+    shapes = shapely.from_wkb(parts)
+    shapely.prepare(shapes)
+    return shapes, shapely.bounds(shapes)

@@ -1,0 +1,1 @@
+"""Running the stages. The command, the Python API and the containers all come through here."""

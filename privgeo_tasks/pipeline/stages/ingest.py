@@ -1,0 +1,128 @@
+"""Stage 1: keep the declared columns, type, project and bound them, and freeze a snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyproj import CRS
+
+from privgeo_tasks.common import files
+from privgeo_tasks.confidential.ingest import lost_columns, repeated_geometry
+from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
+from privgeo_tasks.confidential.ingest.features import UnusableGeometry
+from privgeo_tasks.confidential.ingest.opening import open_source
+from privgeo_tasks.confidential.ingest.other_faults import geometry_causes
+from privgeo_tasks.confidential.ingest.tally import Tally
+from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.forecast.scoring import refuse_likely_block
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.ledger import Booking, Ledger, admission, progress
+from privgeo_tasks.privacy.keys import Key
+from privgeo_tasks.readers.public_layers import read_polygons
+from privgeo_tasks.release import exports
+from privgeo_tasks.workspace import raw_records
+from privgeo_tasks.workspace.job import Job
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The source as it would be released, before anything is kept."""
+
+    frame: Frame
+    terms: dict[str, str]
+    snapshot: Snapshot
+    tally: Tally
+
+
+def run(job: Job, ledger: Ledger) -> None:
+    booking = ledger.booking(job)
+    if not needs_source(job, booking):
+        return
+    # A draft first: a refusal must leave what an unfinished release needs as it was.
+    with raw_records.scratch(job) as scratch:
+        draft = read_source(job, ledger, scratch)
+        files.remove_folder(job.work / "ingest")
+        draft.frame.save(job.work / "ingest")
+        files.write_json(job.work / "ingest" / "terms.json", dict(sorted(draft.terms.items())))
+        if not progress.is_done(job, booking, "score"):
+            draft.snapshot.freeze(job)
+    files.write_text(job.tally_file, "\n".join(draft.tally.lines()) + "\n")
+
+
+def needs_source(job: Job, booking: Booking | None) -> bool:
+    """Whether the source must be read. A label that has begun goes on from its snapshot, whatever the source is now."""
+    if progress.is_published(job, booking) or progress.is_done(job, booking, "score"):
+        return False
+    return not (progress.is_done(job, booking, "allocate") and Snapshot.is_whole(job, Key.load(job.home)))
+
+
+def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
+    """Read the records into `scratch`, and refuse all that they foretell. It changes nothing else."""
+    job.check_settled()
+    key, booking = Key.load(job.home), ledger.booking(job)
+    ledger.check_fingerprints(job, {"key": key_fingerprint(job, key)})
+    with _naming_geometry_faults_too(job):
+        with _kept_out_of_logs(job, booking):
+            source = open_source(job)
+        frame = build_frame(job.contract, source.crs)
+        exports.check(job.contract, frame)
+        terms = job.terms() | {admission.GEOGRAPHY: frame.digest()}
+        if booking:
+            admission.check_terms(booking, terms)
+        with _kept_out_of_logs(job, booking):
+            snapshot, tally = draft_snapshot(job, key, source, frame, scratch / "draft")
+    draft = Draft(frame, terms, snapshot, tally)
+    with _kept_out_of_logs(job, booking):
+        ledger.check_fingerprints(job, snapshot.fingerprints)
+        if not (booking and booking.charges):  # afterwards a refusal would save nothing
+            _refuse_poor_release(job.contract.within(job.window), draft)
+    return draft
+
+
+def build_frame(contract: Contract, source_crs: CRS) -> Frame:
+    boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
+    areas = {
+        name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()
+    }
+    return Frame.build(contract, source_crs, boundary, areas)
+
+
+def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
+    """Refuse records that were read well, but would make a wrong or blocked release."""
+    causes = draft.tally.losses(contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
+    causes += lost_columns.causes(contract, draft.snapshot)
+    rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
+    try:
+        refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})
+    except InputError as likely_block:
+        causes.append(likely_block.message)
+    if causes:
+        raise draft.tally.refusal(causes)
+
+
+@contextmanager
+def _kept_out_of_logs(job: Job, booking: Booking | None) -> Iterator[None]:
+    """Give every refusal one fixed sentence for the task's log, since one record or a file's name may decide it."""
+    try:
+        yield
+    except InputError as error:
+        nothing = "nothing more" if booking and booking.charges else "nothing"
+        error.logged = (
+            f"The source was refused, and {nothing} was spent. The cause is confidential: run `privgeo check` on the "
+            f"contract with the same label and window, or read {job.error_file('ingest')}."
+        )
+        raise
+
+
+@contextmanager
+def _naming_geometry_faults_too(job: Job) -> Iterator[None]:
+    """Add to a refusal what else is wrong with a layer whose every feature is to be released."""
+    try:
+        yield
+    except InputError as error:
+        if not (job.contract.synthesizes or isinstance(error, UnusableGeometry)) and (causes := geometry_causes(job)):
+            error.message = " ".join([error.message, "Also:", *causes])
+        raise

@@ -1,0 +1,57 @@
+"""Stage 5 of `displace` and `public`: geometry that keeps its topology's promises, joined to its attributes."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+import shapely
+
+from privgeo_tasks import checkpoints
+from privgeo_tasks.checkpoints.shapes import load_shapes
+from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements.lattice import has_own_draws
+from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.pipeline.stages.repair import write_release
+from privgeo_tasks.topology.repair import repair
+from privgeo_tasks.topology.scores import Connections
+from privgeo_tasks.topology.territory import Territory
+from privgeo_tasks.workspace.job import Job
+
+
+def run(job: Job, ledger: Ledger) -> None:
+    shapes, territory = load_shapes(job.work / "perturb"), Territory(Frame.load(job.work / "ingest"))
+    kind, rows = TYPE_NAMES[shapes.structure.dimension], partitions.PARTITION_ROWS
+    if shapes.structure.is_points:
+        kinds, encode = [kind], _points(shapes, territory)
+    else:
+        kinds, encode = [kind, f"Multi{kind}"], _shapes(job, shapes, territory)
+    starts = range(0, shapes.structure.feature_count, rows)
+    write_release(job, kinds, (encode(slice(start, start + rows)) for start in starts))
+
+
+def _points(shapes: NoisyShapes, territory: Territory) -> Callable[[slice], pa.Array]:
+    """Rows stand in the order of their vertices."""
+    if (public_xy := shapes.public_xy) is not None:
+        return lambda rows: wkb.from_points(*public_xy[rows].T)
+    return lambda rows: wkb.from_points(*territory.frame.to_source(*territory.confine(shapes.xy_m[rows]).T))
+
+
+def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[slice], pa.Array]:
+    topology = job.contract.geometry.topology
+    repaired = repair(shapes, topology, territory, parallel.executor())
+    if shapes.structure.dimension != POINTS:
+        facts: dict[str, object] = {"topology": topology}
+        if not has_own_draws(job.contract):
+            connections = Connections.compare(shapes.structure, repaired.geometries)
+            facts |= {
+                "neighbouring_pairs": connections.neighbouring_pairs,
+                "neighbours_kept_share": connections.share_kept,
+                "components_before": connections.components_before,
+                "components": connections.components,
+            }
+        facts |= {"slivers_removed": repaired.slivers_removed, "features_rehoused": repaired.rehoused}
+        checkpoints.save_facts(job.work / "repair", facts)
+    return lambda rows: pa.array(shapely.to_wkb(repaired.geometries[rows], byte_order=1), pa.binary())

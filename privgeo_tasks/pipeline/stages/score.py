@@ -1,0 +1,76 @@
+"""Stage 6: noisy distances between the records and the release, as it is written."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from privgeo_tasks import checkpoints
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import files
+from privgeo_tasks.common.arrays import Counts
+from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.mechanisms.displacement import key_by_release
+from privgeo_tasks.confidential.mechanisms.scoring import measure_distances, measure_spatial
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.release import preview
+from privgeo_tasks.release.reading import Written
+from privgeo_tasks.scores.budget import CHARGE, ScoreBudget, linked_columns
+from privgeo_tasks.scores.results import Score, Scores
+from privgeo_tasks.scores.rulers import Ruler, count_on, load_axis_rulers
+from privgeo_tasks.scores.spatial import Survey
+from privgeo_tasks.scores.spatial.moran import Lattices
+from privgeo_tasks.workspace.job import Job
+
+SAMPLE_ROWS = 100_000
+
+
+def run(job: Job, ledger: Ledger) -> None:
+    contract, curator, release = job.contract, Curator(job, ledger, "score"), Written.of(job)
+    sample, rows = release.sample(SAMPLE_ROWS), release.rows  # noisy, or public
+    preview.save(job.work / "score", sample)
+    columns = {name: release.columns[name] for name in contract.columns}  # areas follow from the points
+    if not rows or not (columns or contract.synthesizes):
+        Scores(rows, []).save(job.work / "score")
+        return
+
+    budget = ScoreBudget(contract, curator.charges[CHARGE], rows)
+    rulers = {name: Ruler.of(column, sample.values[name]) for name, column in columns.items()}
+    expected, moran_sigma = checkpoints.load_expected(job.work / "synthesize"), 0.0
+    if contract.synthesizes:
+        rulers |= load_axis_rulers(job.work / "perturb")
+        expected |= checkpoints.load_expected(job.work / "perturb")
+        moran_sigma = budget.sigma(Lattices.name, 1)
+    elif linked_columns(contract):
+        key_by_release(curator, ledger)
+    survey = Survey.of(contract, sample, rows, moran_sigma)
+    tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
+    rulers, survey, tables = curator.choose("scores", (rulers, survey, tables), about=files.digest_file(release.path))
+    released = dict(zip(rulers, tables, strict=False))
+
+    distances, measured = [], measure_distances(curator, budget, columns, rulers, released)
+    for (subject, statistic), (noisy_sum, sigma) in measured.items():
+        present_share = 1 - int(released[subject][0]) / rows
+        distances.append(
+            Score(
+                subject,
+                statistic,
+                noisy_distance=noisy_sum / rows,
+                sigma=sigma / rows,
+                expected=expected[subject] if present_share else 0,  # no noise excuses the loss of every value
+                largest=rulers[subject].largest_distance(released[subject]),
+                present_share=present_share,
+            )
+        )
+    surveyed = tables[len(rulers) :]
+    answers = measure_spatial(curator, budget, columns, survey, surveyed)
+    spatial = [
+        score
+        for layout, table, (noisy, sigma) in zip(survey.layouts, surveyed, answers, strict=True)
+        for score in layout.scores(noisy, sigma, table, expected)
+    ]
+    Scores(rows, distances, spatial).save(job.work / "score")
+
+
+def _count(rulers: Mapping[str, Ruler], survey: Survey, records: Records) -> list[Counts]:
+    return count_on(rulers, records) + survey.count(records)

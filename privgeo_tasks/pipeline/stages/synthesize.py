@@ -1,0 +1,73 @@
+"""Stage 4: attributes, for the geometry of stage 3."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from threadpoolctl import threadpool_limits
+
+from privgeo_tasks import checkpoints
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common import files, parallel, partitions
+from privgeo_tasks.confidential.curator import Curator
+from privgeo_tasks.confidential.mechanisms.displacement import key_by_release
+from privgeo_tasks.confidential.mechanisms.domains import find_domains
+from privgeo_tasks.confidential.mechanisms.tables import TableSurveyor
+from privgeo_tasks.contract import Column
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.polygons import Polygons
+from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.synthesis.attributes import summary
+from privgeo_tasks.synthesis.attributes.learning import learn
+from privgeo_tasks.synthesis.attributes.model import Model
+from privgeo_tasks.workspace.job import Job
+
+SAMPLE_ROWS = 1 << 16
+
+
+def run(job: Job, ledger: Ledger) -> None:
+    folder, located = job.work / "synthesize", partitions.listed(job.work / "perturb")
+    areas = Frame.load(job.work / "ingest").areas
+    curator = Curator(job, ledger, "synthesize")
+    contract = curator.contract
+
+    found = find_domains(curator)
+    columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
+    size, model = sum(pq.read_metadata(path).num_rows for path in located), None
+    if columns and size:
+        if not contract.synthesizes:
+            key_by_release(curator, ledger)
+        sample, rng = _sample(located, size), np.random.default_rng(curator.seed("fitting"))
+        with threadpool_limits(1):  # sums taken in another order could change a drawn value
+            model = learn(TableSurveyor(curator, columns), contract, columns, sample, size, rng)
+
+    partitions.write_all(folder, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
+    area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}
+    checkpoints.save_columns(folder, columns | area_columns)
+    checkpoints.save_expected(folder, dict.fromkeys(columns, 1.0) | summary.expected_distances(model))
+    files.write_json(folder / "histograms.json", summary.noisy_histograms(model))
+    files.write_json(folder / "model.json", summary.describe(model, found))
+
+
+def _geometry(part: partitions.Columns) -> Records:
+    return Records(part["x_m"], part["y_m"], {}, part.get("size"))
+
+
+def _sample(located: list[Path], size: int) -> Records:
+    """Evenly spaced rows of the release."""
+    parts = list(parallel.each(partial(_thinned, size // SAMPLE_ROWS + 1), located))
+    return _geometry({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def _thinned(step: int, path: Path) -> partitions.Columns:
+    return {name: values[::step].copy() for name, values in partitions.read(path).items()}
+
+
+def _draw(
+    model: Model | None, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
+) -> partitions.Columns:
+    rows = _geometry(partitions.read(located[index]))
+    drawn = model.draw(rows, np.random.default_rng([seed, index])) if model else {}
+    return drawn | {name: area.codes(rows.x_m, rows.y_m) for name, area in areas.items()}

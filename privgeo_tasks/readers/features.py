@@ -1,0 +1,39 @@
+"""Formats in which each feature names its own properties."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.readers import cells, headers, shapes
+from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, refuse_unless_stray
+
+GEOMETRY = "(geometry)"
+
+Feature = tuple[tuple[str, ...], tuple[Any, ...], bytes | None]  # names, values and WKB
+
+
+def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -> Layer:
+    malformed = sum(feature[2] is shapes.MALFORMED for feature in features)
+    refuse_unless_stray(0 if source.x else malformed, len(features), name, "have a geometry that breaks its format.")
+
+    @cache
+    def position(names: tuple[str, ...], column: str) -> int | None:
+        """Found in each feature's own names, so that no other feature's spelling matters."""
+        matches = headers.matching(names, column)
+        return names.index(matches[0]) if len(matches) == 1 else None
+
+    def array(chunk: Sequence[Feature], column: str) -> pa.Array:
+        if column == GEOMETRY:
+            return pa.array([None if wkb is shapes.MALFORMED else wkb for _, _, wkb in chunk], pa.binary())
+        found = [None if (at := position(names, column)) is None else values[at] for names, values, _ in chunk]
+        return cells.to_array(found, source)
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        for start in range(0, len(features), BATCH_ROWS):
+            yield pa.record_batch({column: array(features[start : start + BATCH_ROWS], column) for column in columns})
+
+    columns = dict.fromkeys(column for names in dict.fromkeys(feature[0] for feature in features) for column in names)
+    return Layer(name, list(columns), batches, GEOMETRY, crs, has_header=False)

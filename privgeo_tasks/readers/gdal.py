@@ -1,0 +1,114 @@
+"""Shapefile, GeoPackage and FlatGeobuf.
+
+GDAL picks a driver by content, and some of its drivers fetch whatever a file names. So it is given only
+local files that begin as their name says. Each signature has an early NUL, which ends GDAL's search for
+the text that marks a VRT or a web service.
+"""
+
+import re
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+from pyogrio.util import vsi_path
+
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import arcs
+from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, SourceWithArcs, choose_layer
+
+SIGNATURES = {
+    ".shp": rb"\x00\x00\x27\x0a",
+    ".gpkg": rb"SQLite format 3\x00.{52}GP(KG|1\d)",
+    ".fgb": rb"fgb\x03fgb.{1,4}\x00",
+}
+
+
+def open_layer(path: Path, source: Source) -> Layer:
+    path = _checked(path)
+    is_shapefile = path.suffix.lower() == ".shp"
+    with _quietly():
+        layers = dict(pyogrio.list_layers(path).tolist())
+        spatial = [name for name, kind in layers.items() if kind]
+        layer = choose_layer(list(layers) if source.layer or source.x or not spatial else spatial, source, path.name)
+        encoding = source.encoding if is_shapefile else None
+        info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+    geometry = (info["geometry_name"] or "wkb_geometry") if info["geometry_type"] else None
+    row_id = [info["fid_column"]] if info["fid_column"] and info["fid_column"] not in info["fields"] else []
+    cuts_arcs = not is_shapefile and info["geometry_type"] != "Point" and not isinstance(source, SourceWithArcs)
+
+    def straightened(batch: pa.RecordBatch) -> pa.RecordBatch:
+        """GDAL turns arcs into segments only when it reads feature by feature."""
+        is_curved = arcs.is_curved(batch[geometry])
+        if not is_curved.true_count:
+            return batch
+        fids = batch.column(0).filter(is_curved).to_numpy()
+        straight = pa.array(pyogrio.raw.read(path, layer=layer, fids=fids, columns=[])[2], pa.binary())
+        wkb = pc.replace_with_mask(batch[geometry], is_curved, straight)
+        return batch.set_column(batch.column_names.index(geometry), geometry, wkb)
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with ExitStack() as stack:
+            options = {
+                "columns": [name for name in columns if name not in (geometry, *row_id)],
+                "read_geometry": geometry in columns,
+                "return_fids": cuts_arcs or bool(set(row_id) & set(columns)),
+                "datetime_as_string": True,  # else one zone is chosen for the whole column
+            }
+            with _quietly():
+                _, reader = stack.enter_context(
+                    pyogrio.open_arrow(path, layer, encoding, batch_size=BATCH_ROWS, use_pyarrow=True, **options)
+                )
+            for batch in reader:
+                if is_shapefile:
+                    _check_text(batch)
+                yield straightened(batch) if cuts_arcs and geometry in columns else batch
+
+    return Layer(path.name, [*row_id, *info["fields"].tolist()], batches, geometry, info["crs"], has_types=True)
+
+
+def _checked(path: Path) -> Path:
+    path = path.absolute()
+    if str(path).startswith("/vsi") or vsi_path(path) != str(path):
+        raise InputError(f"GDAL would not take {path} for a plain local file. Move it to a path with no `!` or /vsi.")
+    with path.open("rb") as file:
+        if not re.match(SIGNATURES[path.suffix.lower()], file.read(100), re.DOTALL):
+            raise ValueError(f"It does not begin as a {path.suffix} file does.")
+    if path.suffix.lower() == ".shp":
+        _check_parts(path)
+    return path
+
+
+def _check_parts(shapefile: Path) -> None:
+    """GDAL reads on without a part, or past its end, and gives nulls."""
+    for suffix in (".shp", ".shx", ".dbf"):
+        spellings = (shapefile.with_suffix(suffix), shapefile.with_suffix(suffix.upper()))
+        part = next(filter(Path.is_file, spellings), None)
+        if part is None:
+            raise InputError(f"{shapefile.name} is one part of a Shapefile, and its {suffix} file is not beside it.")
+        with part.open("rb") as file:
+            start = file.read(28).ljust(28, b"\xff")
+        records, header_bytes, record_bytes = struct.unpack_from("<IHH", start, 4)
+        promised = header_bytes + records * record_bytes if suffix == ".dbf" else 2 * int.from_bytes(start[24:])
+        if part.stat().st_size < promised:
+            raise ValueError(f"Its {suffix} file is cut short.")
+
+
+def _check_text(batch: pa.RecordBatch) -> None:
+    """GDAL passes on the bytes of a Shapefile that names no encoding."""
+    try:
+        batch.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise UnicodeError(str(error)) from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Measured .M. geometry")  # only x and y are used
+        yield

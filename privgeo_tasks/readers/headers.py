@@ -1,0 +1,77 @@
+"""Finding a table's header, and columns by their names."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.readers.spellings import folded
+
+MAX_TITLE_ROWS = 50
+MAX_NAMES_SHOWN = 60
+GEOMETRY_NAMES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry", "geometry_wkt", "wkt_geom")
+LONLAT_NAMES = (
+    *((lon, "lat") for lon in ("lon", "lng", "long")),
+    ("longitude", "latitude"),
+    ("longitud", "latitud"),
+    ("longitudine", "latitudine"),
+    ("längengrad", "breitengrad"),
+)
+PLANE_NAMES = (("x", "y"), ("easting", "northing"), ("xcoord", "ycoord"), ("east", "north"))
+
+
+def matching(columns: Iterable[str], name: str) -> list[str]:
+    """An exact match wins. Failing that, spaces and letter case are overlooked."""
+    near = [column for column in columns if folded(column) == folded(name)]
+    return [column for column in near if column == name] or near
+
+
+def find_column(columns: Sequence[str], name: str, file_name: str) -> str:
+    matches = matching(columns, name)
+    if len(matches) > 1:
+        raise InputError(f"{file_name} has more than one column {name!r}. Rename all but one.")
+    if not matches:
+        # A file with no header would have a record here, so its names are for the custodian only.
+        close = get_close_matches(name, columns, n=1)
+        listed = ", ".join(repr(column[:80]) for column in columns[:MAX_NAMES_SHOWN])
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are: {listed}."
+        raise InputError(f"{file_name} has no column {name!r}.", hint)
+    return matches[0]
+
+
+def usual_geometry(columns: Sequence[str]) -> str | None:
+    return next((column for name in GEOMETRY_NAMES for column in matching(columns, name)), None)
+
+
+def usual_coordinates(columns: Sequence[str], pairs: Iterable[tuple[str, str]]) -> tuple[str, str] | None:
+    """Two columns whose names differ only in the words of a pair, as in `Pickup_Lon` and `Pickup_Lat`."""
+    by_words = {tuple(words(column)): column for column in columns}
+    for east, north in pairs:
+        for name in sorted(by_words, key=len):
+            partner = tuple(north if word == east else word for word in name)
+            if east in name and partner in by_words:
+                return by_words[name], by_words[partner]
+    return None
+
+
+def words(name: str) -> list[str]:
+    """Of `hostID`, `host_id` and `Host Id` alike."""
+    spaced = "".join(
+        f" {letter}" if letter.isupper() and before.islower() else letter if letter.isalnum() else " "
+        for before, letter in zip(f" {name}", name, strict=False)
+    )
+    return folded(spaced).split()
+
+
+def names_location(row: Sequence[str], source: Source) -> bool:
+    if declared := [name for name in (source.x, source.y, source.geometry) if name]:
+        return all(matching(row, name) for name in declared)
+    return bool(usual_geometry(row) or usual_coordinates(row, LONLAT_NAMES + PLANE_NAMES))
+
+
+def find_header(rows: Sequence[Sequence[str]], source: Source) -> int:
+    """The first row that names the location. With none, the file will be refused, and the fullest row says why."""
+    for index, row in enumerate(rows):
+        if names_location(row, source):
+            return index
+    return max(range(len(rows)), key=lambda index: sum(map(bool, rows[index])))

@@ -1,0 +1,69 @@
+"""Parquet and GeoParquet, alone or in a folder that is partitioned as `year=2021/`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from privgeo_tasks.common.partitions import PARTITION_ROWS
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.readers.layer import Layer
+
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+LONLAT = "OGC:CRS84"
+
+
+def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) -> Layer:
+    with pq.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        described, primary = _geometry_columns(file)
+    folders = (folder.partition("=") for folder in path.parent.parts)
+    constants = {key: unquote(value) for key, _, value in folders if value and key not in names}
+    geometry = source.geometry or primary
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with pq.ParquetFile(path, pre_buffer=False) as file:  # which would keep every row group that it has read
+            for batch in file.iter_batches(PARTITION_ROWS, row_groups, [name for name in columns if name in names]):
+                arrays = {name: batch[name] for name in batch.column_names}
+                for name in constants.keys() & columns:
+                    value = None if constants[name] == NULL_PARTITION else constants[name]
+                    arrays[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                for name in described.keys() & columns:
+                    if (encoding := described[name].get("encoding", "WKB")) != "WKB":
+                        stored = arrays[name].storage if isinstance(arrays[name], pa.ExtensionArray) else arrays[name]
+                        arrays[name] = _from_geoarrow(stored, encoding)
+                yield pa.record_batch(arrays)
+
+    layer = Layer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
+    if geometry not in described:
+        return layer
+    # The specification tells a missing key (longitude and latitude) from a null (unknown).
+    return replace(layer, geometry=geometry, crs=described[geometry].get("crs", LONLAT))
+
+
+def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], str | None]:
+    if geo := (file.metadata.metadata or {}).get(b"geo"):
+        described = json.loads(geo)
+        return described["columns"], described["primary_column"]
+    # Parquet's own geometry types need no such metadata.
+    types = {column.name: json.loads(column.logical_type.to_json()) for column in file.schema}
+    native = {name: kind for name, kind in types.items() if kind["Type"] in ("Geometry", "Geography")}
+    return native, next(iter(native), None)
+
+
+def _from_geoarrow(array: pa.Array, encoding: str) -> pa.Array:
+    if encoding == "point":
+        axes = dict(zip(array.type.names, array.flatten(), strict=True))  # a null point gives NaN, as an empty one does
+        return wkb.from_points(axes["x"].to_numpy(zero_copy_only=False), axes["y"].to_numpy(zero_copy_only=False))
+
+    import geopandas
+
+    field = pa.field("geometry", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
+    shapes = geopandas.GeoDataFrame.from_arrow(pa.table([array], schema=pa.schema([field]))).geometry
+    return pa.array(shapes.to_wkb(), pa.binary(), mask=array.is_null().to_numpy(zero_copy_only=False))

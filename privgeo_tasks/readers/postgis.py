@@ -1,0 +1,96 @@
+"""A table or view in PostGIS, read in one read-only query. The connection comes from the environment alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+import psycopg2
+import pyarrow as pa
+from psycopg2 import sql
+
+from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.readers import cells, headers
+from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, SourceWithArcs
+
+CONNECT_TIMEOUT_S = 20
+SPATIAL_TYPES = ("geometry", "geography")
+NATIVE_TYPES = ("int2", "int4", "int8", "float4", "float8", "numeric", "bool", "bytea")  # the rest are read as text
+SETTINGS = "SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3"
+COLUMNS = """
+    SELECT attname, typname, atttypmod, format_type(atttypid, atttypmod)
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+    WHERE attrelid = to_regclass(%s) AND attnum > 0 ORDER BY attnum
+"""
+CRS = """
+    SELECT CASE WHEN auth_name IN ('EPSG', 'ESRI') THEN auth_name || ':' || auth_srid ELSE srtext END
+    FROM spatial_ref_sys WHERE srid = postgis_typmod_srid(%s)
+"""
+
+
+class ColumnType(NamedTuple):
+    name: str
+    modifier: int  # holds the SRID
+    declared: str  # such as geometry(Point,4326)
+
+
+def open_table(name: str, source: Source) -> Layer:
+    table = sql.Identifier(*name.split(".", 1))
+    with _connect(name) as connection, connection.cursor() as cursor:
+        cursor.execute(COLUMNS, [table.as_string(connection)])
+        described = {column: ColumnType(*kind) for column, *kind in cursor}
+        if not described:
+            raise InputError(f"source.table: {DATABASE_VARIABLE} has no table {name!r}. Letter case matters.")
+        spatial = [column for column, kind in described.items() if kind.name in SPATIAL_TYPES]
+        if source.geometry:
+            spatial = headers.matching(spatial, source.geometry)
+        if len(spatial) > 1 and not source.x:
+            raise InputError(f"source.geometry: write one of the geometry columns of {name}: {', '.join(spatial)}.")
+        geometry, crs = next(iter(spatial), None), None
+        if geometry:
+            cursor.execute(CRS, [described[geometry].modifier])
+            (crs,) = cursor.fetchone() or (None,)
+
+    def selected(column: str) -> sql.Composed:
+        form = "{}" if described[column].name in NATIVE_TYPES else "{}::text"
+        if column == geometry:
+            is_plain = "(Point," in described[column].declared
+            flat = "ST_Force2D({}::geometry)"
+            shape = "{}" if is_plain else flat if isinstance(source, SourceWithArcs) else f"ST_CurveToLine({flat})"
+            form = f"ST_AsBinary({shape}, 'NDR')"
+        return sql.SQL(form).format(sql.Identifier(column))
+
+    def array(column: str, found: list[Any]) -> pa.Array:
+        if column == geometry:
+            return pa.array([None if view is None else view.tobytes() for view in found], pa.binary())
+        return cells.to_array(found, source)
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with _connect(name) as connection, connection.cursor("privgeo") as cursor:
+            cursor.execute(sql.SQL("SELECT {} FROM {}").format(sql.SQL(", ").join(map(selected, columns)), table))
+            while rows := cursor.fetchmany(BATCH_ROWS):
+                yield pa.record_batch({name: array(name, [row[at] for row in rows]) for at, name in enumerate(columns)})
+
+    return Layer(name, list(described), batches, geometry, crs)
+
+
+@contextmanager
+def _connect(table: str) -> Iterator[Any]:
+    url = os.environ.get(DATABASE_VARIABLE, "").replace("+psycopg2://", "://", 1)
+    advice = f"Set {DATABASE_VARIABLE} to postgresql://user:password@host/database."
+    if not url:
+        raise InputError(f"source.table needs a connection. {advice}")
+    try:
+        connection = psycopg2.connect(url, connect_timeout=CONNECT_TIMEOUT_S, client_encoding="utf8")
+    except psycopg2.ProgrammingError:
+        raise InputError(f"The source's connection is malformed. {advice}") from None  # the cause quotes the password
+    except psycopg2.Error as error:
+        raise InputError(f"Cannot connect to the database that {DATABASE_VARIABLE} names.", str(error)) from None
+    with closing(connection):
+        try:
+            connection.set_session(readonly=True)
+            connection.cursor().execute(SETTINGS)
+            yield connection
+        except psycopg2.Error as error:
+            raise InputError(f"The table {table} cannot be read ({type(error).__name__}).", str(error)) from error

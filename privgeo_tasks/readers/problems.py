@@ -1,0 +1,56 @@
+"""What can be wrong with a column's values, and how much of it refuses a file."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_BAD_SHARE = 0.05
+MAX_AMBIGUOUS_SHARE = 0.005  # lower, since these are no random strays: with 1,234 they are the largest values
+MAX_EXAMPLES = 3
+MISSING, CLAMPED = "missing", "clamped"
+NEEDS_DECIMAL = "unreadable under source.decimal"
+NEEDS_DATE_ORDER = "unreadable under source.date_order"
+DATE_ORDER_ADVICE = "For dates such as 03/04/2021, set source.date_order to day-first or month-first."
+SETTLED_BY = {
+    NEEDS_DECIMAL: "Set source.decimal to `comma` if 1,234 is a little over one, or to `point` if over a thousand.",
+    NEEDS_DATE_ORDER: DATE_ORDER_ADVICE,
+}
+
+
+@dataclass
+class Problems:
+    """The values of one column that were missing, unreadable or clamped."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: list[str] = field(default_factory=list)  # of values that could not be read
+    positions: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # of the rows, while this is one batch's
+
+    @classmethod
+    def at(cls, positions: dict[str, NDArray[np.intp]], examples: Sequence[str] = ()) -> "Problems":
+        return cls(Counter({problem: len(rows) for problem, rows in positions.items()}), list(examples), positions)
+
+    def among(self, is_kept: NDArray[np.bool_]) -> "Problems":
+        """Those of the batch's rows that are kept."""
+        return Problems.at({problem: rows[is_kept[rows]] for problem, rows in self.positions.items()}, self.examples)
+
+    def add(self, other: "Problems") -> None:
+        self.counts.update(other.counts)
+        self.examples = list(dict.fromkeys(self.examples + other.examples))[:MAX_EXAMPLES]
+
+    def lines(self, name: str) -> list[str]:
+        counts = ", ".join(f"{count:,} {problem}" for problem, count in self.counts.items() if count)
+        examples = f" (not read: {', '.join(map(reprlib.repr, self.examples))})" if self.examples else ""
+        return [f"{name}: {counts}{examples}"] if counts else []
+
+    def misreading(self, rows: int, unreadable: str) -> str | None:
+        """Why too many of `rows` values were not read. `unreadable` says it where no key of the source would help."""
+        for cause, advice in SETTLED_BY.items():
+            if self.counts[cause] > max(MAX_AMBIGUOUS_SHARE * rows, self.counts["unreadable"]):
+                return f"over {MAX_AMBIGUOUS_SHARE:.1%} of the values can be read in more than one way. {advice}"
+        if sum(self.counts[cause] for cause in ("unreadable", *SETTLED_BY)) > MAX_BAD_SHARE * rows:
+            return f"over {MAX_BAD_SHARE:.0%} of the values are {unreadable}"
+        return None

@@ -1,0 +1,180 @@
+"""Forecasts at half, once and twice the contract's ε, put into words for the terminal and for a page."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from privgeo_tasks.common import wording
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.forecast import scoring
+from privgeo_tasks.forecast.counts import USEFUL_ERROR
+from privgeo_tasks.forecast.outlook import Forecast, forecast
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.ledger import Account, admission
+from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.release.promise import Promise
+from privgeo_tasks.report import page, words
+from privgeo_tasks.scores.budget import linked_columns
+
+FACTORS = (0.5, 1, 2)
+TEXT_WIDTH = 100
+
+Line = tuple[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Briefing:
+    contract: Contract
+    rows: int
+    forecasts: list[Forecast]
+    remedies: list[str]
+
+    @classmethod
+    def of(cls, contract: Contract, rows: int, frame: Frame, account: Account | None) -> "Briefing":
+        if account:
+            admission.check_contract(account, contract)
+        variants = [scoring.at_epsilon(contract, factor * contract.privacy.epsilon) for factor in FACTORS]
+        forecasts = [forecast(variant, rows, frame, account) for variant in variants]
+        return cls(contract, rows, forecasts, scoring.remedies(contract, rows) if forecasts[1].fault else [])
+
+    @property
+    def chosen(self) -> Forecast:
+        return self.forecasts[FACTORS.index(1)]
+
+    @property
+    def is_sound(self) -> bool:
+        return self.chosen.gate == "likely to pass" and self.chosen.budget.releases_that_fit > 0
+
+    def verdict(self) -> tuple[str, str]:
+        """A headline, and what follows from it."""
+        chosen, budget = self.chosen, self.chosen.budget
+        takes = f"It takes {wording.percent(budget.takes)} of the lifetime budget"
+        if not budget.releases_that_fit:
+            return (
+                "The ledger would refuse this release.",
+                f"{takes}, and {wording.percent(budget.left_before)} is left.",
+            )
+        if chosen.fault:
+            helps = f" What would help: {'; or '.join(self.remedies)}." if self.remedies else ""
+            return "The gate is likely to block this release.", f"That is because {chosen.fault}{helps}"
+        if chosen.gate == "in doubt":
+            return "The gate may block this release.", "There are barely enough records for this ε and these columns."
+        more = budget.releases_that_fit - 1
+        room = f"room for {more:,} more like it" if more else "no room for another like it"
+        return "The gate is likely to pass this release.", f"{takes}, which leaves {room}."
+
+    def sections(self) -> dict[str, list[Line]]:
+        """A table, with a cell for each ε."""
+        sections = {
+            "Privacy": [
+                self._line("Best guess about one unit, right in 100 tries", lambda f: str(f.best_guesses_in_100))
+            ],
+            "Lifetime budget": [
+                self._line("This release takes", lambda f: wording.percent(f.budget.takes)),
+                self._line("Left afterwards", _left_after),
+                self._line("Releases like it that fit", lambda f: f"{f.budget.releases_that_fit:,}"),
+            ],
+            "Counts": list(self._count_lines()),
+            "Typical displacement": list(self._displacement_lines()),
+            "Most by which a share is misstated (KS or total variation)": [
+                (words.subject(name), [wording.percent(f.distances[name]) for f in self.forecasts])
+                for name in self.chosen.distances
+            ],
+            "Gate": [
+                self._line("Widest band", lambda f: wording.percent(max(f.bands.values())) if f.bands else "none"),
+                self._line("Outlook", lambda f: f.gate.removeprefix("likely to ")),
+            ],
+        }
+        return {title: lines for title, lines in sections.items() if lines}
+
+    def notes(self) -> list[str]:
+        contract, chosen = self.contract, self.chosen
+        guessed = [name for name, column in contract.columns.items() if not column.has_domain]
+        notes = {
+            "At this ε the guarantee rules out very little. Choose a smaller one.": chosen.best_guesses_in_100 == 100,
+            "These are typical errors, from the contract and the number of records alone. Yours may be half or twice "
+            "as large.": True,
+            "Bands this wide let a poor release pass. Go by the errors, and not by the gate.": (
+                not chosen.fault and max(chosen.bands.values(), default=0) > words.WIDE_BAND
+            ),
+            f"These have no `values` or `bounds`, so their errors are guesses: {words.listed(guessed)}.": guessed,
+            "Records, counts and errors are all of the rows that remain after `max_records`. Counts may be far below "
+            "the source's.": contract.privacy.person,
+            "The budget is that of a window with no release yet.": contract.windows_are_disjoint,
+            "The gate also blocks if most links between columns, or to place, are lost. That depends on the records, "
+            "so it is not forecast. Many columns for few records make it likely.": (
+                contract.gate.require_links and len(linked_columns(contract)) > 1
+            ),
+            "Errors and bands are shares of all rows. A column that is mostly null has far larger ones among its "
+            "values, which `privgeo check` takes into account.": any(
+                each.nullable for each in contract.columns.values()
+            ),
+            "The gate's spatial thresholds are not forecast.": contract.gate.spatial_thresholds(),
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def as_json(self) -> dict[str, Any]:
+        about = {"dataset": self.contract.dataset, "rows": self.rows, "epsilon": self.chosen.epsilon}
+        return about | {
+            "forecasts": list(map(asdict, self.forecasts)),
+            "remedies": self.remedies,
+            "notes": self.notes(),
+        }
+
+    def as_text(self) -> str:
+        chosen, sections = self.chosen, self.sections()
+        split = [(part.purpose, ["", wording.percent(part.share), ""]) for part in chosen.split]
+        sections |= {"Split of ε": split} if split else {}
+        width = max(len(label) for lines in sections.values() for label, _ in lines)
+
+        def row(label: str, cells: list[str]) -> str:
+            return f"  {label:<{width}}{''.join(f'{cell:>11}' for cell in cells)}".rstrip()
+
+        table = [row("", [f"ε={each.epsilon:g}" for each in self.forecasts])]
+        for title, lines in sections.items():
+            table += [title, *(row(*line) for line in lines)]
+        heading = f"{self.contract.dataset}: {self.rows:,} records at ε={chosen.epsilon:g}. Nothing was read or spent."
+        verdict, *notes = (textwrap.fill(text, TEXT_WIDTH) for text in [" ".join(self.verdict()), *self.notes()])
+        return "\n".join([heading, verdict, "", *table, "", *notes])
+
+    def as_page(self) -> str:
+        contract = self.contract
+        return page.render(
+            "plan.html",
+            briefing=self,
+            contract=contract,
+            promise=Promise.of(contract),
+            uses=words.uses(contract, make_plan(contract), max(self.chosen.displacements_m.values(), default=None)),
+            domains={name: words.domain(column) for name, column in contract.columns.items()},
+            **words.protection(contract),
+        )
+
+    def _line(self, label: str, cell: Callable[[Forecast], str]) -> Line:
+        return label, list(map(cell, self.forecasts))
+
+    def _count_lines(self) -> Iterator[Line]:
+        if counts := [each.counts for each in self.forecasts if each.counts]:
+            for records in counts[0].errors:
+                yield (
+                    f"Error for an area with {records:,} records",
+                    [f"±{wording.about(c.errors[records])}" for c in counts],
+                )
+            yield f"Records for a count within {USEFUL_ERROR:.0%}", [wording.about(c.useful_records) for c in counts]
+            yield (
+                f"Finest grid with counts within {USEFUL_ERROR:.0%}",
+                [wording.length(c.useful_side_m) for c in counts],
+            )
+
+    def _displacement_lines(self) -> Iterator[Line]:
+        for vertices in self.chosen.displacements_m:
+            label = f"A feature with {vertices} vertices" if vertices > 1 else "A point"
+            label = "Each vertex" if self.contract.geometry.protect == "vertex" else label
+            yield label, [wording.length(each.displacements_m[vertices]) for each in self.forecasts]
+
+
+def _left_after(outlook: Forecast) -> str:
+    budget = outlook.budget
+    return (
+        wording.percent(max(0, round(budget.left_before - budget.takes, 6))) if budget.releases_that_fit else "refused"
+    )

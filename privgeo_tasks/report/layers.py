@@ -1,0 +1,44 @@
+"""What a map shows of a layer: every line or polygon where they are few enough, and otherwise a sample as dots."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import shapely
+from numpy.typing import NDArray
+
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.structure import POLYGONS
+from privgeo_tasks.release import geoparquet
+from privgeo_tasks.release.reading import Written
+from privgeo_tasks.report.maps import Layer, Outlines
+from privgeo_tasks.workspace.job import Job
+
+TITLE = "Released"
+MAX_GEOMETRY_BYTES = 32 << 20
+
+
+def released_layer(job: Job, release: Written, sample: Records) -> Layer:
+    metadata = pq.read_metadata(release.path)
+    position, groups = metadata.schema.names.index(geoparquet.GEOMETRY), range(metadata.num_row_groups)
+    size = sum(metadata.row_group(group).column(position).total_uncompressed_size for group in groups)
+    if job.contract.synthesizes or len(sample) < release.rows or size > MAX_GEOMETRY_BYTES:
+        return Layer(TITLE, sample)
+
+    stored = [geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]) for group in groups]
+    encoded = pa.concat_arrays([part[geoparquet.GEOMETRY] for part in stored])
+    if wkb.plain_points(encoded):
+        return Layer(TITLE, sample)
+    shapes = shapely.from_wkb(encoded.to_numpy(zero_copy_only=False))
+    return Layer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
+
+
+def outlines_of(shapes_m: NDArray[Any]) -> Outlines | None:
+    dimension = shapely.get_dimensions(shapes_m).max()
+    paths, feature_of_path = shapely.get_parts(shapes_m, return_index=True)
+    if dimension == POLYGONS:
+        paths, part_of_ring = shapely.get_rings(paths, return_index=True)
+        feature_of_path = feature_of_path[part_of_ring]
+    xy_m, path_of_vertex = shapely.get_coordinates(paths, return_index=True)
+    return Outlines.of(dimension, xy_m, path_of_vertex, feature_of_path)

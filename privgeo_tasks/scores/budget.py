@@ -1,0 +1,70 @@
+"""How the groups of scores share their charge."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.privacy.measurement import Measurement
+
+CHARGE = "scores"
+GATED, WASSERSTEIN, LINKS = "gated scores", "wasserstein scores", "link score"
+GATED_WEIGHT = 0.52
+LEAST_SPARE_WEIGHT = 0.12  # of all the other scores together, where links are among them
+LINK_PRECISION = 0.015  # the σ that is wanted of the link score
+LINK_PARTS = (0.02, 0.8)  # the least and most of the spare weight that the link score takes
+
+
+def linked_columns(contract: Contract) -> list[str]:
+    """Those whose links to place and to each other the release sets out to keep."""
+    return [name for name in contract.columns if name not in contract.independent]
+
+
+def link_sensitivity(contract: Contract) -> int:
+    """Of the link score, in records: `Links.sensitivity` says why."""
+    return 1 if contract.synthesizes else 2
+
+
+@dataclass(frozen=True)
+class ScoreBudget:
+    """How the groups of scores share their charge, for a release of so many rows."""
+
+    contract: Contract
+    charge: Charge
+    rows: int
+
+    def declare(self, name: str, record_sensitivity: float) -> Measurement:
+        """One group of scores, with its portion of the charge. `record_sensitivity` is in L2."""
+        weights = self._weights()
+        return self._measurement(name, weights[name] / sum(weights.values()), record_sensitivity)
+
+    def sigma(self, name: str, record_sensitivity: float) -> float:
+        return self.declare(name, record_sensitivity).scale(self.charge)
+
+    @property
+    def gated_sigma(self) -> float:
+        """The noise of each KS or total variation score, in records: one score for each column and axis."""
+        return self.sigma(GATED, math.sqrt(len(self.contract.columns) + 2 * self.contract.synthesizes))
+
+    def _weights(self) -> dict[str, float]:
+        """The link score takes what it needs from the scores that are not gated by default."""
+        contract, linked = self.contract, len(linked_columns(self.contract))
+        has_order = contract.synthesizes or any(column.is_ordered for column in contract.columns.values())
+        optional = {
+            WASSERSTEIN: 0.08 * has_order,
+            "sliced wasserstein score": 0.08 * contract.synthesizes,
+            "moran scores": 0.28 * contract.synthesizes,
+            "pair scores": 0.04 * (linked > 1),
+        }
+        if not linked:
+            return {GATED: GATED_WEIGHT} | optional
+        spare = max(sum(optional.values()), LEAST_SPARE_WEIGHT)
+        whole_sigma = self._measurement(LINKS, 1, link_sensitivity(contract)).scale(self.charge)
+        wanted = (GATED_WEIGHT + spare) * (whole_sigma / self.rows / LINK_PRECISION) ** 2
+        part = float(np.clip(wanted / spare, *LINK_PARTS))
+        return {GATED: GATED_WEIGHT, LINKS: part * spare} | {name: (1 - part) * each for name, each in optional.items()}
+
+    def _measurement(self, name: str, portion: float, record_sensitivity: float) -> Measurement:
+        return Measurement(name, CHARGE, portion, self.contract.privacy.max_records * record_sensitivity)

@@ -1,0 +1,132 @@
+"""Whether a release has lost most of the dependence between its columns, or between them and place.
+
+Each column is split in two, in a few ways, and so is the map. A link is the covariance of two splits. Take the mean of
+the k largest links in absolute value, which is a norm. If the norm of the release's errors exceeds that of its own
+links, then by the triangle inequality the errors are over half the norm of the records' links: most of the dependence
+is gone. The score is the largest such excess, for any k, so it sees a few strong links and many weak ones alike.
+
+Chance gives links to records that have no dependence, and a release need not keep those. They are independent of the
+release's own, so the errors are allowed the root sum of squares of the two.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.contract import Contract
+from privgeo_tasks.scores.budget import LINKS, link_sensitivity
+from privgeo_tasks.scores.results import LINK_LOSS, SpatialScore
+from privgeo_tasks.scores.spatial.bins import BINS, CODES, Bins
+
+TOP_WEIGHT = 32
+NEGLIGIBLE = 0.03  # of a link, which is at most 1: about a correlation of 0.05
+BLOCK_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Links:
+    name: ClassVar = LINKS
+    centre_m: tuple[float, float]
+    place_bins: list[Bins]
+    place_weights: list[Floats]  # of each split, by code
+    column_weights: list[tuple[str, Floats]]
+    rows: int  # of the release
+    chance: float  # the standard deviation of a link between splits that are independent
+    record_sensitivity: int
+
+    @classmethod
+    def of(cls, contract: Contract, sample: Records, bins: Mapping[str, Bins], rows: int) -> Self:
+        centre_m = float(np.median(sample.x_m)), float(np.median(sample.y_m))
+        places = _places(sample, centre_m)
+        place_bins = [Bins.of(values, is_ordered=True) for values in places]
+        return cls(
+            centre_m,
+            place_bins,
+            [next(_split_weights(each, values)) for each, values in zip(place_bins, places, strict=True)],
+            [(name, weights) for name, each in bins.items() for weights in _split_weights(each, sample.values[name])],
+            rows,
+            math.sqrt(contract.privacy.max_records / rows),  # one person's records may all be alike
+            link_sensitivity(contract),
+        )
+
+    def count(self, records: Records, codes: Mapping[str, Integers]) -> Integers:
+        """The sum of products of weights, for each split of a column (a row) with each split of place or a column."""
+        place_codes = map(Bins.codes, self.place_bins, _places(records, self.centre_m))
+        splits = [*zip(self.place_weights, place_codes, strict=True)]
+        splits += [(weights, codes[name]) for name, weights in self.column_weights]
+        sums = np.zeros((len(self.column_weights), len(splits)), np.int64)
+        for start in range(0, len(records), BLOCK_ROWS):
+            block = np.array([weights[coded[start : start + BLOCK_ROWS]] for weights, coded in splits])
+            sums += (block[len(self.place_bins) :] @ block.T).astype(np.int64)  # small whole numbers, so exact
+        return sums
+
+    def statistic(self, real: Integers, released: Integers) -> Integers:
+        """The largest excess, in records."""
+        excesses = []
+        for theirs, ours in zip(self._groups(real), self._groups(released), strict=True):
+            allowed = np.hypot(_largest_means(ours), self.rows * self._by_chance(len(ours)))
+            excesses.append(_largest_means(theirs - ours) - np.ceil(allowed).astype(np.int64))
+        return np.array([np.concatenate(excesses).max()], np.int64)
+
+    def sensitivity(self, released: Integers) -> float:
+        """A record that comes or goes moves each sum by at most TOP_WEIGHT², which is one record; one that changes,
+        by two. A mean of the largest sums moves no more than they do, and nor does the greatest of such means.
+        """
+        return self.record_sensitivity
+
+    def scores(
+        self, noisy: Integers, sigma: float, released: Integers, expected: Mapping[str, float]
+    ) -> list[SpatialScore]:
+        doubt = math.hypot(sigma / self.rows, self.chance)
+        return [SpatialScore("links", LINK_LOSS, float(noisy[0] / self.rows), doubt, expected=0, largest=1)]
+
+    def _groups(self, sums: Integers) -> list[Integers]:
+        """The links to place, and those between two different columns."""
+        names = np.array([name for name, _ in self.column_weights])
+        to_place, between = np.split(sums, [len(self.place_bins)], axis=1)
+        return [to_place.ravel(), between[names[:, None] < names]]
+
+    def _by_chance(self, links: int) -> Floats:
+        """For each k, the mean of the k largest of so many links that are mere chance, or too weak to matter."""
+        normal_scores = [NormalDist().inv_cdf(1 - (rank + 0.5) / (2 * links)) for rank in range(links)]
+        means: Floats = np.cumsum(normal_scores) / np.arange(1, links + 1)
+        return np.maximum(self.chance * means, NEGLIGIBLE)
+
+
+def _places(records: Records, centre_m: tuple[float, float]) -> list[Floats]:
+    """What the map is split by: west from east, south from north, and the middle from the outskirts."""
+    return [records.x_m, records.y_m, (records.x_m - centre_m[0]) ** 2 + (records.y_m - centre_m[1]) ** 2]
+
+
+def _split_weights(bins: Bins, released: Floats) -> Iterator[Floats]:
+    """Each code's weight in each split: low from high, or some categories from the rest; and missing from present."""
+    counts, codes = np.bincount(bins.codes(released), minlength=CODES), np.arange(BINS)
+    present = counts[:BINS]
+    if bins.is_ordered:
+        sides = [codes > np.abs(2 * present.cumsum() - present.sum()).argmin()]
+    else:  # by each binary digit of a category's rank, so that any two of them are parted by some split
+        digits = max(len(bins.marks) - 1, 1).bit_length()
+        sides = [(codes - 1) & (1 << digit) > 0 for digit in range(digits)]
+    for side in sides:
+        yield np.append(_centred(side, present), 0)
+    if counts[BINS]:
+        yield _centred(np.arange(CODES) == BINS, counts)
+
+
+def _centred(side: NDArray[np.bool_], counts: Integers) -> Floats:
+    """Whole weights within ±TOP_WEIGHT, whose mean over the release is about zero."""
+    share = counts[side].sum() / max(counts.sum(), 1)
+    return np.asarray(np.rint(TOP_WEIGHT * (side - share) / max(share, 1 - share)) * (0 < share < 1))
+
+
+def _largest_means(sums: Integers) -> Integers:
+    """For each k, the mean of the k largest absolute sums, in records, floored."""
+    totals: Integers = np.sort(np.abs(sums))[::-1].cumsum()
+    return totals // (np.arange(1, len(sums) + 1) * TOP_WEIGHT**2)

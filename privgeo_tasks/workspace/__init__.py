@@ -1,0 +1,1 @@
+"""The home, the job, and the folders that belong to them."""

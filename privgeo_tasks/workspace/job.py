@@ -1,0 +1,163 @@
+"""One release to be made: a contract, a label and a window, with the folders that belong to it."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from privgeo_tasks.common import files
+from privgeo_tasks.common.extras import require_opacus
+from privgeo_tasks.contract import Contract, Window, parse_contract
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.home import Home
+
+DEFAULT_LABEL = "all"
+CERTIFICATE_NAME = "certificate.json"
+INDEX_NAME = "index.json"
+WINDOWS_DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+FROZEN = "frozen"  # the snapshot, among a label's scratch folders
+
+
+@dataclass(frozen=True)
+class Job:
+    home: Home
+    contract: Contract
+    label: str
+    window: Window | None
+    opacus: bool = False  # whether the gate has Opacus recompute the guarantee
+
+    @classmethod
+    def request(
+        cls,
+        home: Home,
+        contract: Contract,
+        *,
+        label: str | None = None,
+        window: Window | None = None,
+        all_time: bool = False,
+        epsilon: float | None = None,
+        pinned: bool = False,
+        opacus: bool = False,
+    ) -> "Job":
+        """With `pinned`, a label that has begun goes on under its own copy of the contract."""
+        if window and all_time:
+            raise InputError("Give a window or --all-time, not both.")
+        if opacus:
+            require_opacus()
+        if label is None:
+            label = window.label(contract.timezone) if window else DEFAULT_LABEL
+        job = cls(home, contract, checked_label(label), window)
+        if pinned and job.pinned_file.exists():
+            # A window that differs from the copy's is refused later, as changed terms.
+            copy = cls.load_pinned(home, contract.dataset, label)
+            contract, window = copy.contract, window or (None if all_time else copy.window)
+        elif contract.time and not (window or all_time):
+            raise InputError(
+                "This contract has `time`, so give a window with --from and --to. "
+                "To release everything at once, which spends from every window's budget, give --all-time."
+            )
+        job = cls(home, contract, label, window, opacus)
+        if not job.has_begun:
+            contract.check_window(window)
+            if re.fullmatch(WINDOWS_DEVICE, label, re.IGNORECASE):
+                raise InputError(f"{label!r} cannot be a label, since Windows allows no folder of that name.")
+        if epsilon is None:
+            return job
+        if pinned and job.has_begun and epsilon != contract.privacy.epsilon:
+            raise InputError(
+                f"{label!r} began with ε={contract.privacy.epsilon:g}, and keeps it. "
+                "Leave ε out, or give a new label, which spends budget again."
+            )
+        if not epsilon <= contract.privacy.epsilon:
+            raise InputError(f"ε is {epsilon:g}, but may be at most the contract's {contract.privacy.epsilon:g}.")
+        return job.amended("privacy", epsilon=epsilon)
+
+    @classmethod
+    def load_pinned(cls, home: Home, dataset: str, label: str) -> "Job":
+        path = pinned_file(home, checked_label(dataset), checked_label(label))
+        if not path.exists():
+            raise InputError(f"{home.root} has no release {label!r} of {dataset!r}. `privgeo ledger` lists them.")
+        saved = files.read_json(path)
+        window = Window.parse(*saved["window"]) if saved["window"] else None
+        return cls(home, parse_contract(saved["contract"], path.parent, name=str(path)), label, window)
+
+    def pin(self) -> None:
+        saved = {"contract": self.contract.declared(), "window": self.window and self.window.as_text()}
+        files.write_json(self.pinned_file, saved)
+
+    def amended(self, section: str, **changes: Any) -> "Job":
+        declared = self.contract.declared()
+        declared[section] = declared.get(section, {}) | changes
+        return replace(self, contract=parse_contract(declared, Path.cwd()))
+
+    def check_settled(self) -> None:
+        """A window that is released early would be bound, and charged, without its late records."""
+        if self.contract.time and self.window and self.contract.time.settle > datetime.now(UTC) - self.window.end:
+            settles = self.window.end + self.contract.time.settle
+            raise InputError(f"Records may still arrive for {self.label!r}. Run it after {settles:%Y-%m-%d %H:%M} UTC.")
+
+    def discard_snapshot(self) -> None:
+        """Remove the frozen records. The label's folder stays, since a container may have it mounted."""
+        files.remove_folder(self.snapshot / FROZEN)
+
+    def error_file(self, stage: str) -> Path:
+        """Confidential: why the stage last failed."""
+        return self.diagnostics / stage / "error.txt"
+
+    def terms(self) -> dict[str, str]:
+        """A digest for each key, so that a refusal can name what changed."""
+        terms: dict[str, Any] = self.contract.terms() | {"window": self.window and self.window.as_text()}
+        if date_order := self.contract.neighbours().get("source.date_order"):
+            terms["source.date_order"] = date_order  # it decides which window a record is in
+        return {key: files.digest_json(value) for key, value in terms.items()}
+
+    @property
+    def dataset(self) -> str:
+        return self.contract.dataset
+
+    @property
+    def pinned_file(self) -> Path:
+        return pinned_file(self.home, self.dataset, self.label)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the label has reached its reservation."""
+        return self.pinned_file.exists() or self.release.exists()
+
+    @property
+    def work(self) -> Path:
+        """Checkpoints, a folder for each stage. They hold nothing but the contract and noisy results."""
+        return self._folder("work")
+
+    @property
+    def snapshot(self) -> Path:
+        """Confidential: the frozen records."""
+        return self._folder("snapshots")
+
+    @property
+    def diagnostics(self) -> Path:
+        """Confidential: exact counts and tracebacks, a folder for each stage."""
+        return self._folder("diagnostics")
+
+    @property
+    def tally_file(self) -> Path:
+        return self.diagnostics / "ingest" / "tally.txt"
+
+    @property
+    def release(self) -> Path:
+        return self.home.releases / self.dataset / self.label
+
+    def _folder(self, kind: str) -> Path:
+        return self.home.root / kind / self.dataset / self.label
+
+
+def checked_label(label: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,78}[A-Za-z0-9])?", label) or label.lower() == INDEX_NAME:
+        raise InputError(f"{label[:100]!r} cannot be a label. Write up to 80 letters and digits, with . _ - between.")
+    return label
+
+
+def pinned_file(home: Home, dataset: str, label: str) -> Path:
+    """Where a label keeps its copy of the contract."""
+    return home.root / "work" / dataset / label / "contract.json"

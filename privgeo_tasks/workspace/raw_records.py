@@ -1,0 +1,101 @@
+"""The one rule for records on disk, and their removal.
+
+Records lie under snapshots/ and nowhere else: in a scratch folder, while the process that made it lives; or as the
+frozen snapshot of a label that has begun, until it is scored.
+"""
+
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from filelock import FileLock
+
+from privgeo_tasks.common import files
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import FROZEN, Job, pinned_file
+
+WAIT_FOR_ALLOCATE_S = 86_400  # on Airflow no process lives between `ingest` and `allocate`
+
+current_scratch: ContextVar[Path | None] = ContextVar("current_scratch", default=None)
+
+
+@contextmanager
+def scratch(job: Job) -> Iterator[Path]:
+    """A private folder that is removed at the end of the block, on SIGTERM, or by the next `sweep` after a kill."""
+    if outer := current_scratch.get():
+        with tempfile.TemporaryDirectory(dir=outer) as inner:
+            yield Path(inner)
+        return
+    sweep(job.home)
+    folder = files.private_folder(job.snapshot) / f"scratch-{secrets.token_hex(8)}"
+    with _unwinding_on_sigterm(), _claimed(folder):
+        token = current_scratch.set(files.private_folder(folder))
+        try:
+            yield folder
+        finally:
+            current_scratch.reset(token)
+            files.remove_folder(folder)
+
+
+def discard_unless_begun(job: Job) -> None:
+    """Remove the snapshot of a label that was refused or stopped before its reservation."""
+    if not job.has_begun:
+        job.discard_snapshot()
+
+
+def sweep(home: Home) -> None:
+    """Remove the records that killed processes have left, under any label."""
+    for folder in sorted(home.root.glob("snapshots/*/*/*/")):
+        frozen = folder.with_name(FROZEN)
+        with suppress(OSError):  # it is claimed by a live process, already gone, or another user's
+            if folder != frozen:
+                with _claimed(folder):
+                    shutil.rmtree(folder)
+            elif time.time() - frozen.stat().st_mtime < WAIT_FOR_ALLOCATE_S:
+                continue
+            if not pinned_file(home, *folder.parts[-3:-1]).exists():
+                files.remove_folder(frozen)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock, which the system frees when its process dies."""
+    lock_file = folder.with_suffix(".lock")
+    lock = FileLock(lock_file, blocking=False).acquire()
+    try:
+        with lock:
+            yield
+    finally:
+        lock_file.unlink(missing_ok=True)
+
+
+class _Terminated(SystemExit):
+    pass
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Run `finally` blocks before SIGTERM ends the process. A program with its own handler keeps it."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+
+    def unwind(number: int, frame: object) -> None:
+        raise _Terminated(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
