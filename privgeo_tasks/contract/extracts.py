@@ -123,7 +123,7 @@ def _refuse_without_time(contract: Contract, periods: list[Window]) -> None:
         if len(periods) > 1
         else "The window is only part of an extract, and without `time` all of its records would be released."
     )
-    add_time = "Add `time`, or release" if contract.synthesizes else "Release"
+    add_time = "Add `time`, or release" if contract.geometry.may_drop_records else "Release"
     advice = "" if contract.schedule else " If each extract holds another period, give that as `schedule`."
     raise InputError(f"{cause} {add_time} one whole extract at a time, such as {first}.{advice}")
 

@@ -74,6 +74,11 @@ class Geometry(Section):
     topology: Literal["independent", "disjoint", "coverage", "network"] = "independent"
     """What repair must restore and the gate checks."""
 
+    @property
+    def may_drop_records(self) -> bool:
+        """Whether the method allows `time` and a cap for each person, which both leave records out."""
+        return self.method == "synthesize"
+
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:
         if self.method == "displace" and self.radius_m is None:
@@ -158,10 +163,6 @@ class Contract(Section):
     @property
     def timezone(self) -> str:
         return self.time.timezone if self.time else "UTC"
-
-    @property
-    def synthesizes(self) -> bool:
-        return self.geometry.method == "synthesize"
 
     @property
     def windows_are_disjoint(self) -> bool:
@@ -272,7 +273,7 @@ class Contract(Section):
     def _sections_agree(self) -> Self:
         if self.extent is None and self.boundary is None:
             raise ValueError("extent: missing; write [west, south, east, north] in degrees, or name a `boundary` file")
-        if not self.synthesizes and (self.time or self.privacy.person):
+        if not self.geometry.may_drop_records and (self.time or self.privacy.person):
             key = "time" if self.time else "privacy.unit"
             raise ValueError(f"{key}: method {self.geometry.method} releases every feature, so it cannot drop any")
         self._check_released_names()

@@ -12,6 +12,7 @@ from privgeo_tasks.forecast.spending import Part, parts_of
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Account, admission
 from privgeo_tasks.measurements import lattice
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.filters import Spend
 from privgeo_tasks.privacy.plan import make_plan
@@ -63,7 +64,7 @@ def forecast(contract: Contract, rows: int, frame: Frame, account: Account | Non
         best_guesses_in_100=wording.best_guesses(privacy.epsilon, privacy.delta),
         split=parts_of(plan, privacy.epsilon),
         budget=_budget(account or admission.new_account(contract, plan), admission.spend_of(contract, plan)),
-        counts=_counts(CountErrors.of(contract, plan), rows, frame) if contract.synthesizes else None,
+        counts=_counts(CountErrors.of(contract, plan), rows, frame) if method_of(contract).scores_locations else None,
         displacements_m=_displacements_m(contract, plan, frame),
         distances={score.subject: score.noisy_distance for score in scores.distances},
         bands={score.subject: scores.band(score, contract.gate.max_ks) for score in scores.distances if score.is_gated},

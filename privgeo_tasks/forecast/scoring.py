@@ -11,6 +11,7 @@ from privgeo_tasks.forecast.counts import CountErrors
 from privgeo_tasks.measurements import effort
 from privgeo_tasks.measurements.cells import expected_ks
 from privgeo_tasks.measurements.portions import FEW_BINS
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.scores.budget import ScoreBudget, linked_columns
@@ -40,7 +41,7 @@ def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int, present
             share = (present_shares or {}).get(name, 1.0)
             typical = _typical(column, expected, rows) if share else 0
             distances.append(Score(name, statistic, typical, sigma, expected, _largest(column), share))
-    if contract.synthesizes:
+    if method_of(contract).scores_locations:
         errors = CountErrors.of(contract, plan)
         typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
         distances += [Score(axis, "ks", typical, sigma, expected, 1.0) for axis in (X_AXIS, Y_AXIS)]
@@ -102,7 +103,9 @@ def refuse_likely_block(contract: Contract, rows: int, present_shares: Shares = 
 def _refuse_idle_thresholds(contract: Contract) -> None:
     """A threshold on a score that the release will not have is a certain block."""
     for statistic in contract.gate.spatial_thresholds():
-        if not (len(linked_columns(contract)) > 1 if statistic == "pair_error" else contract.synthesizes):
+        if not (
+            len(linked_columns(contract)) > 1 if statistic == "pair_error" else method_of(contract).scores_locations
+        ):
             raise InputError(f"{no_such_score(statistic)} Remove it. Nothing was spent.")
 
 

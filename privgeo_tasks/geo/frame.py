@@ -18,6 +18,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
 from privgeo_tasks.geo.polygons import PolygonLayer, Polygons
 from privgeo_tasks.geo.projection import LONLAT, Extent, transformer
+from privgeo_tasks.methods import method_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Frame:
         scales = projection.scale_range(from_lonlat, extent)
         if contract.crs:
             projection.check_named_crs(working, scales)
-        if contract.geometry.method == "displace" and projection.scale_error(scales) > projection.MAX_SCALE_ERROR:
+        if method_of(contract).moves_vertices and projection.scale_error(scales) > projection.MAX_SCALE_ERROR:
             raise InputError(
                 "extent: too large for `displace`, whose noise is in metres: no one map keeps distances "
                 f"within {projection.MAX_SCALE_ERROR:.0%} over it. Release it by region."

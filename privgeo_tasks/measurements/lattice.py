@@ -27,11 +27,6 @@ MEDIAN_DISTANCE_SIGMAS = math.sqrt(2 * math.log(2))  # of the Rayleigh distribut
 COUNT_BITS = 6  # vertex counts are rounded up to so many bits, since each σ needs a table of its own
 
 
-def has_own_draws(contract: Contract) -> bool:
-    """Whether features are displaced with no vertex in common, so that nothing shows which of them met."""
-    return contract.geometry.method == "displace" and contract.geometry.topology == "independent"
-
-
 def step_m(contract: Contract) -> float:
     return (contract.geometry.radius_m or 0) / STEPS_PER_RADIUS
 

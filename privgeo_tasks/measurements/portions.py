@@ -8,7 +8,7 @@ import numpy as np
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Bins
-from privgeo_tasks.measurements.tables import records_moved
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement
 
@@ -25,7 +25,7 @@ def is_wide(bins: Bins) -> bool:
 
 def whole_sigma(contract: Contract, charge: Charge) -> float:
     """The noise of a count that took the whole charge."""
-    return Measurement("forecast", charge.name, 1, records_moved(contract)).scale(charge)
+    return Measurement("forecast", charge.name, 1, method_of(contract).neighbours.records_moved).scale(charge)
 
 
 def margin_portions(all_bins: Sequence[Bins], whole_sigma: float, size: int) -> Floats:

@@ -9,18 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Axis, Bins
 
 WEIGHT_STEPS = 1024
 
 Choice = TypeVar("Choice")
 Table = tuple[Bins] | tuple[Axis, Bins]
-
-
-def records_moved(contract: Contract) -> int:
-    """Between neighbours. A change of attributes removes a record and adds one, and their weights may be opposed."""
-    return contract.privacy.max_records if contract.synthesizes else 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
@@ -82,7 +83,9 @@ def _side_by_side(job: Job, release: Written, snapshot: Snapshot) -> dict[str, A
         "rows": release.rows,
         "is_sampled": len(real_layer.records) < real_rows or len(sample) < release.rows,
         "drawing": maps.draw(both, columns),
-        "grids": _grid_errors(real_grid, released_grid, _side_m(release.frame)) if job.contract.synthesizes else [],
+        "grids": _grid_errors(real_grid, released_grid, _side_m(release.frame))
+        if not method_of(job.contract).keeps_features
+        else [],
         "distances": {
             name: next(iter(exact_distances(ruler, theirs, ours).values())) / max(theirs.sum(), 1)
             for (name, ruler), theirs, ours in zip(rulers.items(), real, released, strict=True)
@@ -145,7 +148,7 @@ def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str
     stride = preview.stride_for(rows, len(columns))
     thin = partial(_thinned, job, frame, snapshot, columns, stride)
     records = preview.joined(list(parallel.each(thin, range(snapshot.parts))))
-    if job.contract.synthesizes or stride > 1:
+    if not method_of(job.contract).keeps_features or stride > 1:
         return maps.Layer(TITLE, records), rows
     structure, xy = from_columns(pa.concat_tables(map(partitions.read_table, snapshot.paths)))
     outlines = maps.Outlines.of(
@@ -161,7 +164,7 @@ def _thinned(
     job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str, Column], stride: int, part: int
 ) -> Records:
     records = snapshot.records(part, columns)
-    if not job.contract.synthesizes:
+    if method_of(job.contract).keeps_features:
         structure, xy = from_columns(partitions.read_table(snapshot.paths[part]))
         x_m, y_m = (structure.feature_means(axis) for axis in frame.to_metres(*xy.T))
         records = replace(records, x_m=x_m, y_m=y_m)

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
@@ -12,6 +11,7 @@ from filelock import FileLock
 from privgeo_tasks.common import files
 from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger, admission, progress
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
@@ -121,7 +121,5 @@ def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
 
 def do_work(job: Job, ledger: Ledger, stage: str) -> None:
     """The stage itself, with no look at what is done and no record that it is."""
-    module = f"privgeo_tasks.pipeline.stages.{stage}"
-    if not job.contract.synthesizes and find_spec(f"{module}_features"):
-        module += "_features"  # one feature out for each feature in
-    import_module(module).run(job, ledger)
+    module = method_of(job.contract).stages.get(stage, stage)
+    import_module(f"privgeo_tasks.pipeline.stages.{module}").run(job, ledger)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 
 # Portions are floats, so those of one charge may add up to a hair over 1. Noise is widened by more than that.
@@ -33,7 +34,6 @@ class Measurement:
 
 
 def count_sensitivity(contract: Contract, charge: Charge) -> float:
-    """Of a table in which each record counts at most once, in the norm that the charge's noise needs."""
-    if contract.synthesizes:
-        return contract.privacy.max_records  # one unit comes or goes, with all its records in one cell at worst
-    return 2 if charge.mechanism == "laplace" else math.sqrt(2)  # one feature leaves a cell for another
+    """The sensitivity of a table of counts, in the norm that the charge's noise needs."""
+    neighbours = method_of(contract).neighbours
+    return neighbours.records_moved if charge.mechanism == "laplace" else neighbours.l2_sensitivity

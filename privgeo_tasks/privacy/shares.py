@@ -1,23 +1,13 @@
 """How a release's budget is split. It follows from the contract alone."""
 
-from dataclasses import dataclass
-
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.privacy.accounting import Mechanism
+from privgeo_tasks.methods import method_of
+from privgeo_tasks.methods.method import Share
 
 BOUNDS_WEIGHT = 0.03
 VALUES_WEIGHT = 0.1  # more, since a category that is not found is lost, while a bound only clamps
 MOST_FOR_DOMAINS = 0.3
 MOST_THRESHOLD_DELTA = 1e-12  # this δ is the chance of publishing one person's value word for word
-
-
-@dataclass(frozen=True)
-class Share:
-    name: str
-    stage: str
-    mechanism: Mechanism
-    weight: float  # Laplace: its part of ε. Gaussian: its weight in the ρ that the Laplace shares leave.
-    delta_weight: float = 0.0  # its weight in the additive δ
 
 
 def domain_weights(contract: Contract) -> dict[str, float]:
@@ -30,20 +20,15 @@ def domain_weights(contract: Contract) -> dict[str, float]:
 
 
 def split(contract: Contract) -> list[Share]:
-    shares = []
-    if contract.synthesizes:
-        shares += [Share("size", "perturb", "laplace", 0.01), Share("tree", "perturb", "laplace", 0.02)]
-        shares += [Share("cells", "perturb", "laplace", 0.35 if contract.columns else 0.8)]
-    if contract.synthesizes and contract.areas:
-        shares += [Share("areas", "perturb", "gaussian", 0.08)]
-    if contract.geometry.method == "displace":
-        shares += [Share("displacement", "perturb", "gaussian", 1.0)]
+    """The share of each charge that a release of this contract makes."""
+    method = method_of(contract)
+    shares = method.location_shares()
     domains = min(sum(domain_weights(contract).values()), MOST_FOR_DOMAINS)
     if domains:
         thresholds = any(not (column.has_domain or column.is_ordered) for column in contract.columns.values())
         shares += [Share("domains", "synthesize", "gaussian", domains, delta_weight=float(thresholds))]
     if contract.columns:
         shares += [Share("attributes", "synthesize", "gaussian", 0.95 - domains)]
-    if contract.columns or contract.synthesizes:
+    if contract.columns or method.scores_locations:
         shares += [Share("scores", "score", "gaussian", 0.05)]
     return shares

@@ -13,6 +13,7 @@ from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import TYPE_NAMES
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
 from privgeo_tasks.topology.checks import evident_fault, topology_fault
 from privgeo_tasks.topology.geometries import Geometries
@@ -27,7 +28,7 @@ def geometry_fault(job: Job) -> str | None:
     expected = sum(pq.read_metadata(part).num_rows for part in partitions.listed(noisy))
     if (rows := pq.read_metadata(path).num_rows) != expected:
         return f"the release has {rows:,} features in place of {expected:,}."
-    if job.contract.synthesizes or are_single_points(noisy):
+    if not method_of(job.contract).keeps_features or are_single_points(noisy):
         return _point_fault(path, frame)
     return topology_fault(_geometries(path), load_shapes(noisy), topology, Territory(frame), parallel.executor())
 

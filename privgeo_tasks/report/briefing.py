@@ -12,6 +12,7 @@ from privgeo_tasks.forecast.counts import USEFUL_ERROR
 from privgeo_tasks.forecast.outlook import Forecast, forecast
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Account, admission
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.report import page, words
@@ -144,6 +145,7 @@ class Briefing:
             "plan.html",
             briefing=self,
             contract=contract,
+            planned_geometry=method_of(contract).words().planned,
             promise=Promise.of(contract),
             uses=words.uses(contract, make_plan(contract), max(self.chosen.displacements_m.values(), default=None)),
             domains={name: words.domain(column) for name, column in contract.columns.items()},

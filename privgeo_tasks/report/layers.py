@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.structure import POLYGONS
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import geoparquet
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.report.maps import Layer, Outlines
@@ -23,7 +24,7 @@ def released_layer(job: Job, release: Written, sample: Records) -> Layer:
     metadata = pq.read_metadata(release.path)
     position, groups = metadata.schema.names.index(geoparquet.GEOMETRY), range(metadata.num_row_groups)
     size = sum(metadata.row_group(group).column(position).total_uncompressed_size for group in groups)
-    if job.contract.synthesizes or len(sample) < release.rows or size > MAX_GEOMETRY_BYTES:
+    if not method_of(job.contract).keeps_features or len(sample) < release.rows or size > MAX_GEOMETRY_BYTES:
         return Layer(TITLE, sample)
 
     stored = [geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]) for group in groups]

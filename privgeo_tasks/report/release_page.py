@@ -8,6 +8,7 @@ import numpy as np
 
 from privgeo_tasks.common import files, wording
 from privgeo_tasks.forecast.spending import parts_of
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import contents, preview
 from privgeo_tasks.release.reading import Written
@@ -30,7 +31,7 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
         "report.html",
         **certificate,
         **words.protection(contract),
-        nature=words.NATURES[contract.geometry.method],
+        nature=method_of(contract).words().nature,
         uses=words.uses(contract, charges, certificate["geometry"].get("typical_displacement_m"), links),
         drawing=maps.draw([layer], release.columns),
         drawn=len(layer.records),

@@ -8,6 +8,8 @@ from privgeo_tasks.columns.showing import format_bounds, format_value
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.forecast.counts import USEFUL_ERROR, CountErrors
+from privgeo_tasks.methods import METHODS, method_of
+from privgeo_tasks.methods.method import ATTRIBUTES
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.report.charts import WHISKER_SIGMAS
 from privgeo_tasks.scores.budget import linked_columns
@@ -16,11 +18,6 @@ from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 
 NAMES_LISTED, PAIRS_LISTED = 8, 4
 WIDE_BAND = 0.25  # from here up, passing the gate says little
-NATURES = {
-    "synthesize": "These points are synthetic. They follow real patterns, but none is a real record.",
-    "displace": "Each feature stands for a real one, moved at random. Its attributes are synthetic.",
-    "public": "The geometry is real and public. The attributes are synthetic.",
-}
 GEOMETRY_FACTS = {
     "radius_m": "Positions are hidden within",
     "typical_displacement_m": "A vertex typically moved",
@@ -40,18 +37,9 @@ def subject(name: str) -> str:
 
 def protection(contract: Contract) -> dict[str, str]:
     """Who is protected, the question that the guarantee keeps open, and what the cap covers."""
-    geometry, person = contract.geometry, contract.privacy.person
-    if person:
-        protected, puzzle = f"Each {person.column}", f"whether one {person.column} is in the source"
-    elif geometry.method == "synthesize":
-        protected, puzzle = "Each row", "whether one record is in the source"
-    elif geometry.radius_m:
-        protected = f"Each {geometry.protect}"
-        puzzle = f"which of two places, up to {geometry.radius_m:g} m apart, one {geometry.protect} is in"
-    else:
-        protected, puzzle = "Attributes only", "which of two sets of attributes one feature has"
+    words = method_of(contract).words()
     cap_scope = "for each window" if contract.windows_are_disjoint else "in all"
-    return {"protected": protected, "puzzle": puzzle, "cap_scope": cap_scope}
+    return {"protected": words.protected, "puzzle": words.puzzle, "cap_scope": cap_scope}
 
 
 def uses(
@@ -61,7 +49,7 @@ def uses(
     good, bad = _geometry_uses(contract, charges, moved_m)
     if contract.columns:
         good += ["Each column's distribution.", *_link_uses(contract, model)]
-        bad += [] if contract.synthesizes else ["The attributes of any one feature."]
+        bad += [ATTRIBUTES] * method_of(contract).keeps_features
         bad += ["Extremes, rare values and small groups, which the noise hides."]
         bad += ["Showing that two things are unrelated, or testing significance: weak links may be lost."]
     if cut := listed(contract.independent):
@@ -75,7 +63,7 @@ def uses(
 
 
 def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float | None) -> tuple[list[str], list[str]]:
-    if contract.synthesizes:
+    if not method_of(contract).keeps_features:
         errors = CountErrors.of(contract, charges)
         of, than = (" of the rows kept", " from that of the rows kept") if contract.privacy.person else ("", "")
         return [
@@ -147,7 +135,7 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
 
 
 def geometry_facts(geometry: Mapping[str, Any]) -> list[tuple[str, str]]:
-    if geometry["method"] == "synthesize":
+    if not METHODS[geometry["method"]].keeps_features:
         return []
     facts = dict(geometry) | ({} if geometry.get("neighbouring_pairs") else {"neighbours_kept_share": None})
     return [(text, _fact(key, facts[key])) for key, text in GEOMETRY_FACTS.items() if facts.get(key) is not None]

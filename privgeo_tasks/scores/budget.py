@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement
 
@@ -24,7 +25,7 @@ def linked_columns(contract: Contract) -> list[str]:
 
 def link_sensitivity(contract: Contract) -> int:
     """Of the link score, in records: `Links.sensitivity` says why."""
-    return 1 if contract.synthesizes else 2
+    return method_of(contract).neighbours.records_moved // contract.privacy.max_records
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,18 @@ class ScoreBudget:
     @property
     def gated_sigma(self) -> float:
         """The noise of each KS or total variation score, in records: one score for each column and axis."""
-        return self.sigma(GATED, math.sqrt(len(self.contract.columns) + 2 * self.contract.synthesizes))
+        return self.sigma(GATED, math.sqrt(len(self.contract.columns) + 2 * method_of(self.contract).scores_locations))
 
     def _weights(self) -> dict[str, float]:
         """The link score takes what it needs from the scores that are not gated by default."""
         contract, linked = self.contract, len(linked_columns(self.contract))
-        has_order = contract.synthesizes or any(column.is_ordered for column in contract.columns.values())
+        has_order = method_of(contract).scores_locations or any(
+            column.is_ordered for column in contract.columns.values()
+        )
         optional = {
             WASSERSTEIN: 0.08 * has_order,
-            "sliced wasserstein score": 0.08 * contract.synthesizes,
-            "moran scores": 0.28 * contract.synthesizes,
+            "sliced wasserstein score": 0.08 * method_of(contract).scores_locations,
+            "moran scores": 0.28 * method_of(contract).scores_locations,
             "pair scores": 0.04 * (linked > 1),
         }
         if not linked:

@@ -26,7 +26,9 @@ from tests.support import town
 
 pytestmark = pytest.mark.slow
 
-FEATURE_EXAMPLES = [path for path in sorted((ROOT / "examples").glob("*.yaml")) if not load_contract(path).synthesizes]
+FEATURE_EXAMPLES = [
+    path for path in sorted((ROOT / "examples").glob("*.yaml")) if load_contract(path).geometry.radius_m
+]
 
 
 @pytest.fixture

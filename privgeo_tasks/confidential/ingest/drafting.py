@@ -21,6 +21,7 @@ from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.readers import IN_PERIOD, TIME, WKB, OpenSource, X, Y, values
 from privgeo_tasks.workspace.job import Job
@@ -37,14 +38,15 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     wanted |= {people.PERSON: person.column} if person else {}
     files.remove_folder(folder)
     total = Tally()
-    if contract.synthesizes:
+    keeps_features = method_of(contract).keeps_features
+    if not keeps_features:
         source, total.dropped = pushdown.narrowed(source, job, frame)
         total.rows["read"] = total.dropped.total()
-    ingest_batch = partial(_ingest_batch, job.window) if contract.synthesizes else _ingest_features
+    ingest_batch = _ingest_features if keeps_features else partial(_ingest_batch, job.window)
     parts = parallel.each(partial(ingest_batch, contract, frame, folder), enumerate(source.batches(wanted)))
     for part in _capped(job, key, folder, list(parts)) if person else parts:
         total.add(part)
-    if not contract.synthesizes:
+    if keeps_features:
         features.refuse_if_unusable(total.rows, contract, frame)
     total.refuse_if_misread(contract)
 

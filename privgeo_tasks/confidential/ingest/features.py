@@ -23,6 +23,7 @@ from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.projection import LONLAT, width_degrees
 from privgeo_tasks.geo.structure import LINES, POINTS, POLYGONS, Structure
 from privgeo_tasks.measurements.lattice import REACH_M
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers.problems import MAX_BAD_SHARE
 
 MAX_VERTICES = 2_000_000
@@ -99,7 +100,7 @@ def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Fr
     counts[NOT_FINITE] += features_with(~is_finite)
     is_outside = is_finite & ~frame.contains(*xy.T)
     is_far = np.zeros(len(xy), bool)
-    if contract.geometry.method == "displace" or structure.dimension != POLYGONS:  # public polygons are cut instead
+    if method_of(contract).moves_vertices or structure.dimension != POLYGONS:  # public polygons are cut instead
         limit_m = min(max(NEAR_M, contract.geometry.radius_m or 0), REACH_M)
         is_far[is_outside] = ~_is_within(limit_m, frame, xy[is_outside])
     counts[FAR] += features_with(is_far)
@@ -139,7 +140,7 @@ def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
         causes.append("x and y look swapped: more features lie in the extent with them exchanged. x is the longitude.")
     elif outside and outside == read:
         causes.append("No feature lies in the extent. Check `extent` (west, south, east, north) and source.crs.")
-    elif outside > (0 if contract.geometry.method == "public" else max(FEW_STRAYS, MAX_BAD_SHARE * read)):
+    elif outside > (0 if not method_of(contract).moves_vertices else max(FEW_STRAYS, MAX_BAD_SHARE * read)):
         causes.append(f"Some features {OUTSIDE}.")
     return causes
 

@@ -9,6 +9,7 @@ from privgeo_tasks.confidential.ingest import features
 from privgeo_tasks.confidential.ingest.opening import open_source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers import WKB
 from privgeo_tasks.workspace.job import Job
 
@@ -30,7 +31,7 @@ def geometry_causes(job: Job) -> list[str]:
             continue
         causes = features.causes_in(counts, contract)
         could_be_degrees = source.crs.is_geographic and len(xy) and (np.abs(xy) <= (180, 90)).all()
-        if contract.geometry.method == "displace" and could_be_degrees and _span(xy[:, 0]) > WIDEST_DEGREES:
+        if method_of(contract).moves_vertices and could_be_degrees and _span(xy[:, 0]) > WIDEST_DEGREES:
             causes.append("The layer spans much of the globe, and no one map keeps distances over that.")
         return causes
     return []

@@ -19,6 +19,7 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import LINES, POLYGONS, Structure
 from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.methods import method_of
 
 MAX_COPIES = 20  # at ε=1, the mean of more displaced copies is within the radius
 MAX_LINE_ENDS = 100  # at one spot; a line's vertices have more noise than a point
@@ -63,7 +64,11 @@ def causes(contract: Contract, frame: Frame, snapshot: Snapshot) -> list[str]:
     """Why the layer's repeated geometry forbids its release. The words give no count away."""
     geometry = contract.geometry
     may_overlap = geometry.topology not in ("disjoint", "coverage")
-    if contract.synthesizes or not snapshot.paths or (contract.accept.repeated_geometry and may_overlap):
+    if (
+        not method_of(contract).keeps_features
+        or not snapshot.paths
+        or (contract.accept.repeated_geometry and may_overlap)
+    ):
         return []
     parts = list(parallel.each(partial(_outlines, frame), snapshot.paths))
     spots_m = np.concatenate([part.spots_m for part in parts])
@@ -72,7 +77,7 @@ def causes(contract: Contract, frame: Frame, snapshot: Snapshot) -> list[str]:
     else:
         copies, max_share = _copies(np.concatenate([part.keys for part in parts])), MAX_REPEATED_SHARE
 
-    is_displaced = geometry.method == "displace"
+    is_displaced = method_of(contract).moves_vertices
     if copies.max() > MAX_COPIES or np.sum(copies - 1) > max(FEW_REPEATS, max_share * copies.sum()):
         if may_overlap:
             return [REPEATED.format(averaging=AVERAGING if is_displaced else "")]

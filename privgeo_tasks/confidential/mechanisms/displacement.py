@@ -23,8 +23,8 @@ from privgeo_tasks.geo.ordering import in_standard_order
 from privgeo_tasks.geo.structure import LINES, POINTS, Structure
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import lattice
-from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.methods import method_of
 
 
 def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
@@ -59,7 +59,7 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
     """The released shapes, and the snapshot's row for each."""
     structure, xy = _true_shapes(curator)
     xy_m = np.column_stack(frame.to_metres(*xy.T))
-    is_public = curator.contract.geometry.method == "public"
+    is_public = not method_of(curator.contract).moves_vertices
     if is_public:
         sigma_m = np.zeros(len(xy))
         tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
@@ -85,11 +85,11 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
     table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
     structure, xy = from_columns(table)
     # Points never share a draw, so that two at one address part. Nor do the ends of an independent round trip.
-    if structure.dimension == POINTS or (structure.dimension == LINES and has_own_draws(curator.contract)):
+    if structure.dimension == POINTS or (structure.dimension == LINES and method_of(curator.contract).has_own_draws):
         order, _ = take_runs(structure.vertex_offsets, _keyed_order(curator, table))
         return replace(structure, vertex_ids=inverse(order)), xy.take(order, axis=0)
     distinct, vertex_ids = np.unique(xy.view(np.complex128).ravel(), return_inverse=True)
-    if has_own_draws(curator.contract):
+    if method_of(curator.contract).has_own_draws:
         owners = inverse(_keyed_order(curator, table))[run_of_each(structure.vertex_offsets)]
         owned, vertex_ids = np.unique(vertex_ids * structure.feature_count + owners, return_inverse=True)
         distinct = distinct[owned // structure.feature_count]
@@ -99,7 +99,7 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
 def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
     """The rows in a secret order that depends on what they hold, and not on how the source listed them."""
     # With no noise this order shows wherever points coincide, so attributes must have no say in it.
-    told_apart_by = table.select(STORED) if curator.contract.geometry.method == "public" else table
+    told_apart_by = table.select(STORED) if not method_of(curator.contract).moves_vertices else table
     return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
 
 

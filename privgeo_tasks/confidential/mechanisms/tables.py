@@ -15,7 +15,8 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts, Floats
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.tables import Choice, Comparison, Contrast, NoisyTable, Query, Table, records_moved
+from privgeo_tasks.measurements.tables import Choice, Comparison, Contrast, NoisyTable, Query, Table
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "attributes"
@@ -29,7 +30,7 @@ class TableSurveyor:
     def __init__(self, curator: Curator, columns: Mapping[str, Column]) -> None:
         self._curator, self._columns = curator, columns
         self._exact_counts: dict[Table, Counts] = {}
-        self._records_moved = records_moved(curator.contract)
+        self._records_moved = method_of(curator.contract).neighbours.records_moved
         self.sigma = curator.scale(Measurement("whole charge", CHARGE, 1, self._records_moved))
         self.portion_left = 1.0
 

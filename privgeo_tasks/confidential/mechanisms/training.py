@@ -20,6 +20,8 @@ from privgeo_tasks.confidential.mechanisms import model_guards
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.methods import method_of
+from privgeo_tasks.methods.neighbours import add_or_remove
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import TrainingCharge
 from privgeo_tasks.privacy.noise import Noise
@@ -46,7 +48,7 @@ class Training:
         noise_multiplier: float,
         max_grad_norm: float,
     ) -> None:
-        if not contract.synthesizes or contract.privacy.person:
+        if method_of(contract).neighbours != add_or_remove(1) or contract.privacy.person:
             raise InputError("Only an account with method `synthesize` and unit `record` can pay for training.")
         positive = (sample_rate, steps, expected_batch_size, noise_multiplier, max_grad_norm)
         if not all(0 < value < math.inf for value in positive) or sample_rate > 1 or steps % 1:

@@ -20,6 +20,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.forecast.scoring import refuse_likely_block
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Booking, Ledger, admission, progress
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.readers.public_layers import read_polygons
 from privgeo_tasks.release import exports
@@ -123,6 +124,7 @@ def _naming_geometry_faults_too(job: Job) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not (job.contract.synthesizes or isinstance(error, UnusableGeometry)) and (causes := geometry_causes(job)):
+        may_have_more = method_of(job.contract).keeps_features and not isinstance(error, UnusableGeometry)
+        if may_have_more and (causes := geometry_causes(job)):
             error.message = " ".join([error.message, "Also:", *causes])
         raise

@@ -12,8 +12,8 @@ from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements.lattice import has_own_draws
 from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.pipeline.stages.repair import write_release
 from privgeo_tasks.topology.repair import repair
 from privgeo_tasks.topology.scores import Connections
@@ -44,7 +44,7 @@ def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[sl
     repaired = repair(shapes, topology, territory, parallel.executor())
     if shapes.structure.dimension != POINTS:
         facts: dict[str, object] = {"topology": topology}
-        if not has_own_draws(job.contract):
+        if not method_of(job.contract).has_own_draws:
             connections = Connections.compare(shapes.structure, repaired.geometries)
             facts |= {
                 "neighbouring_pairs": connections.neighbouring_pairs,

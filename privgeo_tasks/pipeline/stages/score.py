@@ -13,6 +13,7 @@ from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms.displacement import key_by_release
 from privgeo_tasks.confidential.mechanisms.scoring import measure_distances, measure_spatial
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.scores.budget import CHARGE, ScoreBudget, linked_columns
@@ -30,18 +31,18 @@ def run(job: Job, ledger: Ledger) -> None:
     sample, rows = release.sample(SAMPLE_ROWS), release.rows  # noisy, or public
     preview.save(job.work / "score", sample)
     columns = {name: release.columns[name] for name in contract.columns}  # areas follow from the points
-    if not rows or not (columns or contract.synthesizes):
+    if not rows or not (columns or method_of(contract).scores_locations):
         Scores(rows, []).save(job.work / "score")
         return
 
     budget = ScoreBudget(contract, curator.charges[CHARGE], rows)
     rulers = {name: Ruler.of(column, sample.values[name]) for name, column in columns.items()}
     expected, moran_sigma = checkpoints.load_expected(job.work / "synthesize"), 0.0
-    if contract.synthesizes:
+    if method_of(contract).scores_locations:
         rulers |= load_axis_rulers(job.work / "perturb")
         expected |= checkpoints.load_expected(job.work / "perturb")
         moran_sigma = budget.sigma(Lattices.name, 1)
-    elif linked_columns(contract):
+    if method_of(contract).keeps_features and linked_columns(contract):
         key_by_release(curator, ledger)
     survey = Survey.of(contract, sample, rows, moran_sigma)
     tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]

@@ -19,6 +19,7 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.synthesis.attributes import summary
 from privgeo_tasks.synthesis.attributes.learning import learn
 from privgeo_tasks.synthesis.attributes.model import Model
@@ -37,7 +38,7 @@ def run(job: Job, ledger: Ledger) -> None:
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
     size, model = sum(pq.read_metadata(path).num_rows for path in located), None
     if columns and size:
-        if not contract.synthesizes:
+        if method_of(contract).keeps_features:
             key_by_release(curator, ledger)
         sample, rng = _sample(located, size), np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value

@@ -6,6 +6,7 @@ from typing import Self
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Integers
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.scores.budget import linked_columns
 from privgeo_tasks.scores.spatial.bins import Bins
 from privgeo_tasks.scores.spatial.links import Links
@@ -29,7 +30,7 @@ class Survey:
         layouts: list[Layout] = [Pairs.of(list(columns))] if len(columns) > 1 else []
         if columns:
             layouts += [Links.of(contract, sample, bins, rows)]
-        if contract.synthesizes:
+        if method_of(contract).scores_locations:
             ranks = {name: bins[name].ranks(sample.values[name]) for name in columns if columns[name].is_ordered}
             layouts += [Slices.of(sample), Lattices.of(sample, ranks, rows / moran_sigma)]
         return cls(bins, layouts)
