@@ -1,45 +1,42 @@
-"""What each stage leaves for the next. All of it is public: the contract, and what follows from noisy answers."""
+"""What each stage leaves for the next, in its folder under `job.work`.
 
-from collections.abc import Mapping
-from pathlib import Path
+All of it is public: a function of the contract and of noisy answers. The only other way between stages is the
+confidential snapshot, which `ingest` writes and the curator reads for `perturb`, `synthesize` and `score`.
+"""
+
 from typing import Any
 
-from privgeo_tasks.common import files
+from privgeo_tasks.checkpoints.kinds import File, Json, Partitions
 from privgeo_tasks.contract import Column
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
+from privgeo_tasks.privacy.accounting import Charge
+from privgeo_tasks.scores.results import Scores
+from privgeo_tasks.workspace.job import DATA_NAME
 
-# perturb/     partitions of x_m and y_m
-# synthesize/  partitions of the same lengths, with each column as in `Records`; and columns.json
-# repair/      data.parquet
-# score/       scores.json
-# perturb/ and synthesize/ also hold expected.json
-DATA_NAME = "data.parquet"
+Distances = dict[str, float]  # the KS or total variation that the mechanism's own noise is likely to cause
+Facts = dict[str, Any]  # about the released geometry, for the certificate
 
+# Each line gives the stage that writes it, its file, the stages that read it, and its type.
+FRAME = Json("ingest", "frame.json", "allocate perturb synthesize repair score gate", Frame)
+TERMS = Json("ingest", "terms.json", "allocate", dict[str, str])  # a digest of each key that binds the label
 
-def save_columns(folder: Path, columns: Mapping[str, Column]) -> None:
-    """The released columns, each with its domain: declared, or paid for."""
-    files.write_json(
-        folder / "columns.json", {name: column.model_dump(mode="json") for name, column in columns.items()}
-    )
+PLAN = Json("allocate", "plan.json", "", list[Charge])  # shows that the home's ledger has this reservation
 
+LOCATIONS = Partitions("perturb", "part-*.parquet", "synthesize repair gate")  # x_m, y_m; for shapes, also size
+AXIS_MARKS = Json("perturb", "marks.json", "score", dict[str, list[float]])  # where x and y are scored
+AXIS_DISTANCES = Json("perturb", "expected.json", "score", Distances)
+SHAPES = Json("perturb", "shapes.json", "repair gate", dict[str, Any])  # `shapes.py` keeps their arrays beside it
+NOISE_FACTS = Json("perturb", "facts.json", "gate", Facts)
 
-def load_columns(folder: Path) -> dict[str, Column]:
-    return {name: Column.model_validate(column) for name, column in files.read_json(folder / "columns.json").items()}
+ATTRIBUTES = Partitions("synthesize", "part-*.parquet", "repair")  # row for row with LOCATIONS, as in `Records`
+COLUMNS = Json("synthesize", "columns.json", "repair score gate", dict[str, Column])  # each with its domain
+COLUMN_DISTANCES = Json("synthesize", "expected.json", "score", Distances)
+HISTOGRAMS = Json("synthesize", "histograms.json", "gate", dict[str, NoisyHistogram])
+MODEL = Json("synthesize", "model.json", "gate", ModelSummary)
 
+DATA = File("repair", DATA_NAME, "score gate")  # the release, as GeoParquet
+REPAIR_FACTS = Json("repair", "facts.json", "gate", Facts)
 
-def save_expected(folder: Path, distances: Mapping[str, float]) -> None:
-    """The KS or total variation that the mechanism's own noise is likely to cause, by column or by axis."""
-    files.write_json(folder / "expected.json", distances)
-
-
-def load_expected(folder: Path) -> dict[str, float]:
-    distances: dict[str, float] = files.read_json(folder / "expected.json")
-    return distances
-
-
-def save_facts(folder: Path, facts: Mapping[str, Any]) -> None:
-    """What a stage has to say about the released geometry. The certificate publishes it."""
-    files.write_json(folder / "facts.json", facts)
-
-
-def load_facts(work: Path) -> dict[str, Any]:
-    return {key: fact for path in sorted(work.glob("[!.]*/facts.json")) for key, fact in files.read_json(path).items()}
+SCORES = Json("score", "scores.json", "gate", Scores)
+PREVIEW = File("score", "preview.parquet", "gate")  # a sample of DATA for the report, kept by `release/preview.py`

@@ -3,16 +3,18 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import parallel
-from privgeo_tasks.common.arrays import Counts
+from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.common.arrays import Counts, Floats
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
@@ -39,12 +41,14 @@ class UnrepeatableError(InputError):
 
 
 class Curator:
+    """One stage's access to its label's records. Making one commits the stage's charges."""
+
     def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
         self.job, self.contract = job, job.contract.within(job.window)
         self._ledger, self._stage = ledger, stage
         self._key = Key.load(job.home)
-        self.snapshot = Snapshot.open(job, self._key)
-        self.charges = {charge.name: charge for charge in ledger.charge(job, stage, self.snapshot.fingerprints)}
+        self._snapshot = Snapshot.open(job, self._key)
+        self.charges = {charge.name: charge for charge in ledger.charge(job, stage, self._snapshot.fingerprints)}
         self._questions = StoredQuestions(job, stage, self._key)
         booking = ledger.booking(job)
         measured = booking.measurements if booking else []
@@ -92,11 +96,29 @@ class Curator:
 
     def scan(self, look: Callable[[Records], Result], columns: Mapping[str, Column]) -> list[Result]:
         """`look` at each partition, with the given columns held to their domains."""
-        return list(parallel.each(partial(_look_at, self.snapshot, look, columns), range(self.snapshot.parts)))
+        return list(parallel.each(partial(_look_at, self._snapshot, look, columns), range(self._snapshot.parts)))
+
+    def count_texts(self, column: str) -> tuple[pa.Array, Counts]:
+        """The distinct texts of a category column with no declared values, sorted, and the exact count of each."""
+        return self._snapshot.count_texts(column)
+
+    def whole_table(self) -> pa.Table:
+        """Every record at once, with its stored geometry."""
+        return pa.concat_tables(map(partitions.read_table, self._snapshot.paths))
+
+    def for_stage(self, stage: str) -> "Curator":
+        """The curator of an earlier stage, through which its noise can be drawn again at no cost."""
+        return Curator(self.job, self._ledger, stage)
+
+    def with_places(self, places: Mapping[str, Floats]) -> "Curator":
+        """A curator of the same stage, to whom each record lies at the given public place, by its snapshot's row."""
+        placed = copy(self)
+        placed._snapshot = self._snapshot.with_places(places)
+        return placed
 
     def total(self, count: Callable[[Records], Sequence[Counts]], columns: Mapping[str, Column]) -> list[Counts]:
         """Exact tables, summed over partitions. Noise is then drawn once, on the totals."""
-        parts = parallel.each(partial(_look_at, self.snapshot, count, columns), range(self.snapshot.parts))
+        parts = parallel.each(partial(_look_at, self._snapshot, count, columns), range(self._snapshot.parts))
         totals = [np.array(table, np.int64) for table in next(parts)]
         for tables in parts:
             for total, table in zip(totals, tables, strict=True):
@@ -151,7 +173,7 @@ class Curator:
         return [
             self.job.dataset,
             self.job.label,
-            self.snapshot.fingerprints["records"],
+            self._snapshot.fingerprints["records"],
             json.dumps(declaration),
             question.parameters,
             hashlib.sha256(exact.reshape(-1).view(np.uint8).data).digest(),

@@ -1,16 +1,19 @@
 """The frozen records of one release: partitions of x, y and the declared columns, readable by their owner only."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import files, partitions
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common import files, parallel, partitions
+from privgeo_tasks.common.arrays import Counts, Floats, Indices
+from privgeo_tasks.common.ragged import offsets_of
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.privacy.keys import Key
@@ -30,9 +33,12 @@ def key_fingerprint(job: Job, key: Key) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A folder of records, as a draft or frozen. The stages that measure reach it only through the curator."""
+
     folder: Path
     parts: int
     fingerprints: dict[str, str] = field(repr=False)  # of the key and of the records
+    places: Mapping[str, Floats] | None = field(default=None, repr=False)  # of each record's released feature
 
     @classmethod
     def open(cls, job: Job, key: Key) -> "Snapshot":
@@ -67,8 +73,19 @@ class Snapshot:
     def paths(self) -> list[Path]:
         return partitions.listed(self.folder)
 
+    @cached_property
+    def offsets(self) -> Indices:
+        """The first row of each partition, and then the number of rows."""
+        return offsets_of(np.array([pq.read_metadata(path).num_rows for path in self.paths], np.int64))
+
+    def with_places(self, places: Mapping[str, Floats]) -> "Snapshot":
+        return replace(self, places=places)
+
     def records(self, part: int, columns: Mapping[str, Column]) -> Records:
-        """Under `displace` and `public` the positions are NaN: no table may be keyed by true geometry."""
+        """One partition. A feature's position is NaN without `places`, since no table may be keyed by true geometry."""
+        if self.places:
+            rows = slice(*self.offsets[part : part + 2])
+            return Records(values=self.values(part, columns), **{key: each[rows] for key, each in self.places.items()})
         position = partitions.read(partitions.path_of(self.folder, part), ["x", "y"])
         return Records(position["x"], position["y"], self.values(part, columns))
 
@@ -76,9 +93,16 @@ class Snapshot:
         table = partitions.read_table(partitions.path_of(self.folder, part), [*map(stored_name, columns)])
         return {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
 
-    def texts(self, part: int, column: str) -> pa.ChunkedArray:
-        """A category column whose values are not declared. It is stored as text, with nulls."""
-        return partitions.read_table(partitions.path_of(self.folder, part), [stored_name(column)])[0]
+    def count_texts(self, column: str) -> tuple[pa.Array, Counts]:
+        """The distinct texts of a category column with no declared values, sorted, and the exact count of each."""
+        counted = pa.concat_tables(parallel.each(partial(_count_texts, stored_name(column)), self.paths))
+        totals = counted.group_by("values").aggregate([("counts", "sum")]).sort_by("values")
+        return totals["values"], totals["counts_sum"].to_numpy()
+
+
+def _count_texts(name: str, path: Path) -> pa.Table:
+    texts = partitions.read_table(path, [name])[0].drop_null()
+    return pa.Table.from_struct_array(pc.value_counts(texts.cast(pa.large_string())))
 
 
 def _digests(folder: Path) -> list[str]:

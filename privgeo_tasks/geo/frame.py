@@ -1,10 +1,8 @@
 """The public geography of a release: its extent and polygons, and the ways between degrees, metres and the source."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -75,16 +73,6 @@ class Frame:
         layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
         return files.digest_json([self.extent, self.source_crs, self.boundary and self.boundary.parts, layers])
 
-    def save(self, folder: Path) -> None:
-        files.write_json(folder / "frame.json", asdict(self))
-
-    @classmethod
-    def load(cls, folder: Path) -> "Frame":
-        saved = files.read_json(folder / "frame.json")
-        saved["boundary"] = saved["boundary"] and Polygons(**_with_tuples(saved["boundary"]))
-        saved["areas"] = {name: Polygons(**_with_tuples(polygons)) for name, polygons in saved["areas"].items()}
-        return cls(**_with_tuples(saved))
-
     def to_metres(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         return transformer(self.source_to_metres).transform(x, y)
 
@@ -126,7 +114,3 @@ class Frame:
         across = (lon >= west) & (lon <= east) if west < east else ((lon >= west) | (lon <= east)) & (abs(lon) <= 180)
         inside: NDArray[np.bool_] = across & (lat >= south) & (lat <= north)
         return inside
-
-
-def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import files, parallel, partitions
 from privgeo_tasks.common.arrays import Counts, Floats
@@ -52,7 +53,7 @@ def compare(job: Job) -> dict[str, Any]:
     """Reads the source again, as ingestion did. It spends nothing, and suits a blocked release too."""
     with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch:
         booking = ledger.booking(job)
-        if not booking or "score" not in booking.outputs or not (job.work / "score" / preview.NAME).exists():
+        if not booking or "score" not in booking.outputs or not checkpoints.PREVIEW.path(job).exists():
             raise InputError(f"{job.home.root} has no release {job.label!r} of {job.dataset!r}. Run it first.")
         release, source = Written.of(job), open_source(job)
         if not release.rows:
@@ -71,7 +72,7 @@ def compare(job: Job) -> dict[str, Any]:
 
 def _side_by_side(job: Job, release: Written, snapshot: Snapshot) -> dict[str, Any]:
     columns = {name: release.columns[name] for name in job.contract.columns}
-    sample = preview.load(job.work / "score", release.columns)
+    sample = preview.load(job, release.columns)
     rulers = {name: _ruler(column, sample.values[name]) for name, column in columns.items()}
     count = partial(_count, rulers, release.frame)
     real_grid, *real = _total(count(snapshot.records(part, columns)) for part in range(snapshot.parts))

@@ -11,6 +11,7 @@ from privgeo_tasks.measurements import processor, questions
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.release import certificate, promotion
+from privgeo_tasks.report.release_page import render_report
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
@@ -59,7 +60,7 @@ def replay(job: Job) -> None:
             except InputError as error:
                 message = error.message.replace(str(twin.work), str(job.work))
                 raise InputError(" ".join([message, *_changes(job, booking)]), error.detail) from error
-            rebuilt = promotion.publish(twin, account, booking)
+            rebuilt = promotion.publish(twin, account, booking, render_report)
     promoted = booking.promoted_files
     if differing := [name for name in sorted(promoted | rebuilt) if promoted.get(name) != rebuilt.get(name)]:
         paid = {measurement["name"] for measurement in booking.measurements}

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Any
 
 from privgeo_tasks import __version__, checkpoints
-from privgeo_tasks.common import files
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.ledger import Account, Booking
@@ -15,7 +14,6 @@ from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release import contents
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import Written
-from privgeo_tasks.scores.results import Scores
 from privgeo_tasks.workspace.job import Job
 
 FORMAT = 1
@@ -27,13 +25,14 @@ def versions() -> dict[str, str]:
 
 
 def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
-    contract, release, scores = job.contract, Written.of(job), Scores.load(job.work / "score")
+    contract, release, scores = job.contract, Written.of(job), checkpoints.SCORES.load(job)
     judgement = booking.judgements[-1]
     thresholds = Thresholds(**judgement.facts["thresholds"])
     bands = scores.gated(thresholds)
-    facts, cap = checkpoints.load_facts(job.work), judgement.facts["cap"]
+    facts = checkpoints.NOISE_FACTS.load_or(job, {}) | checkpoints.REPAIR_FACTS.load_or(job, {})
+    cap = judgement.facts["cap"]
     capped = contract.privacy.model_copy(update={"budget": Budget(**cap)})
-    model = files.read_json(job.work / "synthesize" / "model.json")
+    model = checkpoints.MODEL.load(job)
     return {
         "format": FORMAT,
         "dataset": job.dataset,
@@ -57,8 +56,8 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "extent": release.frame.extent,
         "geometry": job.contract.geometry.model_dump(exclude_none=True) | facts,
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
-        "clamping": contents.clamping(release.columns, contract.columns, model.get("value_ranges", {})),
-        "warnings": contents.warnings(scores, thresholds, model["empty_domains"]),
+        "clamping": contents.clamping(release.columns, contract.columns, model.value_ranges),
+        "warnings": contents.warnings(scores, thresholds, model.empty_domains),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],

@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.ledger import Account, progress
 from privgeo_tasks.release.budget_check import budget_fault
 from privgeo_tasks.release.geometry_check import geometry_fault
-from privgeo_tasks.scores.results import Scores
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.workspace.job import Job
 
@@ -47,7 +47,7 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
 
 
 def _utility_fault(job: Job, account: Account, thresholds: Thresholds) -> str | None:
-    return _altered(job, account, "score") or score_fault(Scores.load(job.work / "score"), thresholds)
+    return _altered(job, account, "score") or score_fault(checkpoints.SCORES.load(job), thresholds)
 
 
 def _altered(job: Job, account: Account, stage: str) -> str | None:

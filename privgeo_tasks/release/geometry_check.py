@@ -23,14 +23,14 @@ from privgeo_tasks.workspace.job import Job
 
 
 def geometry_fault(job: Job) -> str | None:
-    path, noisy = job.work / "repair" / checkpoints.DATA_NAME, job.work / "perturb"
-    frame, topology = Frame.load(job.work / "ingest"), job.contract.geometry.topology
-    expected = sum(pq.read_metadata(part).num_rows for part in partitions.listed(noisy))
+    path = checkpoints.DATA.path(job)
+    frame, topology = checkpoints.FRAME.load(job), job.contract.geometry.topology
+    expected = checkpoints.LOCATIONS.count_rows(job)
     if (rows := pq.read_metadata(path).num_rows) != expected:
         return f"the release has {rows:,} features in place of {expected:,}."
-    if not method_of(job.contract).keeps_features or are_single_points(noisy):
+    if not method_of(job.contract).keeps_features or are_single_points(job):
         return _point_fault(path, frame)
-    return topology_fault(_geometries(path), load_shapes(noisy), topology, Territory(frame), parallel.executor())
+    return topology_fault(_geometries(path), load_shapes(job), topology, Territory(frame), parallel.executor())
 
 
 def published_geometry_fault(path: Path, frame: Frame, topology: Topology) -> str | None:

@@ -1,14 +1,14 @@
 """A few evenly spaced rows of a release. Scoring sets them aside, so that the report never reads the whole."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import partitions
+from privgeo_tasks.workspace.job import Job
 
-NAME = "preview.parquet"
 MAX_ROWS = 50_000
 MAX_VALUES = 800_000  # each takes a byte of the report's map
 
@@ -31,12 +31,12 @@ def stride_for(rows: int, columns: int) -> int:
     return max(1, -(-rows // row_limit(columns)))
 
 
-def save(folder: Path, sample: Records) -> None:
+def save(job: Job, sample: Records) -> None:
     kept = thinned(sample, stride_for(len(sample), len(sample.values)))
     arrays = [kept.x_m, kept.y_m, *kept.values.values()]
-    partitions.write(folder / NAME, {str(position): array for position, array in enumerate(arrays)})
+    partitions.write(checkpoints.PREVIEW.path(job), {str(position): array for position, array in enumerate(arrays)})
 
 
-def load(folder: Path, columns: Iterable[str]) -> Records:
-    x_m, y_m, *values = partitions.read(folder / NAME).values()
+def load(job: Job, columns: Iterable[str]) -> Records:
+    x_m, y_m, *values = partitions.read(checkpoints.PREVIEW.path(job)).values()
     return Records(x_m, y_m, dict(zip(columns, values, strict=True)))

@@ -2,26 +2,27 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from privgeo_tasks.checkpoints import DATA_NAME
 from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.release import exports
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import Written
-from privgeo_tasks.report.release_page import render_report
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, INDEX_NAME, Job
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, INDEX_NAME, Job
 
 REPORT_NAME = "report.html"
 INDEX_FORMAT = 1
 
+Render = Callable[[Job, dict[str, Any]], str]  # from a certificate to report.html
 
-def publish(job: Job, account: Account, booking: Booking) -> dict[str, str]:
-    """Returns the digest of each file."""
+
+def publish(job: Job, account: Account, booking: Booking, render_report: Render) -> dict[str, str]:
+    """Write the release's folder, and return the digest of each file."""
     release = Written.of(job)
     _refuse_to_replace_another(job, booking, files.digest_file(release.path))
     job.release.parent.mkdir(parents=True, exist_ok=True)

@@ -30,8 +30,8 @@ class Written:
 
     @classmethod
     def of(cls, job: Job) -> "Written":
-        columns = checkpoints.load_columns(job.work / "synthesize")
-        return cls(job.work / "repair" / checkpoints.DATA_NAME, Frame.load(job.work / "ingest"), columns)
+        columns = checkpoints.COLUMNS.load(job)
+        return cls(checkpoints.DATA.path(job), checkpoints.FRAME.load(job), columns)
 
     @property
     def rows(self) -> int:

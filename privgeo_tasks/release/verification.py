@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from privgeo_tasks.checkpoints import DATA_NAME
 from privgeo_tasks.common import files
 from privgeo_tasks.contract import Contract, parse_contract
 from privgeo_tasks.contract.model import Geometry
@@ -19,7 +18,7 @@ from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import certificate as certificates
 from privgeo_tasks.release.geometry_check import published_geometry_fault
 from privgeo_tasks.release.promise import Promise
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME
 
 
 def faults(folder: Path, opacus: bool = False) -> list[str]:

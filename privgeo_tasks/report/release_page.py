@@ -1,12 +1,12 @@
 """report.html: one offline page, made from the certificate, the released data and noisy checkpoints."""
 
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from privgeo_tasks.common import files, wording
+from privgeo_tasks import checkpoints
+from privgeo_tasks.common import wording
 from privgeo_tasks.forecast.spending import parts_of
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
@@ -18,14 +18,14 @@ from privgeo_tasks.workspace.job import Job
 
 def render_report(job: Job, certificate: dict[str, Any]) -> str:
     contract, release = job.contract, Written.of(job)
-    sample = preview.load(job.work / "score", release.columns)
+    sample = preview.load(job, release.columns)
     layer = layers.released_layer(job, release, sample)
-    measured = _noisy_histograms(job.work / "synthesize" / "histograms.json")
-    model = files.read_json(job.work / "synthesize" / "model.json")
+    measured = _noisy_histograms(job)
+    model = checkpoints.MODEL.load(job)
     lost = certificate["thresholds_tried"][-1].get("lost", ())
     gated = [_among_present(score, lost) for score in certificate["scores"] if score["band"] is not None]
     rough = [words.subject(score["subject"]) for score in gated if score["band"] > words.WIDE_BAND]
-    links = model | {"are_lost": contents.LINKS_LOST in certificate["warnings"]}
+    links = vars(model) | {"are_lost": contents.LINKS_LOST in certificate["warnings"]}
     charges = [Charge(**charge) for charge in certificate["charges"]]
     return page.render(
         "report.html",
@@ -49,13 +49,13 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
     )
 
 
-def _noisy_histograms(path: Path) -> dict[str, charts.Reference]:
+def _noisy_histograms(job: Job) -> dict[str, charts.Reference]:
     return {
         name: charts.Reference(
-            None if histogram["edges"] is None else np.array(histogram["edges"], float),
-            *np.broadcast_arrays(np.array(histogram["noisy_counts"], float), histogram["sigma"]),
+            None if histogram.edges is None else np.array(histogram.edges, float),
+            *np.broadcast_arrays(np.array(histogram.noisy_counts, float), histogram.sigma),
         )
-        for name, histogram in files.read_json(path).items()
+        for name, histogram in checkpoints.HISTOGRAMS.load(job).items()
     }
 
 

@@ -1,11 +1,9 @@
 """Noisy distances between the records and a release, and the bands that they are held to."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from statistics import NormalDist
 from typing import Any, Literal
 
-from privgeo_tasks.common import files
 from privgeo_tasks.contract.gate import Gate, Thresholds
 
 FALSE_ALARMS = 0.002  # the chance that the scores' noise alone blocks a release
@@ -89,12 +87,3 @@ class Scores:
             | {"threshold": limits.get(score.statistic), "band": self.band(score, limits.get(score.statistic, 0))}
             for score in self.spatial
         ]
-
-    def save(self, folder: Path) -> None:
-        files.write_json(folder / "scores.json", asdict(self))
-
-    @classmethod
-    def load(cls, folder: Path) -> "Scores":
-        saved = files.read_json(folder / "scores.json")
-        distances = [Score(**score) for score in saved["distances"]]
-        return cls(saved["rows"], distances, [SpatialScore(**score) for score in saved["spatial"]])

@@ -1,14 +1,12 @@
 """The bins in which a real and a released column are compared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 
@@ -43,6 +41,11 @@ class Ruler:
         return cls(edges, len(edges) + 1, counts_missing)
 
     @classmethod
+    def at(cls, marks: Sequence[float]) -> "Ruler":
+        """For an axis of the map, which has no missing values."""
+        return cls(np.array(marks), len(marks) + 1, counts_missing=False)
+
+    @classmethod
     def of(cls, column: Column, released: Floats) -> "Ruler":
         if column.bounds:
             return cls.over(column.bounds, released, column.nullable)
@@ -61,16 +64,6 @@ class Ruler:
         """The worst KS or total variation that any records could have against this release."""
         shares = released_counts[0 if self.counts_missing else 1 :] / max(released_counts.sum(), 1)
         return 1 - float(shares.min() if self.edges is None else min(shares[0], shares[-1]))
-
-
-def save_marks(folder: Path, x_m: Floats, y_m: Floats) -> None:
-    """Where each axis is scored."""
-    files.write_json(folder / "marks.json", {X_AXIS: x_m.tolist(), Y_AXIS: y_m.tolist()})
-
-
-def load_axis_rulers(folder: Path) -> dict[str, Ruler]:
-    marks = files.read_json(folder / "marks.json")
-    return {axis: Ruler(np.array(edges), len(edges) + 1, counts_missing=False) for axis, edges in marks.items()}
 
 
 def subjects(records: Records) -> dict[str, Floats]:

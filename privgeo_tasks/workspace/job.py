@@ -13,6 +13,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.workspace.home import Home
 
 DEFAULT_LABEL = "all"
+DATA_NAME = "data.parquet"
 CERTIFICATE_NAME = "certificate.json"
 INDEX_NAME = "index.json"
 WINDOWS_DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files, partitions
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tables
@@ -179,7 +180,7 @@ def test_the_same_noise_never_shows_a_second_set_of_cells(job, monkeypatch):
     files.remove_folder(job.work / "questions")
     with pytest.raises(InputError, match="cannot repeat the measurements"):
         runner.run_stage(job, "perturb")
-    assert not partitions.listed(job.work / "perturb")
+    assert not checkpoints.LOCATIONS.paths(job)
 
 
 class Fit:

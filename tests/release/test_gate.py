@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.commands.judging import judge
 from privgeo_tasks.common import files
 from privgeo_tasks.contract.gate import Thresholds
@@ -13,7 +14,6 @@ from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.pipeline.stages import allocate
 from privgeo_tasks.release import geoparquet, verification
-from privgeo_tasks.scores.results import Scores
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
@@ -203,8 +203,9 @@ def test_scores_and_thresholds_of_the_first_version_are_judged_as_they_were(tmp_
         "expected": 0.01,
         "largest": 1,
     }
-    files.write_json(tmp_path / "scores.json", {"rows": 6000, "distances": [score], "spatial": []})
+    job = town.job(town.write(tmp_path))
+    files.write_json(checkpoints.SCORES.path(job), {"rows": 6000, "distances": [score], "spatial": []})
     stored = dict.fromkeys(["max_wasserstein_m", "max_moran_error", "max_pair_error"])
 
-    faults = [score_fault(Scores.load(tmp_path), Thresholds(**stored, max_ks=limit)) for limit in (0.05, 0.2)]
+    faults = [score_fault(checkpoints.SCORES.load(job), Thresholds(**stored, max_ks=limit)) for limit in (0.05, 0.2)]
     assert faults == ["'price' scores 0.200, over its band of 0.089.", None]

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 from scipy.stats import wasserstein_distance
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.contract.gate import Thresholds
@@ -119,7 +120,7 @@ def test_a_release_is_scored_and_a_threshold_can_change_for_free(tmp_path):
     with pytest.raises(GateBlocked, match="max_wasserstein_m could not fail"):
         town.release(town.write(tmp_path, {"gate.max_wasserstein_m": 1e6}))
     job = town.release(town.write(tmp_path, {"gate.max_wasserstein_m": 100}))
-    subjects = {(score.subject, score.statistic) for score in Scores.load(job.work / "score").spatial}
+    subjects = {(score.subject, score.statistic) for score in checkpoints.SCORES.load(job).spatial}
     assert subjects == {("columns", "pair_error"), ("links", "link_loss"), ("geometry", "wasserstein_m")} | {
         (name, "moran_error") for name in ("geometry", "price", "size")
     }
@@ -134,7 +135,7 @@ def test_a_release_is_scored_and_a_threshold_can_change_for_free(tmp_path):
 )
 def test_records_with_no_width_pass_the_gate(tmp_path, lon, lat):
     job = town.release(town.write(tmp_path, {"columns": None}, pa.table({"lon": np.full_like(lat, lon), "lat": lat})))
-    assert all(score.noisy_distance < 0.02 + 4 * score.sigma for score in Scores.load(job.work / "score").distances)
+    assert all(score.noisy_distance < 0.02 + 4 * score.sigma for score in checkpoints.SCORES.load(job).distances)
 
 
 def test_points_in_the_wrong_place_block_the_gate(tmp_path, monkeypatch):

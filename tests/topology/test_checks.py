@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks import checkpoints
 from privgeo_tasks.release.geometry_check import geometry_fault, published_geometry_fault
 from tests.support import layers
 
@@ -64,6 +64,6 @@ def test_a_missing_point(tmp_path):
 
 def test_a_stranger_can_check_the_published_file(tmp_path):
     job = layers.Layer(shapely.buffer(layers.blocks(3), 2)).release(tmp_path).job
-    published, frame = job.release / "data.parquet", Frame.load(job.work / "ingest")
+    published, frame = job.release / "data.parquet", checkpoints.FRAME.load(job)
     assert published_geometry_fault(published, frame, "independent") is None
     assert "overlap" in published_geometry_fault(published, frame, "disjoint")

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pyarrow.parquet as pq
 from scipy.special import ndtr
 
 from privgeo_tasks.columns.variables import Variable, take_apart
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
-from privgeo_tasks.confidential.mechanisms.domains import CHARGE, count_values, declare, value_threshold
+from privgeo_tasks.confidential.mechanisms.domains import CHARGE, declare, value_threshold
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements import domains, search
@@ -65,7 +64,7 @@ def _rehearse_values(
     snapshot: Snapshot, name: str, column: Column, threshold: int, sigma: float
 ) -> tuple[domains.Found, str | None]:
     """The categories that would be found, and why too few would be, if so."""
-    values, exact_counts = count_values(snapshot, name)
+    values, exact_counts = snapshot.count_texts(name)
     found = domains.with_values(column, values.filter(exact_counts >= threshold).to_pylist())
     chances = ndtr((exact_counts - threshold + 0.5) / sigma)
     pooled, doubt = exact_counts @ (1 - chances), math.sqrt(exact_counts**2 @ (chances * (1 - chances)))
@@ -82,7 +81,7 @@ def _margin_losses(
 ) -> Iterator[tuple[str, str | None]]:
     """For each column whose margin must search for its values, why the search would fail, if it would."""
     variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
-    rows = [pq.read_metadata(path).num_rows for path in snapshot.paths]
+    rows = np.diff(snapshot.offsets).tolist()
     if not (variables and sum(rows)):
         return
     rare_shares = _rare_shares(snapshot, int(np.argmax(rows)), columns, variables)

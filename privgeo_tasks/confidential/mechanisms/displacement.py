@@ -1,27 +1,20 @@
 """The geometry of `displace` and `public`. `measurements.lattice` states the neighbours and the sensitivity."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats, Indices
-from privgeo_tasks.common.ragged import inverse, offsets_of, run_of_each, take_runs
+from privgeo_tasks.common.ragged import inverse, run_of_each, take_runs
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.row_hashes import hash_rows
-from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.confidential.stored_features import STORED, from_columns
-from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import Curve
 from privgeo_tasks.geo.noding import noded
 from privgeo_tasks.geo.ordering import in_standard_order
 from privgeo_tasks.geo.structure import LINES, POINTS, Structure
-from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import lattice
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.methods import method_of
@@ -32,27 +25,14 @@ def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
     return _release(curator, frame)[0]
 
 
-def key_by_release(curator: Curator, ledger: Ledger) -> None:
-    """From here on, each record that the curator counts has the position and size of its released feature.
+def placed_as_released(curator: Curator, frame: Frame) -> Curator:
+    """A curator to whom each record has the position and size of its released feature.
 
     Which feature came from which record is a secret, so it is never stored: the paid-for noise is drawn again.
     """
-    job, snapshot = curator.job, curator.snapshot
-    shapes, source_rows = _release(Curator(job, ledger, "perturb"), Frame.load(job.work / "ingest"))
+    shapes, source_rows = _release(curator.for_stage("perturb"), frame)
     released_rows = inverse(source_rows)
-    places = {name: values[released_rows] for name, values in shapes.places().items()}
-    offsets = offsets_of(np.array([pq.read_metadata(path).num_rows for path in snapshot.paths]))
-    curator.snapshot = _KeyedSnapshot(snapshot.folder, snapshot.parts, snapshot.fingerprints, places, offsets)
-
-
-@dataclass(frozen=True)
-class _KeyedSnapshot(Snapshot):
-    places: Mapping[str, Floats] = field(repr=False)
-    offsets: Indices
-
-    def records(self, part: int, columns: Mapping[str, Column]) -> Records:
-        rows = slice(self.offsets[part], self.offsets[part + 1])
-        return Records(values=self.values(part, columns), **{name: place[rows] for name, place in self.places.items()})
+    return curator.with_places({name: values[released_rows] for name, values in shapes.places().items()})
 
 
 def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
@@ -82,7 +62,7 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
 
 def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
     """Vertices are numbered in a way that the order of the rows cannot change, since noise goes by that number."""
-    table = pa.concat_tables(map(partitions.read_table, curator.snapshot.paths))
+    table = curator.whole_table()
     structure, xy = from_columns(table)
     # Points never share a draw, so that two at one address part. Nor do the ends of an independent round trip.
     if structure.dimension == POINTS or (structure.dimension == LINES and method_of(curator.contract).has_own_draws):

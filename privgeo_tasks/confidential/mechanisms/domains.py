@@ -11,13 +11,10 @@ from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Counts
 from privgeo_tasks.confidential.curator import Curator, Question
-from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.columns import MAX_CATEGORIES
 from privgeo_tasks.measurements import domains
@@ -71,22 +68,11 @@ def common_values(
     return sorted(values.take(commonest).to_pylist())
 
 
-def count_values(snapshot: Snapshot, name: str) -> tuple[pa.Array, Counts]:
-    """The distinct texts of a category column, sorted, and the exact count of each."""
-    counted = parallel.each(partial(_count_values, snapshot, name), range(snapshot.parts))
-    totals = pa.concat_tables(counted).group_by("values").aggregate([("counts", "sum")]).sort_by("values")
-    return totals["values"], totals["counts_sum"].to_numpy()
-
-
 def _find_values(curator: Curator, name: str, measurement: Measurement) -> list[str]:
-    values, exact_counts = count_values(curator.snapshot, name)
+    values, exact_counts = curator.count_texts(name)
     (noise,) = curator.noise([Question(measurement, exact_counts)])
     threshold = value_threshold(noise.scale, curator.contract.privacy.max_records, measurement.delta)
     return common_values(values, exact_counts, noise.at, threshold)
-
-
-def _count_values(snapshot: Snapshot, name: str, part: int) -> pa.Table:
-    return pa.Table.from_struct_array(pc.value_counts(snapshot.texts(part, name).drop_null().cast(pa.large_string())))
 
 
 def _find_bounds(curator: Curator, asked: Mapping[str, Measurement]) -> dict[str, domains.Found]:

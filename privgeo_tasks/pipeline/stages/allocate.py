@@ -1,26 +1,21 @@
 """Stage 2: plan the split from the contract, and reserve the whole release's budget."""
 
-from dataclasses import asdict
-
-from privgeo_tasks.checkpoints import DATA_NAME
-from privgeo_tasks.common import files
+from privgeo_tasks import checkpoints
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.forecast.scoring import refuse_likely_block
-from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Ledger, admission, progress
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release import exports
-from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.job import DATA_NAME, Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
     booking = ledger.booking(job)
-    terms_file = job.work / "ingest" / "terms.json"
-    terms = files.read_json(terms_file) if terms_file.exists() else {}
+    terms = checkpoints.TERMS.load_or(job, {})
     if terms != job.terms() | {admission.GEOGRAPHY: terms.get(admission.GEOGRAPHY)}:
         raise InputError(f"`ingest` has not completed for {job.label!r} under this contract. Run it first.")
     if not progress.is_published(job, booking):
-        exports.check(job.contract, Frame.load(job.work / "ingest"))  # `output` may have changed since
+        exports.check(job.contract, checkpoints.FRAME.load(job))  # `output` may have changed since
     if not booking:
         check_admission(job, ledger)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract
@@ -30,7 +25,7 @@ def run(job: Job, ledger: Ledger) -> None:
         if not booking:
             job.pinned_file.unlink()
         raise
-    files.write_json(job.work / "allocate" / "plan.json", [asdict(charge) for charge in plan])
+    checkpoints.PLAN.save(job, plan)
 
 
 def check_admission(job: Job, ledger: Ledger) -> None:
@@ -38,7 +33,7 @@ def check_admission(job: Job, ledger: Ledger) -> None:
     plan = make_plan(job.contract.within(job.window))
     account = ledger.account(job.dataset) or admission.new_account(job.contract, plan)
     if job.label not in account.bookings:
-        if (job.work / "allocate" / "plan.json").exists() or (job.release / DATA_NAME).exists():
+        if checkpoints.PLAN.path(job).exists() or (job.release / DATA_NAME).exists():
             raise InputError(
                 f"{job.home.root} holds work for {job.label!r} that this ledger has no record of. "
                 "Point PRIVGEO_LEDGER_URL at the ledger that paid for it, or restore that ledger."

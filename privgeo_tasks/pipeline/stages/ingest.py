@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pyproj import CRS
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
 from privgeo_tasks.confidential.ingest import lost_columns, repeated_geometry
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
@@ -45,9 +46,8 @@ def run(job: Job, ledger: Ledger) -> None:
     # A draft first: a refusal must leave what an unfinished release needs as it was.
     with raw_records.scratch(job) as scratch:
         draft = read_source(job, ledger, scratch)
-        files.remove_folder(job.work / "ingest")
-        draft.frame.save(job.work / "ingest")
-        files.write_json(job.work / "ingest" / "terms.json", dict(sorted(draft.terms.items())))
+        checkpoints.FRAME.save(job, draft.frame)
+        checkpoints.TERMS.save(job, dict(sorted(draft.terms.items())))
         if not progress.is_done(job, booking, "score"):
             draft.snapshot.freeze(job)
     files.write_text(job.tally_file, "\n".join(draft.tally.lines()) + "\n")

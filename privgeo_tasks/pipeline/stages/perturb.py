@@ -11,16 +11,15 @@ from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
 from privgeo_tasks.confidential.mechanisms.areas import measure_areas
-from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import Curve
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS, save_marks
+from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points import Land, PointModel
 from privgeo_tasks.workspace.job import Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    frame, folder = Frame.load(job.work / "ingest"), job.work / "perturb"
+    frame = checkpoints.FRAME.load(job)
     curve = Curve.over(frame.bounds_m)
     land = Land.survey(curve, frame.outline_m(), frame.can_release_m)
 
@@ -31,9 +30,9 @@ def run(job: Job, ledger: Ledger) -> None:
 
     model = PointModel.fit(cells, size, land, areas)
     draw = partial(_draw_partition, model, curator.seed("points"))
-    partitions.write_all(folder, math.ceil(model.size / PARTITION_ROWS), draw)
-    checkpoints.save_expected(folder, dict.fromkeys((X_AXIS, Y_AXIS), model.expected_ks))
-    save_marks(folder, *model.marks_m)
+    checkpoints.LOCATIONS.save(job, math.ceil(model.size / PARTITION_ROWS), draw)
+    checkpoints.AXIS_DISTANCES.save(job, dict.fromkeys((X_AXIS, Y_AXIS), model.expected_ks))
+    checkpoints.AXIS_MARKS.save(job, {X_AXIS: model.marks_m[0].tolist(), Y_AXIS: model.marks_m[1].tolist()})
 
 
 def _draw_partition(model: PointModel, seed: int, index: int) -> partitions.Columns:

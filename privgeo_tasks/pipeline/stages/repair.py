@@ -20,17 +20,17 @@ from privgeo_tasks.workspace.job import Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    frame = Frame.load(job.work / "ingest")
-    write_release(job, ["Point"], parallel.each(partial(_points, frame), partitions.listed(job.work / "perturb")))
+    frame = checkpoints.FRAME.load(job)
+    write_release(job, ["Point"], parallel.each(partial(_points, frame), checkpoints.LOCATIONS.paths(job)))
 
 
 def write_release(job: Job, geometry_types: Sequence[str], geometries: Iterable[pa.Array]) -> None:
     """`geometries` has the WKB of each partition in turn."""
-    frame, columns = Frame.load(job.work / "ingest"), checkpoints.load_columns(job.work / "synthesize")
-    parts = range(len(partitions.listed(job.work / "perturb")))
+    frame, columns = checkpoints.FRAME.load(job), checkpoints.COLUMNS.load(job)
+    parts = range(len(checkpoints.LOCATIONS.paths(job)))
     attributes = parallel.each(partial(_attributes, job, columns), parts)
     geoparquet.write(
-        job.work / "repair" / checkpoints.DATA_NAME,
+        checkpoints.DATA.path(job),
         geoparquet.schema(columns, frame.source_crs, geometry_types),
         (values | {geoparquet.GEOMETRY: geometry} for values, geometry in zip(attributes, geometries, strict=True)),
     )
@@ -42,7 +42,7 @@ def _points(frame: Frame, path: Path) -> pa.Array:
 
 
 def _attributes(job: Job, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
-    values = partitions.read(partitions.path_of(job.work / "synthesize", index)) if columns else {}
+    values = partitions.read(checkpoints.ATTRIBUTES.paths(job)[index]) if columns else {}
     return {
         name: _times(values[name], column, job.contract.released_timezone(name), job.window)
         if name == job.contract.released_time

@@ -9,7 +9,6 @@ from privgeo_tasks import checkpoints
 from privgeo_tasks.checkpoints.shapes import load_shapes
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.geo import wkb
-from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.shapes import NoisyShapes
@@ -22,7 +21,7 @@ from privgeo_tasks.workspace.job import Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    shapes, territory = load_shapes(job.work / "perturb"), Territory(Frame.load(job.work / "ingest"))
+    shapes, territory = load_shapes(job), Territory(checkpoints.FRAME.load(job))
     kind, rows = TYPE_NAMES[shapes.structure.dimension], partitions.PARTITION_ROWS
     if shapes.structure.is_points:
         kinds, encode = [kind], _points(shapes, territory)
@@ -53,5 +52,5 @@ def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[sl
                 "components": connections.components,
             }
         facts |= {"slivers_removed": repaired.slivers_removed, "features_rehoused": repaired.rehoused}
-        checkpoints.save_facts(job.work / "repair", facts)
+        checkpoints.REPAIR_FACTS.save(job, facts)
     return lambda rows: pa.array(shapely.to_wkb(repaired.geometries[rows], byte_order=1), pa.binary())

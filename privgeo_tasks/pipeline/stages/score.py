@@ -10,7 +10,7 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Counts
 from privgeo_tasks.confidential.curator import Curator
-from privgeo_tasks.confidential.mechanisms.displacement import key_by_release
+from privgeo_tasks.confidential.mechanisms.displacement import placed_as_released
 from privgeo_tasks.confidential.mechanisms.scoring import measure_distances, measure_spatial
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
@@ -18,7 +18,7 @@ from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import Written
 from privgeo_tasks.scores.budget import CHARGE, ScoreBudget, linked_columns
 from privgeo_tasks.scores.results import Score, Scores
-from privgeo_tasks.scores.rulers import Ruler, count_on, load_axis_rulers
+from privgeo_tasks.scores.rulers import Ruler, count_on
 from privgeo_tasks.scores.spatial import Survey
 from privgeo_tasks.scores.spatial.moran import Lattices
 from privgeo_tasks.workspace.job import Job
@@ -29,21 +29,21 @@ SAMPLE_ROWS = 100_000
 def run(job: Job, ledger: Ledger) -> None:
     contract, curator, release = job.contract, Curator(job, ledger, "score"), Written.of(job)
     sample, rows = release.sample(SAMPLE_ROWS), release.rows  # noisy, or public
-    preview.save(job.work / "score", sample)
+    preview.save(job, sample)
     columns = {name: release.columns[name] for name in contract.columns}  # areas follow from the points
     if not rows or not (columns or method_of(contract).scores_locations):
-        Scores(rows, []).save(job.work / "score")
+        checkpoints.SCORES.save(job, Scores(rows, []))
         return
 
     budget = ScoreBudget(contract, curator.charges[CHARGE], rows)
     rulers = {name: Ruler.of(column, sample.values[name]) for name, column in columns.items()}
-    expected, moran_sigma = checkpoints.load_expected(job.work / "synthesize"), 0.0
+    expected, moran_sigma = checkpoints.COLUMN_DISTANCES.load(job), 0.0
     if method_of(contract).scores_locations:
-        rulers |= load_axis_rulers(job.work / "perturb")
-        expected |= checkpoints.load_expected(job.work / "perturb")
+        rulers |= {axis: Ruler.at(marks) for axis, marks in checkpoints.AXIS_MARKS.load(job).items()}
+        expected |= checkpoints.AXIS_DISTANCES.load(job)
         moran_sigma = budget.sigma(Lattices.name, 1)
     if method_of(contract).keeps_features and linked_columns(contract):
-        key_by_release(curator, ledger)
+        curator = placed_as_released(curator, release.frame)
     survey = Survey.of(contract, sample, rows, moran_sigma)
     tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
     rulers, survey, tables = curator.choose("scores", (rulers, survey, tables), about=files.digest_file(release.path))
@@ -70,7 +70,7 @@ def run(job: Job, ledger: Ledger) -> None:
         for layout, table, (noisy, sigma) in zip(survey.layouts, surveyed, answers, strict=True)
         for score in layout.scores(noisy, sigma, table, expected)
     ]
-    Scores(rows, distances, spatial).save(job.work / "score")
+    checkpoints.SCORES.save(job, Scores(rows, distances, spatial))
 
 
 def _count(rulers: Mapping[str, Ruler], survey: Survey, records: Records) -> list[Counts]:

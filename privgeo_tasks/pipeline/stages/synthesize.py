@@ -5,18 +5,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import files, parallel, partitions
+from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.confidential.curator import Curator
-from privgeo_tasks.confidential.mechanisms.displacement import key_by_release
+from privgeo_tasks.confidential.mechanisms.displacement import placed_as_released
 from privgeo_tasks.confidential.mechanisms.domains import find_domains
 from privgeo_tasks.confidential.mechanisms.tables import TableSurveyor
 from privgeo_tasks.contract import Column
-from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
@@ -29,27 +27,26 @@ SAMPLE_ROWS = 1 << 16
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    folder, located = job.work / "synthesize", partitions.listed(job.work / "perturb")
-    areas = Frame.load(job.work / "ingest").areas
+    frame, located = checkpoints.FRAME.load(job), checkpoints.LOCATIONS.paths(job)
     curator = Curator(job, ledger, "synthesize")
-    contract = curator.contract
+    contract, areas = curator.contract, frame.areas
 
     found = find_domains(curator)
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
-    size, model = sum(pq.read_metadata(path).num_rows for path in located), None
+    size, model = checkpoints.LOCATIONS.count_rows(job), None
     if columns and size:
         if method_of(contract).keeps_features:
-            key_by_release(curator, ledger)
+            curator = placed_as_released(curator, frame)
         sample, rng = _sample(located, size), np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
             model = learn(TableSurveyor(curator, columns), contract, columns, sample, size, rng)
 
-    partitions.write_all(folder, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
+    checkpoints.ATTRIBUTES.save(job, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
     area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}
-    checkpoints.save_columns(folder, columns | area_columns)
-    checkpoints.save_expected(folder, dict.fromkeys(columns, 1.0) | summary.expected_distances(model))
-    files.write_json(folder / "histograms.json", summary.noisy_histograms(model))
-    files.write_json(folder / "model.json", summary.describe(model, found))
+    checkpoints.COLUMNS.save(job, columns | area_columns)
+    checkpoints.COLUMN_DISTANCES.save(job, dict.fromkeys(columns, 1.0) | summary.expected_distances(model))
+    checkpoints.HISTOGRAMS.save(job, summary.noisy_histograms(model))
+    checkpoints.MODEL.save(job, summary.describe(model, found))
 
 
 def _geometry(part: partitions.Columns) -> Records:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from privgeo_tasks.checkpoints import DATA_NAME
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.geo import projection, wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release import geoparquet
+from privgeo_tasks.workspace.job import DATA_NAME
 
 
 def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:

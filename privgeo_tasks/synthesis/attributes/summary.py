@@ -1,11 +1,11 @@
 """What the gate and the report are told about the model. There is no model without columns and rows."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from privgeo_tasks.measurements.domains import Found
+from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
 from privgeo_tasks.synthesis.attributes.margins import Margin
 from privgeo_tasks.synthesis.attributes.model import Model
 
@@ -14,7 +14,7 @@ def expected_distances(model: Model | None) -> dict[str, float]:
     return {name: margin.expected_distance for name, margin in _leading_margins(model).items()}
 
 
-def noisy_histograms(model: Model | None) -> dict[str, Any]:
+def noisy_histograms(model: Model | None) -> dict[str, NoisyHistogram]:
     """As measured. A category has no edges; all others are in the units of `Records`."""
     histograms = {}
     for name, margin in _leading_margins(model).items():
@@ -22,16 +22,16 @@ def noisy_histograms(model: Model | None) -> dict[str, Any]:
             continue
         variable, groups = margin.bins.variable, noisy.query.contrasts[0].weights.indices
         edges = variable.in_column_units(margin.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))])
-        histograms[name] = {
-            "edges": edges.tolist() if variable.is_ordered or variable.part == "day" else None,
-            "noisy_counts": noisy.noisy_sums[:-1].round(1).tolist(),
-            "sigma": noisy.sigma,
-            "noisy_missing": round(noisy.noisy_sums[-1], 1) if variable.nullable else None,
-        }
+        histograms[name] = NoisyHistogram(
+            edges=edges.tolist() if variable.is_ordered or variable.part == "day" else None,
+            noisy_counts=noisy.noisy_sums[:-1].round(1).tolist(),
+            sigma=noisy.sigma,
+            noisy_missing=round(noisy.noisy_sums[-1], 1) if variable.nullable else None,
+        )
     return histograms
 
 
-def describe(model: Model | None, found: Mapping[str, Found]) -> dict[str, Any]:
+def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
     conditionals = model.conditionals if model else []
     pairs = {
         tuple(sorted((each.levels.variable.column, factor.parent.variable.column)))
@@ -40,17 +40,17 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> dict[str, Any]:
     }
     only_other = {name for name, domain in found.items() if domain.holds_only_other}
     only_null = {name for name, margin in _leading_margins(model).items() if margin.measured is None}
-    return {
-        "found_domains": sorted(found),
-        "empty_domains": sorted(only_other | only_null),
-        "value_ranges": {
-            name: [variable.low, variable.high]
+    return ModelSummary(
+        found_domains=sorted(found),
+        empty_domains=sorted(only_other | only_null),
+        value_ranges={
+            name: (variable.low, variable.high)
             for name, margin in _leading_margins(model).items()
             if (variable := margin.bins.variable).part == "value" and variable.is_ordered
         },
-        "linked_to_place": sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
-        "linked_pairs": sorted(pair for pair in pairs if pair[0] != pair[1]),
-    }
+        linked_to_place=sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
+        linked_pairs=sorted((first, second) for first, second in pairs if first != second),
+    )
 
 
 def _leading_margins(model: Model | None) -> dict[str, Margin]:

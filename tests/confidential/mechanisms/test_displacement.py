@@ -138,7 +138,7 @@ def test_ids_and_rows_do_not_follow_true_positions(tmp_path):
     """Each line has as many vertices as its place from the west, and the noise dwarfs the layer."""
     lines = [shapely.linestrings(np.full(count, count / 100), np.arange(count) / 100) for count in range(2, 202)]
     job = layers.Layer(np.array(lines), reach_m=5000).release(tmp_path, STACKED, sigma_m=300).job
-    structure = load_shapes(job.work / "perturb").structure
+    structure = load_shapes(job).structure
     true_place = np.repeat(np.diff(structure.path_offsets), np.diff(structure.path_offsets))
     assert abs(np.corrcoef(true_place, structure.vertex_ids)[0, 1]) < 0.03
     assert (np.diff(np.minimum.reduceat(structure.vertex_ids, structure.path_offsets[:-1])) > 0).all()

@@ -11,8 +11,8 @@ import shapely
 from pyproj import Transformer
 from scipy.spatial import KDTree
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline import runner
 from tests.support import town
@@ -95,7 +95,7 @@ def test_a_world_extent_releases_only_what_a_local_source_crs_can_hold(tmp_path)
     x, y = Transformer.from_crs(4326, 32632, always_xy=True).transform(table["lon"], table["lat"])
     changes = {"extent": [-180, -90, 180, 90], "source.crs": "EPSG:32632"}
     job = town.release(town.write(tmp_path, NO_COLUMNS | changes, pa.table({"lon": x, "lat": y})))
-    frame = Frame.load(job.work / "ingest")
+    frame = checkpoints.FRAME.load(job)
     oslo_and_sumatra = Transformer.from_crs(4326, frame.working_crs, always_xy=True).transform([10.7, 99], [59.9, 0])
     assert frame.can_release_m(*np.array(oslo_and_sumatra)).tolist() == [True, False]
 
@@ -129,7 +129,7 @@ def test_areas_are_looked_up_by_name(tmp_path):
     areas = {"ward": {"path": save(tmp_path, [west, overlap, east], crs=25832, code=[7, 9, 12]), "field": "code"}}
     job = town.job(town.write(tmp_path, {"areas": areas}))
     runner.run_stage(job, "ingest")
-    frame = Frame.load(job.work / "ingest")
+    frame = checkpoints.FRAME.load(job)
     places = frame.to_metres(
         np.array([10.65, 10.75, 10.79, 10.85, 10.89]), np.array([59.9, 59.9, 59.97, 59.97, 59.855])
     )
