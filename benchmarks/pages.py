@@ -20,7 +20,7 @@ from privgeo_tasks.forecast.outlook import forecast
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.release import preview
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.scores.rulers import subjects
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import Job
@@ -80,7 +80,7 @@ def _release(contract):
         job = Job.request(Home.locate(home), contract, all_time=contract.time is not None)
         for stage in STAGES[: STAGES.index("score")]:
             runner.run_stage(job, stage)
-        written, snapshot = Written.of(job), Snapshot.open(job, Key.load(job.home))
+        written, snapshot = WrittenRelease.of(job), Snapshot.open(job, Key.load(job.home))
         columns = {name: written.columns[name] for name in contract.columns}
         real = preview.joined([snapshot.records(part, columns) for part in range(snapshot.parts)])
         runner.run_stage(job, "score")

@@ -25,13 +25,13 @@ BLOCK = 1 << 14  # keys that stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Curve:
+class HilbertCurve:
     west_m: float
     south_m: float
     side_m: float
 
     @classmethod
-    def over(cls, bounds_m: tuple[float, float, float, float]) -> "Curve":
+    def over(cls, bounds_m: tuple[float, float, float, float]) -> "HilbertCurve":
         west, south, east, north = bounds_m
         return cls(west, south, max(east - west, north - south))
 

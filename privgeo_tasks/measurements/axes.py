@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.hilbert import HilbertCurve
 
 Cells = NDArray[np.integer[Any]]
 
@@ -78,7 +78,7 @@ class Bins:
 class Sites:
     """Short stretches of the curve: the finest grain at which attributes depend on place."""
 
-    curve: Curve
+    curve: HilbertCurve
     cuts: Integers
 
     @property

@@ -39,7 +39,7 @@ def with_values(column: Column, common: list[str]) -> Found:
 def with_bounds(column: Column, bins: Bins, noisy_counts: Floats, occupied: Mask) -> Found:
     """The column with bounds around the occupied bins.
 
-    A column that is mostly null or zero gets the widest bounds instead, since its margin searches again with more
+    A column that is mostly null or zero gets the widest bounds instead, since its marginal searches again with more
     budget. If nothing at all was seen, it also becomes nullable, so that a second failure releases nulls.
     """
     rare = noisy_counts[:-1][occupied & ~is_zero(bins)].sum()

@@ -8,7 +8,7 @@ from privgeo_tasks.columns.variables import take_apart
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements.fine_bins import finest_bins
-from privgeo_tasks.measurements.portions import is_wide, margin_portions, whole_sigma
+from privgeo_tasks.measurements.portions import is_wide, marginal_portions, whole_sigma
 from privgeo_tasks.privacy.accounting import Charge
 
 OUTLINE, HEAPS = 0.1, 0.2  # of a wide variable's portion
@@ -38,7 +38,7 @@ def forecast(contract: Contract, charge: Charge, size: int) -> dict[str, float]:
     all_bins = [finest_bins(each) for name, column in columns.items() for each in take_apart(name, column)]
     least_sigma = whole_sigma(contract, charge)
     distances: dict[str, float] = {}
-    for bins, portion in zip(all_bins, margin_portions(all_bins, least_sigma, size), strict=True):
+    for bins, portion in zip(all_bins, marginal_portions(all_bins, least_sigma, size), strict=True):
         sigma = least_sigma / size / math.sqrt(portion * (max(QUANTILE_ROUNDS.values()) if is_wide(bins) else 1))
         count = span_count(sigma) if is_wide(bins) else bins.size
         distance = expected_distance(bins.variable.is_ordered, np.full(count, 1 / count), sigma)

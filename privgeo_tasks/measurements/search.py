@@ -14,8 +14,8 @@ from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.measurements import domains
 from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.measurements.fine_bins import finest_bins
-from privgeo_tasks.measurements.portions import FEW_BINS, margin_portions
-from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
+from privgeo_tasks.measurements.portions import FEW_BINS, marginal_portions
+from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
 
 NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls and zeros
 SEARCH = 0.3  # of the portion of a variable whose values must first be found
@@ -40,11 +40,11 @@ class Target:
     skips_zero: bool = False  # whether that number leaves out the zeros
 
 
-def find_targets(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Target]:
+def find_targets(oracle: Oracle, variables: Sequence[Variable], size: int) -> list[Target]:
     """Count nulls and zeros, share out the budget, and search for the values that could be missed."""
     all_bins = [finest_bins(variable) for variable in variables]
-    portions = margin_portions(all_bins, surveyor.sigma, size)
-    rare_shares, in_sliver = surveyor.choose("sparse variables", _first_look(surveyor, variables, portions, size))
+    portions = marginal_portions(all_bins, oracle.sigma, size)
+    rare_shares, in_sliver = oracle.choose("sparse variables", _first_look(oracle, variables, portions, size))
     portions = with_more_for_sparse(portions, rare_shares)
     targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
 
@@ -52,12 +52,12 @@ def find_targets(surveyor: Surveyor, variables: Sequence[Variable], size: int) -
     for index, variable in enumerate(variables):
         if bins := domains.magnitude_bins(variable) if in_sliver[index] else search_bins(variable, rare_shares[index]):
             searches[index] = histogram(bins, portions[index] * SEARCH)
-    for index, noisy in zip(searches, surveyor.measure("column ranges", list(searches.values())), strict=True):
+    for index, noisy in zip(searches, oracle.measure("column ranges", list(searches.values())), strict=True):
         targets[index] = _after_search(targets[index], noisy, rare_shares[index], in_sliver[index])
-    return surveyor.choose("targets", targets)
+    return oracle.choose("targets", targets)
 
 
-def _first_look(surveyor: Surveyor, variables: Sequence[Variable], portions: Floats, size: int) -> tuple[Floats, Mask]:
+def _first_look(oracle: Oracle, variables: Sequence[Variable], portions: Floats, size: int) -> tuple[Floats, Mask]:
     """Each variable's share of rare values (1 unless it is sparse), and whether most lie in a sliver of its bounds."""
     asked = {}
     for index, variable in enumerate(variables):
@@ -65,7 +65,7 @@ def _first_look(surveyor: Surveyor, variables: Sequence[Variable], portions: Flo
             sides = [-_sliver(variable), _sliver(variable)] if _sliver(variable) else []
             asked[index] = histogram(_cut_at(variable, [*sign_bins(variable).cuts, *sides]), portions[index] * NULLS)
     rare_shares, in_sliver = np.ones(len(variables)), np.zeros(len(variables), np.bool_)
-    for index, noisy in zip(asked, surveyor.measure("nulls and zeros", list(asked.values())), strict=True):
+    for index, noisy in zip(asked, oracle.measure("nulls and zeros", list(asked.values())), strict=True):
         bins, sums, least = noisy.query.table[-1], noisy.noisy_sums, SURE_SIGMAS * noisy.sigma
         rare = rare_count(bins, sums)
         if sums.sum() - rare > max(rare, least):

@@ -73,7 +73,7 @@ class Comparison:
     expected_counts: Integers
 
 
-class Surveyor(Protocol):
+class Oracle(Protocol):
     """Answers with noise, from one Gaussian charge."""
 
     @property

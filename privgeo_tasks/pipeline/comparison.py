@@ -27,7 +27,7 @@ from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.release import preview
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import charts, layers, maps, page
 from privgeo_tasks.scores.rulers import Ruler, count_on
 from privgeo_tasks.workspace import raw_records
@@ -55,7 +55,7 @@ def compare(job: Job) -> dict[str, Any]:
         booking = ledger.booking(job)
         if not booking or "score" not in booking.outputs or not checkpoints.PREVIEW.path(job).exists():
             raise InputError(f"{job.home.root} has no release {job.label!r} of {job.dataset!r}. Run it first.")
-        release, source = Written.of(job), open_source(job)
+        release, source = WrittenRelease.of(job), open_source(job)
         if not release.rows:
             raise InputError(f"The release {job.label!r} is empty, so there is nothing to compare.")
         if source.crs.to_string() != release.frame.source_crs:
@@ -70,7 +70,7 @@ def compare(job: Job) -> dict[str, Any]:
         return about | {"has_changed": has_changed} | _side_by_side(job, release, snapshot)
 
 
-def _side_by_side(job: Job, release: Written, snapshot: Snapshot) -> dict[str, Any]:
+def _side_by_side(job: Job, release: WrittenRelease, snapshot: Snapshot) -> dict[str, Any]:
     columns = {name: release.columns[name] for name in job.contract.columns}
     sample = preview.load(job, release.columns)
     rulers = {name: _ruler(column, sample.values[name]) for name, column in columns.items()}
@@ -143,14 +143,14 @@ def _grid_errors(real: Counts, released: Counts, side_m: float) -> list[dict[str
     return [grid for grid in grids if grid["records"] >= FEWEST_RECORDS][:GRIDS_SHOWN][::-1]
 
 
-def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str, Column]) -> tuple[maps.Layer, int]:
+def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str, Column]) -> tuple[maps.MapLayer, int]:
     """And the number of records."""
     rows = sum(pq.read_metadata(path).num_rows for path in snapshot.paths)
     stride = preview.stride_for(rows, len(columns))
     thin = partial(_thinned, job, frame, snapshot, columns, stride)
     records = preview.joined(list(parallel.each(thin, range(snapshot.parts))))
     if not method_of(job.contract).keeps_features or stride > 1:
-        return maps.Layer(TITLE, records), rows
+        return maps.MapLayer(TITLE, records), rows
     structure, xy = from_columns(pa.concat_tables(map(partitions.read_table, snapshot.paths)))
     outlines = maps.Outlines.of(
         structure.dimension,
@@ -158,7 +158,7 @@ def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str
         run_of_each(structure.path_offsets),
         run_of_each(structure.part_offsets[structure.feature_offsets]),
     )
-    return maps.Layer(TITLE, records, outlines), rows
+    return maps.MapLayer(TITLE, records, outlines), rows
 
 
 def _thinned(

@@ -20,7 +20,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.projection import parse_crs
 from privgeo_tasks.readers import cells, headers, semicolons, shapes, values
 from privgeo_tasks.readers.formats import reader_for
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 
 X, Y, WKB, TIME = "x", "y", "wkb", "time"
 IN_PERIOD = "in period"  # of a batch: false where a record is dated in the period of another extract
@@ -33,7 +33,7 @@ DAMAGE = (
 @dataclass(frozen=True)
 class OpenSource:
     source: Source
-    layers: Sequence[Layer]
+    layers: Sequence[SourceLayer]
     crs: CRS
     numeric: Collection[str] = ()  # the contract's names of columns that hold numbers
     extracts: Sequence[Extract] = ()  # whose files the layers are, in turn
@@ -48,7 +48,7 @@ class OpenSource:
         for extract in self.extracts:
             yield from self._dated(extract, chain.from_iterable(islice(readers, len(extract.files))))
 
-    def _batches_of(self, layer: Layer, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+    def _batches_of(self, layer: SourceLayer, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
         """A missing column is refused at once, before any layer is read."""
         batches = _renamed_batches(layer, self._location(layer) | _find_columns(layer, wanted))
         if not layer.has_semicolons or self.source.decimal is not None:
@@ -71,13 +71,13 @@ class OpenSource:
         if proof:
             raise InputError(proof.otherwise)
 
-    def _location(self, layer: Layer) -> dict[str, str]:
+    def _location(self, layer: SourceLayer) -> dict[str, str]:
         if self.source.x and self.source.y:
             return _find_columns(layer, {X: self.source.x, Y: self.source.y})
         return {WKB: _geometry(layer)}
 
 
-def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
+def open_layers(source: Source, paths: Sequence[Path]) -> list[SourceLayer]:
     if source.table:
         from privgeo_tasks.readers.postgis import open_table
 
@@ -85,7 +85,7 @@ def open_layers(source: Source, paths: Sequence[Path]) -> list[Layer]:
     return [open_layer(path, source) for path in paths]
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     reader = reader_for(path)
     with _reading(path.name, source):
         if not path.stat().st_size:
@@ -93,7 +93,7 @@ def open_layer(path: Path, source: Source) -> Layer:
         return completed(reader.open_layer(path, source), source)
 
 
-def completed(layer: Layer, source: Source) -> Layer:
+def completed(layer: SourceLayer, source: Source) -> SourceLayer:
     """With its geometry found and given as WKB, and with a reader's failure turned into a refusal."""
     geometry, crs = layer.geometry, layer.crs
     # Many formats give their geometry no name.
@@ -125,7 +125,7 @@ def _reading(name: str, source: Source) -> Iterator[None]:
         raise InputError(f"{name} cannot be read: it is damaged, or not what its name says.", str(error)) from error
 
 
-def _renamed_batches(layer: Layer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+def _renamed_batches(layer: SourceLayer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
     for batch in filter(len, layer.batches(list(dict.fromkeys(names.values())))):
         arrays = {ours: batch[theirs] if ours == WKB else cells.plain(batch[theirs]) for ours, theirs in names.items()}
         if unusable := [names[ours] for ours, array in arrays.items() if array is None]:
@@ -133,7 +133,7 @@ def _renamed_batches(layer: Layer, names: Mapping[str, str]) -> Iterator[dict[st
         yield arrays
 
 
-def _find_columns(layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:
+def _find_columns(layer: SourceLayer, wanted: Mapping[str, str]) -> dict[str, str]:
     if not layer.has_header and not layer.columns and wanted:
         raise InputError(f"{layer.name} holds no records with properties.")
     return {
@@ -144,7 +144,7 @@ def _find_columns(layer: Layer, wanted: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _geometry(layer: Layer) -> str:
+def _geometry(layer: SourceLayer) -> str:
     if layer.geometry is None:
         raise InputError(
             f"{layer.name} has no geometry. Name its coordinates with source.x and source.y, "
@@ -153,7 +153,7 @@ def _geometry(layer: Layer) -> str:
     return layer.geometry
 
 
-def layer_crs(layer: Layer, source: Source) -> CRS:
+def layer_crs(layer: SourceLayer, source: Source) -> CRS:
     declared = parse_crs(source.crs, "source.crs") if source.crs else None
     if source.x or (_geometry(layer) and layer.crs is None):
         if declared is None:

@@ -12,14 +12,14 @@ import pyarrow as pa
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers.formats import SHAPEFILE_PARTS, reader_for, suffix_of
-from privgeo_tasks.readers.layer import Layer, choose_layer
+from privgeo_tasks.readers.layer import SourceLayer, choose_layer
 from privgeo_tasks.workspace.raw_records import current_scratch
 
 MAX_UNZIPPED_BYTES = 16 << 30
 ZIPPED_SUFFIXES = ((".shp", ".gpkg", ".fgb"), (".geojson", ".kml", ".parquet"), (".csv", ".tsv", ".xlsx"))  # by rank
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     folder = TemporaryDirectory(prefix="privgeo-", dir=current_scratch.get())  # goes with the last use of the layer
     with ZipFile(path) as zipped:
         members = {
@@ -41,7 +41,7 @@ def open_layer(path: Path, source: Source) -> Layer:
             with zipped.open(member) as packed, Path(folder.name, path.stem + suffix).open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
     unpacked_path = Path(folder.name, path.stem + suffix_of(chosen))
-    layer: Layer = reader_for(unpacked_path).open_layer(unpacked_path, source)
+    layer: SourceLayer = reader_for(unpacked_path).open_layer(unpacked_path, source)
 
     def batches(columns: list[str], keep: object = folder) -> Iterator[pa.RecordBatch]:
         yield from layer.batches(columns)

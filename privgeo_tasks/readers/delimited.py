@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers import cells, headers
-from privgeo_tasks.readers.layer import Layer, refuse_unless_stray
+from privgeo_tasks.readers.layer import SourceLayer, refuse_unless_stray
 
 BLOCK_BYTES = 1 << 24  # also the longest row
 MAX_HEADER_CHARACTERS = 1 << 20
@@ -31,7 +31,7 @@ class Header:
     lines: int  # through its own end
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     with _open_text(path, source) as file:
         lines = list(islice(iter(partial(file.readline, MAX_HEADER_CHARACTERS), ""), headers.MAX_TITLE_ROWS + 1))
     if not "".join(lines).strip():
@@ -40,9 +40,9 @@ def open_layer(path: Path, source: Source) -> Layer:
         raise UnicodeError("Its first line has a NUL, as UTF-16 does.")
     header = _find_header(lines, source)
     if len(lines) <= header.lines:
-        return Layer(path.name, header.names, lambda _: iter(()))
+        return SourceLayer(path.name, header.names, lambda _: iter(()))
     batches = partial(_batches, path, source, header)
-    return Layer(path.name, header.names, batches, has_semicolons=header.delimiter == ";")
+    return SourceLayer(path.name, header.names, batches, has_semicolons=header.delimiter == ";")
 
 
 def _open_bytes(path: Path) -> pa.NativeFile:

@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import cells, headers, shapes
-from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, refuse_unless_stray
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, refuse_unless_stray
 
 GEOMETRY = "(geometry)"
 
 Feature = tuple[tuple[str, ...], tuple[Any, ...], bytes | None]  # names, values and WKB
 
 
-def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -> Layer:
+def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -> SourceLayer:
     malformed = sum(feature[2] is shapes.MALFORMED for feature in features)
     refuse_unless_stray(0 if source.x else malformed, len(features), name, "have a geometry that breaks its format.")
 
@@ -36,4 +36,4 @@ def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -
             yield pa.record_batch({column: array(features[start : start + BATCH_ROWS], column) for column in columns})
 
     columns = dict.fromkeys(column for names in dict.fromkeys(feature[0] for feature in features) for column in names)
-    return Layer(name, list(columns), batches, GEOMETRY, crs, has_header=False)
+    return SourceLayer(name, list(columns), batches, GEOMETRY, crs, has_header=False)

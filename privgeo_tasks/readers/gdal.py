@@ -20,7 +20,7 @@ from pyogrio.util import vsi_path
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import arcs
-from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, SourceWithArcs, choose_layer
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, SourceWithArcs, choose_layer
 
 SIGNATURES = {
     ".shp": rb"\x00\x00\x27\x0a",
@@ -29,7 +29,7 @@ SIGNATURES = {
 }
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     path = _checked(path)
     is_shapefile = path.suffix.lower() == ".shp"
     with _quietly():
@@ -69,7 +69,7 @@ def open_layer(path: Path, source: Source) -> Layer:
                     _check_text(batch)
                 yield straightened(batch) if cuts_arcs and geometry in columns else batch
 
-    return Layer(path.name, [*row_id, *info["fields"].tolist()], batches, geometry, info["crs"], has_types=True)
+    return SourceLayer(path.name, [*row_id, *info["fields"].tolist()], batches, geometry, info["crs"], has_types=True)
 
 
 def _checked(path: Path) -> Path:

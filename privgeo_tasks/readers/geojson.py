@@ -12,7 +12,7 @@ from typing import Any
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers import features, shapes
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 
 MAX_BYTES = 2 << 30  # the file is held in memory
 NEXT_DOCUMENT = re.compile(r"[^\s\x1e\ufeff]")
@@ -24,7 +24,7 @@ def read_whole(path: Path, source: Source) -> str:
     return path.read_text(source.encoding or "utf-8")
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     found: list[features.Feature] = []
     crs = None if source.crs else "OGC:CRS84"
     for document in _documents(read_whole(path, source)):

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import features, shapes
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     found = []
     with path.open("rb") as file:
         try:

@@ -15,7 +15,7 @@ BATCH_ROWS = 1 << 16  # of readers that hold an object for each value
 
 
 @dataclass(frozen=True)
-class Layer:
+class SourceLayer:
     name: str
     columns: list[str]
     batches: Callable[[list[str]], Iterator[pa.RecordBatch]]  # of the named columns

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.geo import wkb
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 LONLAT = "OGC:CRS84"
 
 
-def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) -> Layer:
+def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) -> SourceLayer:
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         described, primary = _geometry_columns(file)
@@ -40,7 +40,7 @@ def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) 
                         arrays[name] = _from_geoarrow(stored, encoding)
                 yield pa.record_batch(arrays)
 
-    layer = Layer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
+    layer = SourceLayer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
     if geometry not in described:
         return layer
     # The specification tells a missing key (longitude and latitude) from a null (unknown).

@@ -12,7 +12,7 @@ from psycopg2 import sql
 from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers import cells, headers
-from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, SourceWithArcs
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, SourceWithArcs
 
 CONNECT_TIMEOUT_S = 20
 SPATIAL_TYPES = ("geometry", "geography")
@@ -35,7 +35,7 @@ class ColumnType(NamedTuple):
     declared: str  # such as geometry(Point,4326)
 
 
-def open_table(name: str, source: Source) -> Layer:
+def open_table(name: str, source: Source) -> SourceLayer:
     table = sql.Identifier(*name.split(".", 1))
     with _connect(name) as connection, connection.cursor() as cursor:
         cursor.execute(COLUMNS, [table.as_string(connection)])
@@ -72,7 +72,7 @@ def open_table(name: str, source: Source) -> Layer:
             while rows := cursor.fetchmany(BATCH_ROWS):
                 yield pa.record_batch({name: array(name, [row[at] for row in rows]) for at, name in enumerate(columns)})
 
-    return Layer(name, list(described), batches, geometry, crs)
+    return SourceLayer(name, list(described), batches, geometry, crs)
 
 
 @contextmanager

@@ -11,12 +11,12 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers import archive, cells, headers
-from privgeo_tasks.readers.layer import BATCH_ROWS, Layer, choose_layer
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, choose_layer
 
 MAX_UNZIPPED_BYTES = 2 << 30  # a sheet is held in memory
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     sheet = _choose_sheet(path, source)
     top = _top_rows(sheet)
     if not top:
@@ -32,7 +32,7 @@ def open_layer(path: Path, source: Source) -> Layer:
             arrays = {name: cells.to_array([row[at] for row in chunk], source) for name, at in positions.items()}
             yield cells.without_blank_rows(pa.record_batch(arrays))
 
-    return Layer(path.name, names, batches)
+    return SourceLayer(path.name, names, batches)
 
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:

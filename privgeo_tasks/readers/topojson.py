@@ -8,10 +8,10 @@ import numpy as np
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import features, geojson, shapes
-from privgeo_tasks.readers.layer import Layer, choose_layer
+from privgeo_tasks.readers.layer import SourceLayer, choose_layer
 
 
-def open_layer(path: Path, source: Source) -> Layer:
+def open_layer(path: Path, source: Source) -> SourceLayer:
     topology = json.loads(geojson.read_whole(path, source).removeprefix("\ufeff"))
     chosen = topology["objects"][choose_layer(list(topology["objects"]), source, path.name)]
     grid = topology.get("transform")

@@ -13,7 +13,7 @@ from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release import contents
 from privgeo_tasks.release.promise import Promise
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.workspace.job import Job
 
 FORMAT = 1
@@ -25,7 +25,7 @@ def versions() -> dict[str, str]:
 
 
 def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
-    contract, release, scores = job.contract, Written.of(job), checkpoints.SCORES.load(job)
+    contract, release, scores = job.contract, WrittenRelease.of(job), checkpoints.SCORES.load(job)
     judgement = booking.judgements[-1]
     thresholds = Thresholds(**judgement.facts["thresholds"])
     bands = scores.gated(thresholds)

@@ -12,7 +12,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.release import exports
 from privgeo_tasks.release.certificate import make_certificate
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, INDEX_NAME, Job
 
 REPORT_NAME = "report.html"
@@ -23,7 +23,7 @@ Render = Callable[[Job, dict[str, Any]], str]  # from a certificate to report.ht
 
 def publish(job: Job, account: Account, booking: Booking, render_report: Render) -> dict[str, str]:
     """Write the release's folder, and return the digest of each file."""
-    release = Written.of(job)
+    release = WrittenRelease.of(job)
     _refuse_to_replace_another(job, booking, files.digest_file(release.path))
     job.release.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".{job.label}~"

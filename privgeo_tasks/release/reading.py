@@ -23,13 +23,13 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenRelease:
     path: Path
     frame: Frame
     columns: Mapping[str, Column]
 
     @classmethod
-    def of(cls, job: Job) -> "Written":
+    def of(cls, job: Job) -> "WrittenRelease":
         columns = checkpoints.COLUMNS.load(job)
         return cls(checkpoints.DATA.path(job), checkpoints.FRAME.load(job), columns)
 

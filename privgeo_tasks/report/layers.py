@@ -12,27 +12,27 @@ from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import geoparquet
-from privgeo_tasks.release.reading import Written
-from privgeo_tasks.report.maps import Layer, Outlines
+from privgeo_tasks.release.reading import WrittenRelease
+from privgeo_tasks.report.maps import MapLayer, Outlines
 from privgeo_tasks.workspace.job import Job
 
 TITLE = "Released"
 MAX_GEOMETRY_BYTES = 32 << 20
 
 
-def released_layer(job: Job, release: Written, sample: Records) -> Layer:
+def released_layer(job: Job, release: WrittenRelease, sample: Records) -> MapLayer:
     metadata = pq.read_metadata(release.path)
     position, groups = metadata.schema.names.index(geoparquet.GEOMETRY), range(metadata.num_row_groups)
     size = sum(metadata.row_group(group).column(position).total_uncompressed_size for group in groups)
     if not method_of(job.contract).keeps_features or len(sample) < release.rows or size > MAX_GEOMETRY_BYTES:
-        return Layer(TITLE, sample)
+        return MapLayer(TITLE, sample)
 
     stored = [geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]) for group in groups]
     encoded = pa.concat_arrays([part[geoparquet.GEOMETRY] for part in stored])
     if wkb.plain_points(encoded):
-        return Layer(TITLE, sample)
+        return MapLayer(TITLE, sample)
     shapes = shapely.from_wkb(encoded.to_numpy(zero_copy_only=False))
-    return Layer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
+    return MapLayer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
 
 
 def outlines_of(shapes_m: NDArray[Any]) -> Outlines | None:

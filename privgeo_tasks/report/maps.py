@@ -44,7 +44,7 @@ class Outlines:
 
 
 @dataclass(frozen=True)
-class Layer:
+class MapLayer:
     title: str
     records: Records
     outlines: Outlines | None = None  # without them, each record is a dot
@@ -74,7 +74,7 @@ class Colouring:
         return np.where(np.isnan(values), len(self.legend) - 1, classes)
 
 
-def draw(layers: Sequence[Layer], columns: Mapping[str, Column]) -> dict[str, Any]:
+def draw(layers: Sequence[MapLayer], columns: Mapping[str, Column]) -> dict[str, Any]:
     """Layers share a view and a legend, both taken from the last one."""
     positions = [layer.xy_m for layer in layers]
     everything = np.concatenate(positions)
@@ -101,7 +101,7 @@ def draw(layers: Sequence[Layer], columns: Mapping[str, Column]) -> dict[str, An
     }
 
 
-def _geometry(layer: Layer, on_grid: Callable[[Floats], NDArray[np.int64]]) -> dict[str, Any]:
+def _geometry(layer: MapLayer, on_grid: Callable[[Floats], NDArray[np.int64]]) -> dict[str, Any]:
     """Coarsens the grid until few enough vertices are distinct. Unlike simplifying, that keeps borders shared."""
     if outlines := layer.outlines:
         xy, starts_path = on_grid(outlines.xy_m), np.diff(outlines.path_of_vertex, prepend=-1) > 0

@@ -11,13 +11,13 @@ from privgeo_tasks.forecast.spending import parts_of
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import contents, preview
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import charts, layers, maps, page, words
 from privgeo_tasks.workspace.job import Job
 
 
 def render_report(job: Job, certificate: dict[str, Any]) -> str:
-    contract, release = job.contract, Written.of(job)
+    contract, release = job.contract, WrittenRelease.of(job)
     sample = preview.load(job, release.columns)
     layer = layers.released_layer(job, release, sample)
     measured = _noisy_histograms(job)

@@ -103,16 +103,16 @@ def test_a_retry_of_the_attributes_gets_the_same_answers(job, error):
 
 def test_a_retry_goes_on_from_any_round(job, monkeypatch):
     run_through(job, "perturb")
-    answer, tries = tables.TableSurveyor._answer, []
+    answer, tries = tables.TableOracle._answer, []
 
-    def die_after_a_new_answer(surveyor, name, *arguments, **options):
-        noisy = answer(surveyor, name, *arguments, **options)
+    def die_after_a_new_answer(oracle, name, *arguments, **options):
+        noisy = answer(oracle, name, *arguments, **options)
         if name not in tries:
             tries.append(name)
             raise TimeoutError
         return noisy
 
-    monkeypatch.setattr(tables.TableSurveyor, "_answer", die_after_a_new_answer)
+    monkeypatch.setattr(tables.TableOracle, "_answer", die_after_a_new_answer)
     while "links" not in tries:
         with another_processor(MANY_BITS * (-1) ** len(tries)), pytest.raises(TimeoutError):
             runner.run_stage(job, "synthesize")
@@ -238,7 +238,7 @@ def test_a_label_without_stored_questions_is_refused_elsewhere_and_finishes_wher
 def test_another_version_measures_nothing_new_before_it_is_refused(job):
     run_through(job, "perturb")
     with Ledger(job.home.ledger_url) as ledger:
-        tables.TableSurveyor(Curator(job, ledger, "synthesize"), {})._answer("an old round", np.zeros(1, int), 0.01, 1)
+        tables.TableOracle(Curator(job, ledger, "synthesize"), {})._answer("an old round", np.zeros(1, int), 0.01, 1)
     spent = spending(job)
 
     with pytest.raises(InputError, match="another version of privgeo"):

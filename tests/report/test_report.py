@@ -155,7 +155,7 @@ def test_it_reads_without_javascript(report, visit):
 def test_a_lost_release_is_rebuilt_to_the_byte(job, report):
     before = report.read_bytes()
     files.remove_folder(job.release)
-    town.pipeline.run(job)
+    town.runner.run(job)
     assert report.read_bytes() == before
 
 
@@ -166,7 +166,7 @@ def test_the_largest_map_leaves_room_in_five_megabytes():
         records = Records(*rng.random((2, rows)), dict.fromkeys(columns, np.ones(rows)))
         starts, steps = 1e4 * rng.random((rows, 1, 2)), rng.normal(size=(rows, maps.MAX_VERTICES // rows, 2))
         lines = layers.outlines_of(shapely.linestrings(starts + 100 * steps.cumsum(axis=1)))
-        drawing = maps.draw([maps.Layer("lines", records, lines)], columns)
+        drawing = maps.draw([maps.MapLayer("lines", records, lines)], columns)
         assert drawing["layers"][0]["kind"] == "lines"
         assert len(json.dumps(drawing)) < 3.5e6
 
@@ -176,7 +176,7 @@ def test_too_many_vertices_are_thinned_only_as_far_as_cannot_be_seen(step_m, kin
     monkeypatch.setattr(maps, "MAX_VERTICES", 1000)
     rng = np.random.default_rng(0)
     walks = 1e4 * rng.random((20, 1, 2)) + step_m * rng.normal(size=(20, 100, 2)).cumsum(axis=1)
-    layer = maps.Layer("walks", Records(*walks[:, 0].T, {}), layers.outlines_of(shapely.linestrings(walks)))
+    layer = maps.MapLayer("walks", Records(*walks[:, 0].T, {}), layers.outlines_of(shapely.linestrings(walks)))
     (drawn,) = maps.draw([layer], {})["layers"]
     assert (drawn["kind"], drawn["isCoarse"]) == (kind, kind == "lines")
     assert len(base64.b64decode(drawn["xy"])) <= 4 * 1000

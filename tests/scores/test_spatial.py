@@ -13,7 +13,7 @@ from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.errors import GateBlocked
 from privgeo_tasks.scores.results import Scores
 from privgeo_tasks.scores.rulers import X_AXIS
-from privgeo_tasks.scores.spatial import Survey, slices
+from privgeo_tasks.scores.spatial import ScoreLayouts, slices
 from privgeo_tasks.scores.spatial.moran import morans_i
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.synthesis.points import PointModel
@@ -31,12 +31,12 @@ def rows(count, seed):
 
 def survey_of(released, tmp_path, changes=None):
     contract = parse_contract(town.declared(changes), tmp_path, name="town")
-    return Survey.of(contract, released, len(released), moran_sigma=30)
+    return ScoreLayouts.of(contract, released, len(released), moran_sigma=30)
 
 
 def scores_of(real, released, tmp_path, sigma_records=0, changes=None):
     survey, rng, spatial = survey_of(released, tmp_path, changes), np.random.default_rng(0), []
-    for layout, theirs, ours in zip(survey.layouts, survey.count(real), survey.count(released), strict=True):
+    for layout, theirs, ours in zip(survey.each, survey.count(real), survey.count(released), strict=True):
         exact, sigma = layout.statistic(theirs, ours), sigma_records * layout.sensitivity(ours)
         spatial += layout.scores(exact + rng.normal(0, sigma, exact.shape), sigma, ours, NO_NOISE_EXPECTED)
     return Scores(len(released), [], spatial)
@@ -59,7 +59,7 @@ def test_no_record_moves_a_statistic_by_more_than_its_sensitivity(tmp_path):
             [
                 np.linalg.norm(layout.statistic(before + one, table) - layout.statistic(before, table))
                 / layout.sensitivity(table)
-                for layout, before, one, table in zip(survey.layouts, real, added, ours, strict=True)
+                for layout, before, one, table in zip(survey.each, real, added, ours, strict=True)
             ]
         )
     assert ((np.max(moves, axis=0) > 0.8) & (np.max(moves, axis=0) <= 1)).all()

@@ -21,7 +21,7 @@ from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements import domains, search
 from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.measurements.fine_bins import finest_bins
-from privgeo_tasks.measurements.portions import margin_portions, whole_sigma
+from privgeo_tasks.measurements.portions import marginal_portions, whole_sigma
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.plan import make_plan
 
@@ -43,7 +43,7 @@ def causes(contract: Contract, snapshot: Snapshot) -> list[str]:
             threshold = value_threshold(sigma, contract.privacy.max_records, measurement.delta)
             found, reason = _rehearse_values(snapshot, name, columns[name], threshold, sigma)
         columns[name], reasons[name] = found.column, reason
-    for name, reason in _margin_losses(contract, columns, charges, snapshot):
+    for name, reason in _marginal_losses(contract, columns, charges, snapshot):
         reasons[name] = reasons.get(name) or reason
     return [
         f"columns.{name}: {reason} To release it all the same, write `accept.lost: [{name}]`."
@@ -76,10 +76,10 @@ def _rehearse_values(
     )
 
 
-def _margin_losses(
+def _marginal_losses(
     contract: Contract, columns: Mapping[str, Column], charges: Mapping[str, Charge], snapshot: Snapshot
 ) -> Iterator[tuple[str, str | None]]:
-    """For each column whose margin must search for its values, why the search would fail, if it would."""
+    """For each column whose marginal must search for its values, why the search would fail, if it would."""
     variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
     rows = np.diff(snapshot.offsets).tolist()
     if not (variables and sum(rows)):
@@ -89,7 +89,7 @@ def _margin_losses(
     if not searched:
         return
     least_sigma = whole_sigma(contract, charges["attributes"])
-    portions = margin_portions([*map(finest_bins, variables)], least_sigma, sum(rows))
+    portions = marginal_portions([*map(finest_bins, variables)], least_sigma, sum(rows))
     # The mechanism shares out its budget by noisy counts, which may be too high.
     doubted = np.minimum(rare_shares + least_sigma / np.sqrt(portions * search.NULLS) / sum(rows), search.SPARSE * 0.99)
     portions = search.with_more_for_sparse(portions, np.where(rare_shares < search.SPARSE, doubted, 1))

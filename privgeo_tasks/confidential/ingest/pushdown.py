@@ -13,7 +13,7 @@ from privgeo_tasks.contract import Window
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.projection import LONLAT, Extent, width_degrees
 from privgeo_tasks.readers import OpenSource, completed, headers, parquet
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 from privgeo_tasks.workspace.job import Job
 
 MARGIN_DEGREES = 1e-3  # boxes are often in single precision
@@ -28,7 +28,7 @@ def narrowed(source: OpenSource, job: Job, frame: Frame) -> tuple[OpenSource, Co
     """With the number of rows that it no longer reads, by the cause for which they are dropped."""
     skipped: Counter[str] = Counter()
 
-    def narrow(layer: Layer) -> Layer:
+    def narrow(layer: SourceLayer) -> SourceLayer:
         if layer.parquet_file is None:
             return layer
         metadata, kept = pq.read_metadata(layer.parquet_file), []
@@ -50,7 +50,7 @@ def narrowed(source: OpenSource, job: Job, frame: Frame) -> tuple[OpenSource, Co
     return replace(source, layers=list(map(narrow, source.layers))), skipped
 
 
-def _box_columns(layer: Layer, job: Job, metadata: Mapping[bytes, bytes]) -> list[str] | None:
+def _box_columns(layer: SourceLayer, job: Job, metadata: Mapping[bytes, bytes]) -> list[str] | None:
     """The columns that bound each row on the west, south, east and north."""
     source = job.contract.source
     if source.x and source.y:

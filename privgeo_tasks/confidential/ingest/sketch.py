@@ -16,7 +16,7 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.readers import cells, headers, open_layers, spellings, values
-from privgeo_tasks.readers.layer import Layer
+from privgeo_tasks.readers.layer import SourceLayer
 from privgeo_tasks.readers.problems import MAX_BAD_SHARE, NEEDS_DATE_ORDER, NEEDS_DECIMAL
 
 SAMPLE_ROWS = 20_000
@@ -78,7 +78,7 @@ def sketch_source(source: Source, paths: Sequence[Path]) -> Sketch:
     return sketch
 
 
-def _sample(layer: Layer, names: list[str]) -> dict[str, pa.Array]:
+def _sample(layer: SourceLayer, names: list[str]) -> dict[str, pa.Array]:
     """Spread over the first batch, since files are often sorted."""
     for batch in islice(filter(len, layer.batches(names)), 1):
         stride = -(-len(batch) // SAMPLE_ROWS)
@@ -95,7 +95,7 @@ def _dimension(encoded: pa.Array) -> int | None:
     return int(np.bincount(shapely.get_dimensions(larger)).argmax())
 
 
-def _guess(name: str, stored: pa.Array, layer: Layer, source: Source) -> Guess:
+def _guess(name: str, stored: pa.Array, layer: SourceLayer, source: Source) -> Guess:
     words, array = set(headers.words(name)), cells.plain(stored)
     if words & IDENTIFYING_WORDS:
         return Guess(left_out="may identify someone")
@@ -129,7 +129,7 @@ def _stored_type(kind: pa.DataType) -> str | None:
     return next((name for name, holds in tests.items() if holds), None)
 
 
-def _guess_from_text(array: pa.Array, layer: Layer, source: Source) -> Guess:
+def _guess_from_text(array: pa.Array, layer: SourceLayer, source: Source) -> Guess:
     text = values.texts(array)
     distinct = [value for value in text.unique().to_pylist() if spellings.folded(value or "") not in spellings.BLANKS]
     # Text in a typed file is text on purpose, and so is 007. Dates have no type in many formats.

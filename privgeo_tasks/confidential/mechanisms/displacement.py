@@ -11,7 +11,7 @@ from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.stored_features import STORED, from_columns
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.geo.noding import noded
 from privgeo_tasks.geo.ordering import in_standard_order
 from privgeo_tasks.geo.structure import LINES, POINTS, Structure
@@ -52,7 +52,7 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         xy_m, sigma_m = _displace(curator, frame, structure, xy_m, is_noded)
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
-    order = tie_order[np.argsort(Curve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
+    order = tie_order[np.argsort(HilbertCurve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
     structure = replace(structure, vertex_ids=inverse(order)[structure.vertex_ids])
     structure, source_rows = in_standard_order(structure, keep_direction=is_public)
     return NoisyShapes(

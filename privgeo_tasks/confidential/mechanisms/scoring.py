@@ -19,7 +19,7 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.scores.budget import GATED, WASSERSTEIN, ScoreBudget
 from privgeo_tasks.scores.results import Statistic
 from privgeo_tasks.scores.rulers import Ruler, count_on, gaps
-from privgeo_tasks.scores.spatial import Survey
+from privgeo_tasks.scores.spatial import ScoreLayouts
 
 WIDTH_STEPS = 1 << 40
 
@@ -58,7 +58,11 @@ def measure_distances(
 
 
 def measure_spatial(
-    curator: Curator, budget: ScoreBudget, columns: Mapping[str, Column], survey: Survey, released: Sequence[Counts]
+    curator: Curator,
+    budget: ScoreBudget,
+    columns: Mapping[str, Column],
+    layouts: ScoreLayouts,
+    released: Sequence[Counts],
 ) -> list[tuple[Counts, float]]:
     """For each layout: its statistic with noise, and that noise's σ. Each layout derives its own sensitivity."""
     questions = [
@@ -67,7 +71,7 @@ def measure_spatial(
             layout.statistic(real, ours),
             ours.tobytes(),
         )
-        for layout, real, ours in zip(survey.layouts, curator.total(survey.count, columns), released, strict=True)
+        for layout, real, ours in zip(layouts.each, curator.total(layouts.count, columns), released, strict=True)
     ]
     sigmas = [curator.scale(question.measurement) for question in questions]
     return list(zip(curator.answer(questions), sigmas, strict=True))

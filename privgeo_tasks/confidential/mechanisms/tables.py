@@ -24,7 +24,7 @@ PORTION_STEPS = 1 << 22
 ROUND_REACH = 1 << 30  # so large that whole multipliers give each query its portion; 10^9 records still fit 64 bits
 
 
-class TableSurveyor:
+class TableOracle:
     """Keeps each exact table that it has counted, so that later rounds need no further pass over the records."""
 
     def __init__(self, curator: Curator, columns: Mapping[str, Column]) -> None:

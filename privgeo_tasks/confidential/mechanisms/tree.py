@@ -13,7 +13,7 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Integers
 from privgeo_tasks.confidential.curator import Curator, Question
-from privgeo_tasks.geo.hilbert import END, KEY_BITS, Curve
+from privgeo_tasks.geo.hilbert import END, KEY_BITS, HilbertCurve
 from privgeo_tasks.measurements import cells
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, SplitRule
 from privgeo_tasks.privacy.measurement import Measurement
@@ -33,18 +33,19 @@ def measure_size(curator: Curator) -> NoisySize:
     return NoisySize(int(noisy_size[0]), curator.scale(measurement))
 
 
-def measure_regions(curator: Curator, curve: Curve, size: NoisySize) -> Integers:
+def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize) -> Integers:
     measurement = Measurement("tree", "tree", 1, TREE_SENSITIVITY * curator.count_sensitivity("tree"))
     limits = cells.region_threshold(size.count), curve.greatest_depth - cells.POOL_HALVINGS
     # Which nodes are counted depends on the noise, so the records' own fingerprint stands for the exact input.
-    (noise,) = curator.noise([Question(measurement, np.empty(0, np.int64), repr((curve, limits)))])
+    (noise,) = curator.noise([Question(measurement, np.empty(0, np.int64), _as_asked(curve, repr(limits)))])
     return grow_regions(partial(_count_records, curator, curve), noise.at, noise.scale, *limits)
 
 
-def measure_cells(curator: Curator, curve: Curve, size: NoisySize, regions: Integers) -> NoisyCells:
+def measure_cells(curator: Curator, curve: HilbertCurve, size: NoisySize, regions: Integers) -> NoisyCells:
     measurement = Measurement("cells", "cells", 1, curator.count_sensitivity("cells"))
     exact_counts = _count_records(curator, curve, regions[:-1], np.diff(regions), cells.pool_halvings(len(regions) - 1))
-    (noise,) = curator.noise([Question(measurement, exact_counts, repr((curve, size)).encode() + regions.tobytes())])
+    asked = _as_asked(curve, f"NoisySize(count={size.count!r}, scale={size.scale!r})")
+    (noise,) = curator.noise([Question(measurement, exact_counts, asked.encode() + regions.tobytes())])
     settle = partial(curator.choose_once, "split rule")
     return refine_cells(exact_counts, regions, noise.at, noise.scale, size.count, settle)
 
@@ -124,11 +125,20 @@ def refine_cells(
     return NoisyCells(_running_total(widths), shown(), scale)
 
 
-def _count_records(curator: Curator, curve: Curve, starts: Integers, widths: Integers, halvings: int) -> Integers:
+def _as_asked(curve: HilbertCurve, details: str) -> str:
+    """A question's parameters as text. Fingerprints in ledgers are made from it, so it must never change."""
+    return f"(Curve(west_m={curve.west_m!r}, south_m={curve.south_m!r}, side_m={curve.side_m!r}), {details})"
+
+
+def _count_records(
+    curator: Curator, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int
+) -> Integers:
     return curator.total(partial(_slots_of, curve, starts, widths, halvings), {})[0]
 
 
-def _slots_of(curve: Curve, starts: Integers, widths: Integers, halvings: int, records: Records) -> list[Integers]:
+def _slots_of(
+    curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int, records: Records
+) -> list[Integers]:
     return [count_slots(curve.keys(records.x_m, records.y_m), starts, widths, halvings)]
 
 

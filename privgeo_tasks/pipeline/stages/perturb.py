@@ -11,7 +11,7 @@ from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
 from privgeo_tasks.confidential.mechanisms.areas import measure_areas
-from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points import Land, PointModel
@@ -20,8 +20,8 @@ from privgeo_tasks.workspace.job import Job
 
 def run(job: Job, ledger: Ledger) -> None:
     frame = checkpoints.FRAME.load(job)
-    curve = Curve.over(frame.bounds_m)
-    land = Land.survey(curve, frame.outline_m(), frame.can_release_m)
+    curve = HilbertCurve.over(frame.bounds_m)
+    land = Land.of(curve, frame.outline_m(), frame.can_release_m)
 
     curator = Curator(job, ledger, "perturb")
     size = tree.measure_size(curator)

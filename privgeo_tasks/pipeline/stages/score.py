@@ -15,11 +15,11 @@ from privgeo_tasks.confidential.mechanisms.scoring import measure_distances, mea
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import preview
-from privgeo_tasks.release.reading import Written
+from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.scores.budget import CHARGE, ScoreBudget, linked_columns
 from privgeo_tasks.scores.results import Score, Scores
 from privgeo_tasks.scores.rulers import Ruler, count_on
-from privgeo_tasks.scores.spatial import Survey
+from privgeo_tasks.scores.spatial import ScoreLayouts
 from privgeo_tasks.scores.spatial.moran import Lattices
 from privgeo_tasks.workspace.job import Job
 
@@ -27,7 +27,7 @@ SAMPLE_ROWS = 100_000
 
 
 def run(job: Job, ledger: Ledger) -> None:
-    contract, curator, release = job.contract, Curator(job, ledger, "score"), Written.of(job)
+    contract, curator, release = job.contract, Curator(job, ledger, "score"), WrittenRelease.of(job)
     sample, rows = release.sample(SAMPLE_ROWS), release.rows  # noisy, or public
     preview.save(job, sample)
     columns = {name: release.columns[name] for name in contract.columns}  # areas follow from the points
@@ -44,9 +44,9 @@ def run(job: Job, ledger: Ledger) -> None:
         moran_sigma = budget.sigma(Lattices.name, 1)
     if method_of(contract).keeps_features and linked_columns(contract):
         curator = placed_as_released(curator, release.frame)
-    survey = Survey.of(contract, sample, rows, moran_sigma)
-    tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, survey)), strict=True)]
-    rulers, survey, tables = curator.choose("scores", (rulers, survey, tables), about=files.digest_file(release.path))
+    layouts = ScoreLayouts.of(contract, sample, rows, moran_sigma)
+    tables = [np.sum(parts, axis=0) for parts in zip(*release.scan(partial(_count, rulers, layouts)), strict=True)]
+    rulers, layouts, tables = curator.choose("scores", (rulers, layouts, tables), about=files.digest_file(release.path))
     released = dict(zip(rulers, tables, strict=False))
 
     distances, measured = [], measure_distances(curator, budget, columns, rulers, released)
@@ -63,15 +63,15 @@ def run(job: Job, ledger: Ledger) -> None:
                 present_share=present_share,
             )
         )
-    surveyed = tables[len(rulers) :]
-    answers = measure_spatial(curator, budget, columns, survey, surveyed)
+    layout_tables = tables[len(rulers) :]
+    answers = measure_spatial(curator, budget, columns, layouts, layout_tables)
     spatial = [
         score
-        for layout, table, (noisy, sigma) in zip(survey.layouts, surveyed, answers, strict=True)
+        for layout, table, (noisy, sigma) in zip(layouts.each, layout_tables, answers, strict=True)
         for score in layout.scores(noisy, sigma, table, expected)
     ]
     checkpoints.SCORES.save(job, Scores(rows, distances, spatial))
 
 
-def _count(rulers: Mapping[str, Ruler], survey: Survey, records: Records) -> list[Counts]:
-    return count_on(rulers, records) + survey.count(records)
+def _count(rulers: Mapping[str, Ruler], layouts: ScoreLayouts, records: Records) -> list[Counts]:
+    return count_on(rulers, records) + layouts.count(records)

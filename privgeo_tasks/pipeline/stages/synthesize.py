@@ -13,7 +13,7 @@ from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms.displacement import placed_as_released
 from privgeo_tasks.confidential.mechanisms.domains import find_domains
-from privgeo_tasks.confidential.mechanisms.tables import TableSurveyor
+from privgeo_tasks.confidential.mechanisms.tables import TableOracle
 from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
@@ -39,7 +39,7 @@ def run(job: Job, ledger: Ledger) -> None:
             curator = placed_as_released(curator, frame)
         sample, rng = _sample(located, size), np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
-            model = learn(TableSurveyor(curator, columns), contract, columns, sample, size, rng)
+            model = learn(TableOracle(curator, columns), contract, columns, sample, size, rng)
 
     checkpoints.ATTRIBUTES.save(job, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
     area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}

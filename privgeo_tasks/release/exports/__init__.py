@@ -53,14 +53,14 @@ def write(contract: Contract, frame: Frame, data: Path) -> dict[str, str]:
 
 
 def _export(name: str, contract: Contract, frame: Frame, data: Path, topology: str = "independent") -> None:
-    from privgeo_tasks.release.exports.layer import Layer, Reprojection
+    from privgeo_tasks.release.exports.layer import ExportLayer, Reprojection
 
     crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
     writer = import_module(f"{__name__}.{WRITERS[name]}")
     with tempfile.TemporaryDirectory(dir=data.parent if _is_plain(data.parent) else None) as scratch:
         try:
             reprojection = Reprojection.between(frame, crs)
-            layer = Layer(data, Path(scratch), contract.dataset, reprojection, topology)
+            layer = ExportLayer(data, Path(scratch), contract.dataset, reprojection, topology)
             layer.refuse_control_characters()
             getattr(writer, f"write_{name}")(layer)
         except InputError as error:

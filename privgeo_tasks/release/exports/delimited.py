@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from privgeo_tasks.contract import clocks
 from privgeo_tasks.geo import wkb
-from privgeo_tasks.release.exports.layer import Layer, unused_name
+from privgeo_tasks.release.exports.layer import ExportLayer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
 FORMULA_START = r"^\s*[-+=@\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]|^[\t\r\n]"
@@ -22,7 +22,7 @@ GDAL_TYPES = {
 }
 
 
-def write_csv(layer: Layer) -> None:
+def write_csv(layer: ExportLayer) -> None:
     crs, names = layer.reprojection.crs, [field.name for field in layer.fields]
     location = {"WKT": "WKT"} if names else {"WKT": "WKT", "": "String"}  # older GDAL opens no file of one column
     if layer.geometry_type == "Point":

@@ -16,7 +16,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from privgeo_tasks.release.exports import CannotHold
-from privgeo_tasks.release.exports.layer import Layer, unused_name
+from privgeo_tasks.release.exports.layer import ExportLayer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
 FIXED_DATE = "1970-01-01"  # where a format wants the day of writing
@@ -27,7 +27,7 @@ FULL_DISK_BYTES = 1 << 26
 MULTI_WKB_CODES = {"MultiPoint": 4, "MultiLineString": 5, "MultiPolygon": 6}
 
 
-def write_geojson(layer: Layer) -> None:
+def write_geojson(layer: ExportLayer) -> None:
     options = {
         "RFC7946": "YES",
         "DESCRIPTION": layer.notice,
@@ -37,19 +37,19 @@ def write_geojson(layer: Layer) -> None:
     write_layer(layer, ".geojson", "GeoJSON", layer_options=options)
 
 
-def write_gpkg(layer: Layer) -> None:
+def write_gpkg(layer: ExportLayer) -> None:
     names = [field.name for field in layer.fields]
     options = {"DESCRIPTION": layer.notice, "FID": unused_name("fid", names), "GEOMETRY_NAME": GEOMETRY}
     # Version 1.2 opens without a warning in older GDAL, and so in older QGIS.
     write_layer(layer, ".gpkg", "GPKG", layer_options=options, dataset_options={"VERSION": "1.2"})
 
 
-def write_flatgeobuf(layer: Layer) -> None:
+def write_flatgeobuf(layer: ExportLayer) -> None:
     write_layer(layer, ".fgb", "FlatGeobuf", layer_options={"TITLE": layer.name, "DESCRIPTION": layer.notice})
 
 
 def write_layer(
-    layer: Layer,
+    layer: ExportLayer,
     suffix: str,
     driver: str,
     adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,

@@ -53,7 +53,7 @@ class Reprojection:
 
 
 @dataclass(frozen=True)
-class Layer:
+class ExportLayer:
     data: Path
     folder: Path  # to write in
     name: str

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from privgeo_tasks.release.exports import CannotHold
 from privgeo_tasks.release.exports.delimited import iso_text
 from privgeo_tasks.release.exports.gdal import FIXED_DATE, write_layer
-from privgeo_tasks.release.exports.layer import Layer, unused_name
+from privgeo_tasks.release.exports.layer import ExportLayer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
 MAX_NAME_BYTES = 10
@@ -21,7 +21,7 @@ LARGEST_NUMBER = 1e22  # 24 characters
 SMALLEST_RANGE = 1e-6  # which 15 decimals hold to nine figures
 
 
-def write_shapefile(layer: Layer) -> None:
+def write_shapefile(layer: ExportLayer) -> None:
     _refuse_losses(layer)
     names = short_names(field.name for field in layer.fields)
     options = {"DBF_DATE_LAST_UPDATE": FIXED_DATE, "2GB_LIMIT": "YES"}
@@ -31,7 +31,7 @@ def write_shapefile(layer: Layer) -> None:
     layer.path(".shp.xml").write_bytes(_metadata(layer, names))
 
 
-def _refuse_losses(layer: Layer) -> None:
+def _refuse_losses(layer: ExportLayer) -> None:
     if len(layer.fields) > MAX_FIELDS:
         raise CannotHold(f"A Shapefile has at most {MAX_FIELDS} columns")
     layer.refuse_text(r"^ | $", "starts or ends with a space, which would be dropped")
@@ -62,7 +62,7 @@ def _adapted(names: Mapping[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(arrays | {GEOMETRY: batch[GEOMETRY]})
 
 
-def _metadata(layer: Layer, names: Mapping[str, str]) -> bytes:
+def _metadata(layer: ExportLayer, names: Mapping[str, str]) -> bytes:
     """In the FGDC form that ArcGIS looks for beside a Shapefile."""
     root = Element("metadata")
     SubElement(SubElement(SubElement(root, "idinfo"), "descript"), "abstract").text = layer.notice

@@ -18,9 +18,9 @@ Layout = Slices | Lattices | Pairs | Links
 
 
 @dataclass(frozen=True)
-class Survey:
+class ScoreLayouts:
     bins: dict[str, Bins]
-    layouts: list[Layout]
+    each: list[Layout]
 
     @classmethod
     def of(cls, contract: Contract, sample: Records, rows: int, moran_sigma: float) -> Self:
@@ -38,4 +38,4 @@ class Survey:
     def count(self, records: Records) -> list[Integers]:
         """One table for each layout. Tables of different rows add up."""
         codes = {name: bins.codes(records.values[name]) for name, bins in self.bins.items()}
-        return [layout.count(records, codes) for layout in self.layouts]
+        return [layout.count(records, codes) for layout in self.each]

@@ -8,11 +8,11 @@ import numpy as np
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.columns.variables import take_apart
 from privgeo_tasks.contract import Column, Contract
-from privgeo_tasks.measurements.tables import Surveyor
+from privgeo_tasks.measurements.tables import Oracle
 from privgeo_tasks.synthesis.attributes.fitting import fit
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import measure_links
-from privgeo_tasks.synthesis.attributes.margins import measure_margins, size_margin
+from privgeo_tasks.synthesis.attributes.marginals import measure_marginals, size_marginal
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.probing import probe
@@ -22,7 +22,7 @@ CATEGORY_LEVELS = (32, 256)
 
 
 def learn(
-    surveyor: Surveyor,
+    oracle: Oracle,
     contract: Contract,
     columns: Mapping[str, Column],
     sample: Records,
@@ -32,14 +32,14 @@ def learn(
     """`columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows."""
     variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
-    drawn = [Levels.of(margin, most_categories) for margin in measure_margins(surveyor, variables, size)]
-    given = [] if sample.size is None else [Levels.of(size_margin(sample.size), most_categories)]
-    drawn, given, places = surveyor.choose("levels and sites", (drawn, given, Places.of(sample, size)))
+    drawn = [Levels.of(marginal, most_categories) for marginal in measure_marginals(oracle, variables, size)]
+    given = [] if sample.size is None else [Levels.of(size_marginal(sample.size), most_categories)]
+    drawn, given, places = oracle.choose("levels and sites", (drawn, given, Places.of(sample, size)))
 
     varied = [levels for levels in given + drawn if len(levels) > 1]
     placed = [levels for levels in varied if levels not in given and levels.variable.column not in contract.independent]
-    links = probe(surveyor, placed, _pairs(contract, varied), places, size)
-    tables = measure_links(surveyor, links, places, size)
+    links = probe(oracle, placed, _pairs(contract, varied), places, size)
+    tables = measure_links(oracle, links, places, size)
     return Model(columns, places.sites, given, fit(drawn, given, tables, places, sample, rng), size)
 
 

@@ -11,7 +11,7 @@ from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Bins, Cells
 from privgeo_tasks.measurements.tables import Contrast
 from privgeo_tasks.synthesis.attributes import grids
-from privgeo_tasks.synthesis.attributes.margins import Margin
+from privgeo_tasks.synthesis.attributes.marginals import Marginal
 
 ORDERED_LEVELS = 20
 LEAST_SIGMAS = 1.5  # a level must stand this far out of its noise
@@ -32,34 +32,34 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    margin: Margin
+    marginal: Marginal
     level_of_bin: Integers
     has_missing_level: bool  # it is the last
     _views: dict[int, View] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, margin: Margin, most_categories: int) -> "Levels":
-        present, least = margin.shares[:-1], LEAST_SIGMAS * margin.sigma
-        if margin.bins.variable.is_ordered:
+    def of(cls, marginal: Marginal, most_categories: int) -> "Levels":
+        present, least = marginal.shares[:-1], LEAST_SIGMAS * marginal.sigma
+        if marginal.bins.variable.is_ordered:
             levels = grids.runs_by_mass(present, ORDERED_LEVELS, least)
         else:
             # Rare categories share the last level.
             ranks = np.argsort(np.argsort(-present, kind="stable"))
             levels = np.minimum(ranks, min(int(np.count_nonzero(present > least)), most_categories - 1))
-        has_missing = bool(margin.shares[-1] > 0)
-        return cls(margin, np.append(levels, levels.max() + 1 if has_missing else 0), has_missing)
+        has_missing = bool(marginal.shares[-1] > 0)
+        return cls(marginal, np.append(levels, levels.max() + 1 if has_missing else 0), has_missing)
 
     @property
     def variable(self) -> Variable:
-        return self.margin.bins.variable
+        return self.marginal.bins.variable
 
     @cached_property
     def axis(self) -> Bins:
-        return self.margin.bins.merged(self.level_of_bin)
+        return self.marginal.bins.merged(self.level_of_bin)
 
     @cached_property
     def shares(self) -> Floats:
-        return np.bincount(self.level_of_bin, self.margin.shares).astype(float)
+        return np.bincount(self.level_of_bin, self.marginal.shares).astype(float)
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -107,18 +107,18 @@ class Levels:
 
     @cached_property
     def _quantiles(self) -> "_Quantiles":
-        return _Quantiles(self.margin, np.argsort(self.level_of_bin, kind="stable"))
+        return _Quantiles(self.marginal, np.argsort(self.level_of_bin, kind="stable"))
 
 
 class _Quantiles:
-    """The inverse of a margin's distribution, with its bins in the given order and values even within each."""
+    """The inverse of a marginal's distribution, with its bins in the given order and values even within each."""
 
-    def __init__(self, margin: Margin, order: Integers) -> None:
-        edges, order = margin.bins.edges, order[margin.shares[order] > 0]
-        self._is_whole = margin.bins.variable.is_whole
+    def __init__(self, marginal: Marginal, order: Integers) -> None:
+        edges, order = marginal.bins.edges, order[marginal.shares[order] > 0]
+        self._is_whole = marginal.bins.variable.is_whole
         self._lows = np.append(edges[:-1], np.nan)[order]
         self._highs = np.append(np.nextafter(edges[1:], -np.inf), np.nan)[order]
-        self._shares = np.maximum(margin.shares[order], 1e-100)
+        self._shares = np.maximum(marginal.shares[order], 1e-100)
         self._ends = np.append(np.cumsum(self._shares[:-1]), np.inf)
         self._starts = np.append(0, self._ends[:-1])
         self._guide = np.searchsorted(self._ends, np.arange(GUIDE_STEPS + 1) / GUIDE_STEPS, side="right")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.common.arrays import Floats
-from privgeo_tasks.measurements.tables import NoisyTable, Query, Surveyor
+from privgeo_tasks.measurements.tables import NoisyTable, Oracle, Query
 from privgeo_tasks.synthesis.attributes.levels import Levels, View
 from privgeo_tasks.synthesis.attributes.places import Places, Zones
 from privgeo_tasks.synthesis.attributes.probing import Link
@@ -46,13 +46,13 @@ class LinkTables:
     pairs: dict[tuple[Levels, Levels], PairTable]  # each both ways round
 
 
-def measure_links(surveyor: Surveyor, links: Sequence[Link], places: Places, size: int) -> LinkTables:
+def measure_links(oracle: Oracle, links: Sequence[Link], places: Places, size: int) -> LinkTables:
     """Spends all that is left of the charge."""
     tables = LinkTables({}, {})
     if not links:
         return tables
-    planned = surveyor.choose("plan of links", _plan(links, places, size / surveyor.sigma, surveyor.portion_left))
-    answers = surveyor.measure("links", [query for *_, query in planned])
+    planned = oracle.choose("plan of links", _plan(links, places, size / oracle.sigma, oracle.portion_left))
+    answers = oracle.measure("links", [query for *_, query in planned])
     for (link, side, view, _), noisy in zip(planned, answers, strict=True):
         if isinstance(side, Zones):
             tables.places[link.second] = PlaceTable(side, view, noisy, link.strength)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.axes import Sites
 from privgeo_tasks.measurements.tables import Contrast
 
@@ -60,7 +60,7 @@ class Places:
     @classmethod
     def of(cls, sample: Records, size: int) -> "Places":
         """`sample` stands for `size` released rows."""
-        curve = Curve.over((sample.x_m.min(), sample.y_m.min(), sample.x_m.max() + 1, sample.y_m.max() + 1))
+        curve = HilbertCurve.over((sample.x_m.min(), sample.y_m.min(), sample.x_m.max() + 1, sample.y_m.max() + 1))
         keys = np.sort(curve.keys(sample.x_m, sample.y_m))
         distinct = np.flatnonzero(np.diff(keys)) + 1
         count = min(len(keys) // SITE_ROWS + 1, MOST_SITES)

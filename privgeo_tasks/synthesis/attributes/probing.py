@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.measurements.tables import Comparison, Surveyor
+from privgeo_tasks.measurements.tables import Comparison, Oracle
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.places import Places
 
@@ -28,7 +28,7 @@ class Link:
 
 
 def probe(
-    surveyor: Surveyor, placed: Sequence[Levels], pairs: Mapping[tuple[Levels, Levels], bool], places: Places, size: int
+    oracle: Oracle, placed: Sequence[Levels], pairs: Mapping[tuple[Levels, Levels], bool], places: Places, size: int
 ) -> list[Link]:
     """`pairs` come in order of preference, each with whether it is required."""
     candidates: dict[tuple[Levels | None, Levels], bool] = {(None, levels): False for levels in placed}
@@ -37,8 +37,8 @@ def probe(
     if not candidates:
         return []
     comparisons, by_chance = zip(*(_independence(*pair, places, size) for pair in candidates), strict=True)
-    portion = float(np.clip(len(candidates) * (surveyor.sigma / size / PRECISION) ** 2, *PORTIONS))
-    distances = surveyor.compare("link strengths", comparisons, portion).clip(0, 2 * size) / size
+    portion = float(np.clip(len(candidates) * (oracle.sigma / size / PRECISION) ** 2, *PORTIONS))
+    distances = oracle.compare("link strengths", comparisons, portion).clip(0, 2 * size) / size
     chance = np.array(by_chance)
     strengths = np.sqrt(np.maximum(distances**2 - chance**2, (LEAST_STRENGTH * chance) ** 2))
     return [
@@ -48,13 +48,13 @@ def probe(
 
 
 def _independence(first: Levels | None, second: Levels, places: Places, size: int) -> tuple[Comparison, float]:
-    """The table that no link would give, and how far chance and the margins' noise would put the records from it."""
+    """The table that no link would give, and how far chance and the marginals' noise would put the records from it."""
     row_groups = first.coarse_groups if first else places.runs(min(MOST_ZONES, size // ZONE_ROWS + 2))
     row_shares = np.bincount(row_groups, first.shares if first else places.masses / size)
     column_shares = np.bincount(second.coarse_groups, second.shares)
     expected = size * np.outer(row_shares, column_shares)
-    variances = expected + (size * second.margin.sigma * row_shares[:, None]) ** 2
-    variances += (size * first.margin.sigma * column_shares) ** 2 if first else expected * column_shares
+    variances = expected + (size * second.marginal.sigma * row_shares[:, None]) ** 2
+    variances += (size * first.marginal.sigma * column_shares) ** 2 if first else expected * column_shares
     table = (first.axis if first else places.sites, second.axis)
     comparison = Comparison(table, (row_groups, second.coarse_groups), np.rint(expected).astype(np.int64))
     return comparison, float(np.minimum(np.sqrt(2 / np.pi * variances), 2 * expected).sum() / size)

@@ -6,22 +6,22 @@ import numpy as np
 
 from privgeo_tasks.measurements.domains import Found
 from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
-from privgeo_tasks.synthesis.attributes.margins import Margin
+from privgeo_tasks.synthesis.attributes.marginals import Marginal
 from privgeo_tasks.synthesis.attributes.model import Model
 
 
 def expected_distances(model: Model | None) -> dict[str, float]:
-    return {name: margin.expected_distance for name, margin in _leading_margins(model).items()}
+    return {name: marginal.expected_distance for name, marginal in _leading_marginals(model).items()}
 
 
 def noisy_histograms(model: Model | None) -> dict[str, NoisyHistogram]:
     """As measured. A category has no edges; all others are in the units of `Records`."""
     histograms = {}
-    for name, margin in _leading_margins(model).items():
-        if (noisy := margin.measured) is None:
+    for name, marginal in _leading_marginals(model).items():
+        if (noisy := marginal.measured) is None:
             continue
-        variable, groups = margin.bins.variable, noisy.query.contrasts[0].weights.indices
-        edges = variable.in_column_units(margin.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))])
+        variable, groups = marginal.bins.variable, noisy.query.contrasts[0].weights.indices
+        edges = variable.in_column_units(marginal.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))])
         histograms[name] = NoisyHistogram(
             edges=edges.tolist() if variable.is_ordered or variable.part == "day" else None,
             noisy_counts=noisy.noisy_sums[:-1].round(1).tolist(),
@@ -39,20 +39,20 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
         for factor in each.factors
     }
     only_other = {name for name, domain in found.items() if domain.holds_only_other}
-    only_null = {name for name, margin in _leading_margins(model).items() if margin.measured is None}
+    only_null = {name for name, marginal in _leading_marginals(model).items() if marginal.measured is None}
     return ModelSummary(
         found_domains=sorted(found),
         empty_domains=sorted(only_other | only_null),
         value_ranges={
             name: (variable.low, variable.high)
-            for name, margin in _leading_margins(model).items()
-            if (variable := margin.bins.variable).part == "value" and variable.is_ordered
+            for name, marginal in _leading_marginals(model).items()
+            if (variable := marginal.bins.variable).part == "value" and variable.is_ordered
         },
         linked_to_place=sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
         linked_pairs=sorted((first, second) for first, second in pairs if first != second),
     )
 
 
-def _leading_margins(model: Model | None) -> dict[str, Margin]:
-    margins = [each.levels.margin for each in model.conditionals] if model else []
-    return {each.bins.variable.column: each for each in margins if each.bins.variable.part not in ("weekday", "time")}
+def _leading_marginals(model: Model | None) -> dict[str, Marginal]:
+    marginals = [each.levels.marginal for each in model.conditionals] if model else []
+    return {each.bins.variable.column: each for each in marginals if each.bins.variable.part not in ("weekday", "time")}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.geo.hilbert import AXIS_BITS, END, Curve
+from privgeo_tasks.geo.hilbert import AXIS_BITS, END, HilbertCurve
 
 Contains = Callable[[Floats, Floats], NDArray[np.bool_]]
 
@@ -24,7 +24,7 @@ CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
 @dataclass(frozen=True)
 class Land:
-    curve: Curve
+    curve: HilbertCurve
     contains: Contains
     edges: Integers  # of stretches: small squares along the outline, and runs that are all inside or all outside
     is_shore: NDArray[np.bool_]
@@ -34,7 +34,7 @@ class Land:
     clearance_m: float
 
     @classmethod
-    def survey(cls, curve: Curve, outline_m: shapely.Geometry, contains: Contains) -> "Land":
+    def of(cls, curve: HilbertCurve, outline_m: shapely.Geometry, contains: Contains) -> "Land":
         """The curve is unbroken, so between two shore squares it stays on one side, and one test tells which."""
         squares = np.clip(shapely.get_num_coordinates(outline_m), *SHORE_SQUARES)
         level = int(np.clip(np.log2(squares * curve.side_m / outline_m.length), 1, AXIS_BITS))

@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.confidential.mechanisms.tables import TableSurveyor
+from privgeo_tasks.confidential.mechanisms.tables import TableOracle
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.geo.hilbert import Curve
+from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.encoding import Codec
 from privgeo_tasks.privacy.noise import Noise
 from privgeo_tasks.privacy.plan import make_plan
@@ -54,15 +54,15 @@ def contract_of(columns, epsilon=1, **keys):
 def positions(rows, seed=0):
     """Even over a square, in curve order."""
     x_m, y_m = np.random.default_rng(seed).random((2, rows)) * SIDE_M
-    order = np.argsort(Curve.over((0, 0, SIDE_M, SIDE_M)).keys(x_m, y_m))
+    order = np.argsort(HilbertCurve.over((0, 0, SIDE_M, SIDE_M)).keys(x_m, y_m))
     return x_m[order], y_m[order]
 
 
 def learn_from(curator, released):
     columns = curator.contract.columns
-    surveyor = TableSurveyor(curator, columns)
+    oracle = TableOracle(curator, columns)
     with threadpool_limits(1):  # as in the stage
-        return learn(surveyor, curator.contract, columns, released, len(released), np.random.default_rng(1))
+        return learn(oracle, curator.contract, columns, released, len(released), np.random.default_rng(1))
 
 
 def synthesize(columns, values, epsilon=1, size=None, places=None, **keys):

@@ -8,16 +8,16 @@ import shapely
 from scipy.spatial import KDTree
 
 from privgeo_tasks.confidential.mechanisms import tree
-from privgeo_tasks.geo.hilbert import END, Curve, subdivide
+from privgeo_tasks.geo.hilbert import END, HilbertCurve, subdivide
 from privgeo_tasks.measurements import cells as limits
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize
 from privgeo_tasks.privacy.noise import Noise
 from privgeo_tasks.synthesis.points import Land, PointModel
 
 SIDE_M = 10_000
-CURVE = Curve(0, 0, SIDE_M)
+CURVE = HilbertCurve(0, 0, SIDE_M)
 REGION = shapely.box(50, 50, SIDE_M - 50, SIDE_M - 50)
-LAND = Land.survey(CURVE, REGION.boundary, partial(shapely.contains_xy, REGION))
+LAND = Land.of(CURVE, REGION.boundary, partial(shapely.contains_xy, REGION))
 
 
 def villages(rows=10_000):

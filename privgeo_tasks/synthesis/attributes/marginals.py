@@ -14,7 +14,7 @@ from privgeo_tasks.measurements.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 from privgeo_tasks.measurements.fine_bins import holds_one_value, zoomed
 from privgeo_tasks.measurements.portions import is_wide
 from privgeo_tasks.measurements.search import Target, find_targets, histogram
-from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Query, Surveyor
+from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
 from privgeo_tasks.synthesis.attributes import grids
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
 
@@ -29,7 +29,7 @@ MISSING_SIGMAS = {True: 2.5, False: 4.5}  # by `nullable`: fewer missing values 
 
 
 @dataclass(frozen=True)
-class Margin:
+class Marginal:
     bins: Bins
     shares: Floats  # of each bin; the last is of missing values
     sigma: float  # of the share of one measured span
@@ -37,26 +37,26 @@ class Margin:
     measured: NoisyTable | None  # the last and best of its measurements; None if there was nothing to measure
 
 
-def size_margin(sizes: Floats) -> Margin:
+def size_marginal(sizes: Floats) -> Marginal:
     """Of the released lengths or areas, which are public."""
     bins = Bins.at(
         SIZE, np.unique(np.quantile(sizes, np.linspace(0, 1, SIZE_BINS, endpoint=False), method="lower"))[1:]
     )
     counts = np.bincount(np.searchsorted(bins.cuts, sizes, side="right"), minlength=bins.size)
-    return Margin(bins, counts / len(sizes), 0, 0, None)
+    return Marginal(bins, counts / len(sizes), 0, 0, None)
 
 
-def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int) -> list[Margin]:
-    """One margin for each variable, in the same order."""
-    targets = find_targets(surveyor, variables, size)
+def measure_marginals(oracle: Oracle, variables: Sequence[Variable], size: int) -> list[Marginal]:
+    """One marginal for each variable, in the same order."""
+    targets = find_targets(oracle, variables, size)
     wide = [_WideVariable(each) for each in targets if not each.is_null and is_wide(each.bins)]
     plain = [each for each in targets if not each.is_null and not is_wide(each.bins)]
-    margins = {each: _null_margin(each.bins) for each in targets if each.is_null}
+    marginals = {each: _null_marginal(each.bins) for each in targets if each.is_null}
 
     asked = [histogram(each.bins, each.portion) for each in plain]
     asked += [*(each.outline_query() for each in wide), *(each.heaps_query() for each in wide)]
-    answers = iter(surveyor.measure("column outlines", asked))
-    margins |= {each: _plain_margin(each, next(answers), size) for each in plain}
+    answers = iter(oracle.measure("column outlines", asked))
+    marginals |= {each: _plain_marginal(each, next(answers), size) for each in plain}
     for each in wide:
         each.take_spans(next(answers))
     for each in wide:
@@ -65,16 +65,16 @@ def measure_margins(surveyor: Surveyor, variables: Sequence[Variable], size: int
     by_variable = {each.bins.variable: each for each in wide}
     for zoom in range(1, MOST_ZOOMS + 1):
         queries = [query for each in wide if (query := each.zoom_query(size, zoom))]
-        for noisy in surveyor.measure(f"crowded values {zoom}", queries):
+        for noisy in oracle.measure(f"crowded values {zoom}", queries):
             by_variable[noisy.query.table[-1].variable].take_heaps(noisy)
 
     for name, part in QUANTILE_ROUNDS.items():
-        noisy_tables = surveyor.measure(name, [each.quantile_query(size, surveyor.sigma, part) for each in wide])
+        noisy_tables = oracle.measure(name, [each.quantile_query(size, oracle.sigma, part) for each in wide])
         for each, noisy in zip(wide, noisy_tables, strict=True):
             each.take_spans(noisy)
     for each, noisy in zip(wide, noisy_tables, strict=True):
-        margins[each.target] = _margin(each.target, each.bins, ordered_counts(each.fine, each.spans), noisy, size)
-    return [margins[each] for each in targets]
+        marginals[each.target] = _marginal(each.target, each.bins, ordered_counts(each.fine, each.spans), noisy, size)
+    return [marginals[each] for each in targets]
 
 
 class _WideVariable:
@@ -126,16 +126,16 @@ class _WideVariable:
         return Query((self.bins,), (Contrast.of_groups(np.append(groups, groups[-1] + 1)),), self.portion * part)
 
 
-def _null_margin(bins: Bins) -> Margin:
+def _null_marginal(bins: Bins) -> Marginal:
     counts = np.append(np.full(bins.size - 1, NO_COUNT**2), 1)
-    return Margin(bins, counts / counts.sum(), 1, 0, None)
+    return Marginal(bins, counts / counts.sum(), 1, 0, None)
 
 
-def _plain_margin(target: Target, noisy: NoisyTable, size: int) -> Margin:
+def _plain_marginal(target: Target, noisy: NoisyTable, size: int) -> Marginal:
     # The noise of thousands of counts adds up to more than the doubt in their total.
     shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (SIZE_DOUBT * size / noisy.sigma) ** 2)
     counts = category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma)
-    return _margin(target, noisy.query.table[-1], counts, noisy, size)
+    return _marginal(target, noisy.query.table[-1], counts, noisy, size)
 
 
 def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: NoisyTable) -> Floats:
@@ -147,11 +147,11 @@ def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: Noisy
     return np.where(is_rare, counts * total / totals[1], counts)
 
 
-def _margin(target: Target, bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Margin:
+def _marginal(target: Target, bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Marginal:
     counts, missing = counts + NO_COUNT, last.noisy_sums[-1]
     if target.sparse_count:
         counts = _with_searched_total(target, bins, counts, last)
     counts = np.append(counts, missing * (missing > MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
     shares, sigma = counts / counts.sum(), last.sigma / size
     expected = effort.expected_distance(bins.variable.is_ordered, shares @ last.query.contrasts[0].weights, sigma)
-    return Margin(bins, shares, sigma, expected, last)
+    return Marginal(bins, shares, sigma, expected, last)
