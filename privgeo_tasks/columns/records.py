@@ -1,9 +1,16 @@
-"""The one shape in which rows travel, real or synthetic."""
+"""The one shape in which rows travel, real or synthetic, and evenly spaced samples of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
+import numpy as np
+
+from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -21,3 +28,30 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.x_m)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Records"]) -> "Records":
+        """The rows of all the parts, in order."""
+        x_m, y_m = np.concatenate([[part.x_m, part.y_m] for part in parts], axis=1)
+        values = {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values}
+        sizes = [part.size for part in parts if part.size is not None]
+        return cls(x_m, y_m, values, np.concatenate(sizes) if sizes else None)
+
+    def every(self, stride: int) -> "Records":
+        """Every `stride`th row, copied so that the other rows can be freed."""
+        values = {name: column[::stride].copy() for name, column in self.values.items()}
+        size = None if self.size is None else self.size[::stride].copy()
+        return Records(self.x_m[::stride].copy(), self.y_m[::stride].copy(), values, size)
+
+
+def stride_for(rows: int, at_most: int) -> int:
+    """The smallest step through so many rows that takes no more than `at_most` of them."""
+    return max(1, -(-rows // at_most))
+
+
+def sample_rows(read: Callable[[int, Part], Records], parts: Iterable[Part], rows: int, at_most: int) -> Records:
+    """About `at_most` evenly spaced rows of a table that is stored in parts, which are read in parallel.
+
+    `read(stride, part)` gives every `stride`th row of one part, so it need not decode the others.
+    """
+    return Records.joined(list(parallel.each(partial(read, stride_for(rows, at_most)), parts)))

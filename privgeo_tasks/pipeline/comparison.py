@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks import checkpoints
-from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import files, parallel, partitions
+from privgeo_tasks.columns.records import Records, sample_rows
+from privgeo_tasks.common import files, partitions
 from privgeo_tasks.common.arrays import Counts, Floats
 from privgeo_tasks.common.ragged import run_of_each
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
@@ -146,10 +146,9 @@ def _grid_errors(real: Counts, released: Counts, side_m: float) -> list[dict[str
 def _real_layer(job: Job, frame: Frame, snapshot: Snapshot, columns: Mapping[str, Column]) -> tuple[maps.MapLayer, int]:
     """And the number of records."""
     rows = sum(pq.read_metadata(path).num_rows for path in snapshot.paths)
-    stride = preview.stride_for(rows, len(columns))
-    thin = partial(_thinned, job, frame, snapshot, columns, stride)
-    records = preview.joined(list(parallel.each(thin, range(snapshot.parts))))
-    if not method_of(job.contract).keeps_features or stride > 1:
+    read = partial(_thinned, job, frame, snapshot, columns)
+    records = sample_rows(read, range(snapshot.parts), rows, preview.row_limit(len(columns)))
+    if not method_of(job.contract).keeps_features or len(records) < rows:
         return maps.MapLayer(TITLE, records), rows
     structure, xy = from_columns(pa.concat_tables(map(partitions.read_table, snapshot.paths)))
     outlines = maps.Outlines.of(
@@ -169,4 +168,4 @@ def _thinned(
         structure, xy = from_columns(partitions.read_table(snapshot.paths[part]))
         x_m, y_m = (structure.feature_means(axis) for axis in frame.to_metres(*xy.T))
         records = replace(records, x_m=x_m, y_m=y_m)
-    return preview.thinned(records, stride)
+    return records.every(stride)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks import checkpoints
-from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.records import Records, sample_rows
 from privgeo_tasks.common import parallel
 from privgeo_tasks.contract import Column
 from privgeo_tasks.geo import wkb
@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class WrittenRelease:
+    """The GeoParquet file that `repair` wrote, with the frame and columns that are needed to read it."""
+
     path: Path
     frame: Frame
     columns: Mapping[str, Column]
@@ -38,14 +40,12 @@ class WrittenRelease:
         return int(pq.read_metadata(self.path).num_rows)
 
     def scan(self, look: Callable[[Records], Result]) -> Iterator[Result]:
-        """`look` at each row group. A line or polygon stands at its centroid."""
+        """The result of `look` on each row group. A line or polygon stands at its centroid."""
         return parallel.each(partial(self._look_at, look), self._groups)
 
     def sample(self, at_most: int) -> Records:
-        """Evenly spaced rows."""
-        parts = list(parallel.each(partial(self._sample_of, max(1, -(-self.rows // at_most))), self._groups))
-        x_m, y_m = np.concatenate([[part.x_m, part.y_m] for part in parts], axis=1)
-        return Records(x_m, y_m, {name: np.concatenate([part.values[name] for part in parts]) for name in self.columns})
+        """About so many evenly spaced rows."""
+        return sample_rows(self._read_every, self._groups, self.rows, at_most)
 
     @property
     def _groups(self) -> range:
@@ -55,7 +55,7 @@ class WrittenRelease:
         table = geoparquet.read_row_group(self.path, group)
         return look(self._records(table))
 
-    def _sample_of(self, stride: int, group: int) -> Records:
+    def _read_every(self, stride: int, group: int) -> Records:
         table = geoparquet.read_row_group(self.path, group)
         table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
         return self._records(table)
