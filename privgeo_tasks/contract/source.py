@@ -39,6 +39,19 @@ class Source(Section):
     date_order: DateOrder | None = None
     """How to read dates such as 03/04/2021. Left out, they are not read."""
 
+    _keeps_arcs: bool = False  # the geometry method decides this, so it is no key
+
+    @property
+    def keeps_arcs(self) -> bool:
+        """Whether readers leave arcs as they are, where they would otherwise cut them into segments by angle."""
+        return self._keeps_arcs
+
+    def keeping_arcs(self) -> Self:
+        """Return a copy for which `keeps_arcs` is true."""
+        copy = self.model_copy()
+        copy._keeps_arcs = True
+        return copy
+
     @property
     def is_dated(self) -> bool:
         """Whether the path has date fields, so that a window picks its extracts."""

@@ -20,7 +20,7 @@ from pyogrio.util import vsi_path
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import arcs
-from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, SourceWithArcs, choose_layer
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, choose_layer
 
 SIGNATURES = {
     ".shp": rb"\x00\x00\x27\x0a",
@@ -40,7 +40,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
         info = pyogrio.read_info(path, layer=layer, encoding=encoding)
     geometry = (info["geometry_name"] or "wkb_geometry") if info["geometry_type"] else None
     row_id = [info["fid_column"]] if info["fid_column"] and info["fid_column"] not in info["fields"] else []
-    cuts_arcs = not is_shapefile and info["geometry_type"] != "Point" and not isinstance(source, SourceWithArcs)
+    cuts_arcs = not is_shapefile and info["geometry_type"] != "Point" and not source.keeps_arcs
 
     def straightened(batch: pa.RecordBatch) -> pa.RecordBatch:
         """GDAL turns arcs into segments only when it reads feature by feature."""

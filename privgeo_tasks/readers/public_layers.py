@@ -12,7 +12,9 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.polygons import PolygonLayer
 from privgeo_tasks.geo.projection import parse_crs
-from privgeo_tasks.readers import WKB, OpenSource, open_layer, values
+from privgeo_tasks.readers import values
+from privgeo_tasks.readers.opening import open_layer
+from privgeo_tasks.readers.source import WKB, OpenSource
 
 MAX_VERTICES = 10_000_000
 NAME = "name"

@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 from privgeo_tasks.contract.source import Source
-from privgeo_tasks.readers import open_layer
+from privgeo_tasks.readers.opening import open_layer
 from tests.support import formats, town
 from tests.support.formats import XY, ingest, stored_rows
 

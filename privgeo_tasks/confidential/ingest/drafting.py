@@ -23,7 +23,8 @@ from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.readers import IN_PERIOD, TIME, WKB, OpenSource, X, Y, values
+from privgeo_tasks.readers import values
+from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, OpenSource, X, Y
 from privgeo_tasks.workspace.job import Job
 
 STEPS_PER_METRE = 1024  # far finer than any release, and far coarser than the rounding of a file format

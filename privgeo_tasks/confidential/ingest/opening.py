@@ -3,15 +3,16 @@
 from privgeo_tasks.contract.extracts import extracts_of
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.methods import method_of
-from privgeo_tasks.readers import OpenSource, layer_crs, open_layers
 from privgeo_tasks.readers.layer import SourceWithArcs
+from privgeo_tasks.readers.opening import open_layers
+from privgeo_tasks.readers.source import OpenSource, layer_crs
 from privgeo_tasks.workspace.job import Job
 
 
 def open_source(job: Job) -> OpenSource:
     source = job.contract.source
     if method_of(job.contract).moves_vertices:  # which must not let an arc's sweep decide its vertex count
-        source = SourceWithArcs.model_construct(**dict(source))
+        source = SourceWithArcs.model_construct(**dict(source)).keeping_arcs()
     extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
     layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.

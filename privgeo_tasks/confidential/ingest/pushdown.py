@@ -12,8 +12,10 @@ from privgeo_tasks.confidential.ingest import tally
 from privgeo_tasks.contract import Window
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.projection import LONLAT, Extent, width_degrees
-from privgeo_tasks.readers import OpenSource, completed, headers, parquet
+from privgeo_tasks.readers import headers, parquet
 from privgeo_tasks.readers.layer import SourceLayer
+from privgeo_tasks.readers.opening import completed
+from privgeo_tasks.readers.source import OpenSource
 from privgeo_tasks.workspace.job import Job
 
 MARGIN_DEGREES = 1e-3  # boxes are often in single precision

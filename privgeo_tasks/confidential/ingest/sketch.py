@@ -15,8 +15,9 @@ from privgeo_tasks.columns.reading import read_column
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.geo import wkb
-from privgeo_tasks.readers import cells, headers, open_layers, spellings, values
+from privgeo_tasks.readers import cells, headers, spellings, values
 from privgeo_tasks.readers.layer import SourceLayer
+from privgeo_tasks.readers.opening import open_layers
 from privgeo_tasks.readers.problems import MAX_BAD_SHARE, NEEDS_DATE_ORDER, NEEDS_DECIMAL
 
 SAMPLE_ROWS = 20_000

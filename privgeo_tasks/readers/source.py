@@ -1,0 +1,116 @@
+"""An open source, which gives its records in batches under our own names for their columns."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+from pyproj import CRS
+
+from privgeo_tasks.contract import clocks
+from privgeo_tasks.contract.extracts import Extract
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo.projection import parse_crs
+from privgeo_tasks.readers import cells, headers, semicolons, values
+from privgeo_tasks.readers.layer import SourceLayer
+
+X, Y, WKB, TIME = "x", "y", "wkb", "time"
+IN_PERIOD = "in period"  # of a batch: false where a record is dated in the period of another extract
+
+
+@dataclass(frozen=True)
+class OpenSource:
+    """The layers of a source, which share one CRS."""
+
+    source: Source
+    layers: Sequence[SourceLayer]
+    crs: CRS
+    numeric: Collection[str] = ()  # the contract's names of columns that hold numbers
+    extracts: Sequence[Extract] = ()  # whose files the layers are, in turn
+    timezone: str = "UTC"
+
+    def batches(self, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+        """Yield the records in batches. `wanted` maps our names for columns to the source's.
+
+        Each batch also has X and Y, or WKB, and may have IN_PERIOD.
+        """
+        readers = iter([self._batches_of(layer, wanted) for layer in self.layers])
+        if TIME not in wanted or not self.extracts:
+            yield from chain.from_iterable(readers)
+            return
+        for extract in self.extracts:
+            yield from self._dated(extract, chain.from_iterable(islice(readers, len(extract.files))))
+
+    def _batches_of(self, layer: SourceLayer, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+        """Return one layer's batches. A missing column is refused at once, before any layer is read."""
+        batches = _renamed_batches(layer, self._location(layer) | _find_columns(layer, wanted))
+        if not layer.has_semicolons or self.source.decimal is not None:
+            return batches
+        numeric = {ours: name for ours, name in wanted.items() if name in self.numeric}
+        numeric |= {X: self.source.x, Y: self.source.y} if self.source.x and self.source.y else {}
+        return semicolons.with_decimal_points(batches, numeric)
+
+    def _dated(self, extract: Extract, batches: Iterator[dict[str, pa.Array]]) -> Iterator[dict[str, pa.Array]]:
+        """Mark the records of the extract's own period. Periods do not overlap, so no record is marked twice."""
+        proof = extract.proof
+        for batch in batches:
+            if extract.period or proof:
+                seconds = values.instants(batch[TIME], self.timezone, self.source)
+                if proof and (clocks.within(seconds, proof.stretch).any() or np.isnan(seconds).all()):
+                    proof = None  # times that cannot be read have a refusal of their own
+                if extract.period:
+                    batch[IN_PERIOD] = pa.array(clocks.within(seconds, extract.period) | np.isnan(seconds))
+            yield batch
+        if proof:
+            raise InputError(proof.otherwise)
+
+    def _location(self, layer: SourceLayer) -> dict[str, str]:
+        if self.source.x and self.source.y:
+            return _find_columns(layer, {X: self.source.x, Y: self.source.y})
+        return {WKB: _geometry(layer)}
+
+
+def _renamed_batches(layer: SourceLayer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
+    for batch in filter(len, layer.batches(list(dict.fromkeys(names.values())))):
+        arrays = {ours: batch[theirs] if ours == WKB else cells.plain(batch[theirs]) for ours, theirs in names.items()}
+        if unusable := [names[ours] for ours, array in arrays.items() if array is None]:
+            raise InputError(f"{layer.name}: the column {unusable[0]!r} holds lists, objects or bytes. Leave it out.")
+        yield arrays
+
+
+def _find_columns(layer: SourceLayer, wanted: Mapping[str, str]) -> dict[str, str]:
+    if not layer.has_header and not layer.columns and wanted:
+        raise InputError(f"{layer.name} holds no records with properties.")
+    return {
+        ours: name
+        if not layer.has_header and headers.matching(layer.columns, name)
+        else headers.find_column(layer.columns, name, layer.name)
+        for ours, name in wanted.items()
+    }
+
+
+def _geometry(layer: SourceLayer) -> str:
+    if layer.geometry is None:
+        raise InputError(
+            f"{layer.name} has no geometry. Name its coordinates with source.x and source.y, "
+            "or its column of WKT or WKB with source.geometry."
+        )
+    return layer.geometry
+
+
+def layer_crs(layer: SourceLayer, source: Source) -> CRS:
+    """Return the CRS of a layer's coordinates: its own, or else the contract's. It is never guessed."""
+    declared = parse_crs(source.crs, "source.crs") if source.crs else None
+    if source.x or (_geometry(layer) and layer.crs is None):
+        if declared is None:
+            raise InputError(
+                f"{layer.name} does not say which CRS its coordinates are in, and privgeo never guesses. "
+                "Add source.crs: for longitude and latitude, EPSG:4326."
+            )
+        return declared
+    stored = parse_crs(layer.crs, f"The CRS of {layer.name}")
+    if declared is not None and declared != stored:
+        raise InputError(f"source.crs is {declared.name!r}, but {layer.name} says {stored.name!r}. Remove source.crs.")
+    return stored
