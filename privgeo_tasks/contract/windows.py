@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from itertools import pairwise
+from itertools import pairwise, starmap, takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -24,6 +24,7 @@ LONGEST_CHANGE = timedelta(hours=3)
 
 
 def cron_expression(schedule: str) -> str:
+    """Return the five cron fields of a schedule or preset. Raise `CronSimError` if it is neither."""
     expression = PRESETS.get(schedule, schedule)
     if len(expression.split()) != 5:
         raise CronSimError("Wrong number of fields")
@@ -31,9 +32,17 @@ def cron_expression(schedule: str) -> str:
     return expression
 
 
+def ticks(cron: str, timezone: str, moment: datetime, reverse: bool = False) -> Iterator[datetime]:
+    """Yield, in UTC, the times at which `cron` fires on the clock of `timezone`.
+
+    They are those strictly after `moment` or, with `reverse`, those strictly before it, latest first.
+    """
+    return (tick.astimezone(UTC) for tick in CronSim(cron, moment.astimezone(ZoneInfo(timezone)), reverse=reverse))
+
+
 @dataclass(frozen=True, order=True)
 class Window:
-    """From `start` up to, but not including, `end`. Both are in UTC."""
+    """A period of time, from `start` up to, but not including, `end`. Both are in UTC."""
 
     start: datetime
     end: datetime
@@ -53,7 +62,10 @@ class Window:
         return self.start.astimezone(ZoneInfo(timezone)), self.end.astimezone(ZoneInfo(timezone))
 
     def clock_range(self, timezone: str) -> tuple[datetime, datetime]:
-        """The earliest and latest time that a local clock shows. They are not the ends' if it goes back near one."""
+        """Return the earliest and latest time that a local clock shows in the window.
+
+        These differ from the window's ends if the clocks go back near one of them.
+        """
         last = self.end - SECOND
         steps = [step * CHANGE_STEP for step in range(LONGEST_CHANGE // CHANGE_STEP)]
         near_ends = [moment for step in steps for moment in (self.start + step, last - step)]
@@ -62,23 +74,20 @@ class Window:
         return min(clock_times), max(clock_times)
 
     def label(self, timezone: str) -> str:
-        """Local dates for whole days. Otherwise UTC, since a local hour repeats when the clocks go back."""
+        """Name the window by its local dates if it is whole days, or else in UTC, since a local hour can repeat."""
         start, end = self.local(timezone)
         if start.time() == end.time() == time():
             return f"{start:%Y-%m-%d}_{end:%Y-%m-%d}"
         return f"{self.start:%Y-%m-%dT%H%M%SZ}_{self.end:%Y-%m-%dT%H%M%SZ}"
 
     def split(self, schedule: str, timezone: str) -> Iterator["Window"]:
-        """The schedule's intervals that lie wholly inside this window."""
-        before_start = (self.start - SECOND).astimezone(ZoneInfo(timezone))
-        for start, end in pairwise(tick.astimezone(UTC) for tick in CronSim(schedule, before_start)):
-            if end > self.end:
-                return
-            yield Window(start, end)
+        """Yield the schedule's intervals that lie wholly inside this window."""
+        intervals = starmap(Window, pairwise(ticks(schedule, timezone, self.start - SECOND)))
+        return takewhile(lambda interval: interval.end <= self.end, intervals)
 
 
 def overlap(first: Window | None, second: Window | None) -> bool:
-    """No window means all time."""
+    """Whether two windows share an instant. None stands for all time."""
     return first is None or second is None or (first.start < second.end and second.start < first.end)
 
 
