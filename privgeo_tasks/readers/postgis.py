@@ -12,7 +12,7 @@ from psycopg2 import sql
 from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers import cells, headers
-from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, SourceWithArcs
+from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer
 
 CONNECT_TIMEOUT_S = 20
 SPATIAL_TYPES = ("geometry", "geography")
@@ -57,7 +57,7 @@ def open_table(name: str, source: Source) -> SourceLayer:
         if column == geometry:
             is_plain = "(Point," in described[column].declared
             flat = "ST_Force2D({}::geometry)"
-            shape = "{}" if is_plain else flat if isinstance(source, SourceWithArcs) else f"ST_CurveToLine({flat})"
+            shape = "{}" if is_plain else flat if source.keeps_arcs else f"ST_CurveToLine({flat})"
             form = f"ST_AsBinary({shape}, 'NDR')"
         return sql.SQL(form).format(sql.Identifier(column))
 
