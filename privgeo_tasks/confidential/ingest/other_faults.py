@@ -10,7 +10,7 @@ from privgeo_tasks.confidential.ingest.opening import open_source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
 from privgeo_tasks.methods import method_of
-from privgeo_tasks.readers import WKB
+from privgeo_tasks.readers.source import WKB
 from privgeo_tasks.workspace.job import Job
 
 WIDEST_DEGREES = 90
