@@ -17,11 +17,22 @@ LATEST_S = 253_370_764_800  # the year 9999
 EPOCH = datetime(1970, 1, 1)
 TIME_STEPS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
 
+# The types, with the keys that each takes besides `nullable`. What a type does is described in the package `columns`.
+TypeName = Literal["integer", "number", "category", "boolean", "date", "datetime"]
+KEYS_OF_TYPE: dict[TypeName, set[str]] = {
+    "integer": {"bounds"},
+    "number": {"bounds"},
+    "category": {"values"},
+    "boolean": set(),
+    "date": {"bounds", "timezone"},
+    "datetime": {"bounds", "timezone"},
+}
+
 
 class Column(Section):
     """A column to release. Anything that is not listed never leaves ingestion."""
 
-    type: Literal["integer", "number", "category", "boolean", "date", "datetime"]
+    type: TypeName
     """The type of the released column."""
     bounds: tuple[float, float] | None = None
     """Lowest and highest value, for numbers and dates. Values beyond are clamped. Left out, they cost some budget."""
@@ -34,7 +45,7 @@ class Column(Section):
 
     @property
     def is_ordered(self) -> bool:
-        return self.type not in ("category", "boolean")
+        return "bounds" in KEYS_OF_TYPE[self.type]
 
     @property
     def category_count(self) -> int:
@@ -42,6 +53,7 @@ class Column(Section):
 
     @property
     def has_domain(self) -> bool:
+        """Whether its bounds or categories are known, so that no budget need go on finding them."""
         return self.bounds is not None or self.category_count > 0
 
     @field_validator("bounds", mode="before", json_schema_input_type=tuple[float | str, float | str] | None)
@@ -64,9 +76,8 @@ class Column(Section):
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        suited = {"bounds": self.is_ordered, "values": self.type == "category", "timezone": self.type in TIME_STEPS}
-        for key, suits in suited.items():
-            if getattr(self, key) is not None and not suits:
+        for key in ("bounds", "values", "timezone"):
+            if getattr(self, key) is not None and key not in KEYS_OF_TYPE[self.type]:
                 raise ValueError(f"remove `{key}`, which a column of type {self.type} does not have")
         if repeated := [value for value, count in Counter(self.values).items() if count > 1]:
             raise ValueError(f"list {repeated[0]!r} only once in `values`")

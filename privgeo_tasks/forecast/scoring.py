@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.contract.gate import Gate, Thresholds
@@ -101,7 +102,7 @@ def refuse_likely_block(contract: Contract, rows: int, present_shares: Shares = 
 
 
 def _refuse_idle_thresholds(contract: Contract) -> None:
-    """A threshold on a score that the release will not have is a certain block."""
+    """Refuse a threshold on a score that the release will not have, since it is a certain block."""
     for statistic in contract.gate.spatial_thresholds():
         if not (
             len(linked_columns(contract)) > 1 if statistic == "pair_error" else method_of(contract).scores_locations
@@ -109,28 +110,25 @@ def _refuse_idle_thresholds(contract: Contract) -> None:
             raise InputError(f"{no_such_score(statistic)} Remove it. Nothing was spent.")
 
 
-def _value_count(column: Column) -> float:
-    if column.type == "number" or not column.has_domain:
-        return math.inf
-    return column.bounds[1] - column.bounds[0] + 1 if column.bounds else column.category_count
-
-
 def _typical(column: Column, expected: float, rows: int) -> float:
-    """Drawing adds to the noise. It is more even than independent draws are, until there are many categories."""
+    """The typical distance of a column: the error of its noise, with that of drawing rows.
+
+    Drawing is more even than independent draws are, until there are many categories.
+    """
     count = column.category_count
     drawing = min(DRAW_ERROR * count, INDEPENDENT_DRAW_ERROR * math.sqrt(count)) / math.sqrt(rows)
-    is_wide = column.is_ordered and _value_count(column) > FEW_BINS
+    is_wide = column.is_ordered and type_of(column).value_count > FEW_BINS
     return min(math.hypot(expected * (TYPICAL_OF_MANY if is_wide else TYPICAL_OF_FEW), drawing), 1)
 
 
 def _largest(column: Column) -> float:
-    """As `Ruler.largest_distance`, if the rarest value has half an even share."""
-    count = _value_count(column) + column.nullable
+    """The largest distance that a column could score, if its rarest value has half an even share."""
+    count = type_of(column).value_count + column.nullable
     return 1 - 0.5 / count if count > 1 else 0
 
 
 def _least(is_enough: Callable[[float], bool], low: float, high: float) -> float | None:
-    """By bisection, and then rounded up to two digits."""
+    """Find the least amount that is enough, by bisection, and round it up to two digits."""
     most = high
     if not (low < high and is_enough(high)):
         return None

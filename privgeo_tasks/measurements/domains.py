@@ -5,10 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from privgeo_tasks.columns.variables import DAY_S, Variable
+from privgeo_tasks.columns import COLUMN_TYPES, type_of
+from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.columns import EARLIEST_S, LARGEST_EXACT_INTEGER, LARGEST_NUMBER, LATEST_S
+from privgeo_tasks.contract.columns import LARGEST_EXACT_INTEGER
 from privgeo_tasks.measurements.axes import Bins, just_above
 
 POOLED_VALUE = "other"
@@ -17,21 +18,19 @@ NEIGHBOUR_SIGMAS = 2  # enough for a bin next to one that is occupied
 RUN_LENGTHS = (1, 2, 3, 4, 6)  # of neighbouring bins that may stand out together
 MAGNITUDE_RATIO = 4.0  # from one edge to the next; a lower one spreads a sparse column over too many bins
 EXPONENTS = np.arange(-60, 167)  # from 1e-36 to the largest number
-WIDEST_BOUNDS = {
-    "number": (-LARGEST_NUMBER, LARGEST_NUMBER),
-    "integer": (-LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER),
-    "date": (EARLIEST_S // DAY_S, LATEST_S // DAY_S),
-    "datetime": (EARLIEST_S, LATEST_S),
-}
+WIDEST_BOUNDS = {name: type_of(Column.model_validate({"type": name})).widest_bounds for name in COLUMN_TYPES}
 
 
 @dataclass(frozen=True)
 class Found:
+    """A column whose categories or bounds were found with noise."""
+
     column: Column  # with a domain
     holds_only_other: bool = False  # no category stood out of the noise
 
 
 def with_values(column: Column, common: list[str]) -> Found:
+    """The column with the common categories as its values, and one more that pools the rest."""
     values = (*(value for value in common if value != POOLED_VALUE), POOLED_VALUE)
     return Found(column.model_copy(update={"values": values}), holds_only_other=not common)
 
@@ -44,14 +43,15 @@ def with_bounds(column: Column, bins: Bins, noisy_counts: Floats, occupied: Mask
     """
     rare = noisy_counts[:-1][occupied & ~is_zero(bins)].sum()
     is_sparse = rare <= max(noisy_counts[-1] + noisy_counts[:-1][is_zero(bins)].sum(), 0)
-    low, high = (not is_sparse and occupied_range(bins, occupied)) or WIDEST_BOUNDS[column.type]
+    low, high = (not is_sparse and occupied_range(bins, occupied)) or type_of(column).widest_bounds
     changes = {"bounds": (float(low), float(high)), "nullable": column.nullable or not occupied.any()}
     return Found(column.model_copy(update=changes))
 
 
 def unbounded_bins(name: str, column: Column) -> Bins:
     """The `magnitude_bins` of every value that the column's type can hold."""
-    return magnitude_bins(Variable(name, "value", *WIDEST_BOUNDS[column.type], True, column.type != "number"))
+    kind = type_of(column)
+    return magnitude_bins(Variable(name, "value", *kind.widest_bounds, True, kind.is_whole))
 
 
 def magnitude_bins(variable: Variable) -> Bins:

@@ -1,5 +1,10 @@
 """Reading sources: one module for each format, and the rules by which text becomes values."""
 
-from privgeo_tasks.readers.source import WKB, OpenSource, X, Y
+from importlib import import_module
+from typing import Any
 
-__all__ = ["WKB", "OpenSource", "X", "Y"]
+
+def __getattr__(name: str) -> Any:
+    if name in ("WKB", "OpenSource", "X", "Y"):
+        return getattr(import_module(f"{__name__}.source"), name)
+    raise AttributeError(name)

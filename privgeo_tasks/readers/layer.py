@@ -27,10 +27,6 @@ class SourceLayer:
     parquet_file: Path | None = None  # whose row groups may be skipped
 
 
-class SourceWithArcs(Source):
-    """A source whose readers leave arcs as they are, where they would otherwise cut them into segments by angle."""
-
-
 def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:
     if source.layer is None and len(names) == 1:
         return names[0]

@@ -17,7 +17,6 @@ from privgeo_tasks.contract.columns import EARLIEST_S, LARGEST_EXACT_INTEGER, LA
 from privgeo_tasks.contract.source import DecimalMark, Source
 from privgeo_tasks.readers import spellings
 
-DAY_S = 86_400
 PLAIN_NUMBER = r"^-?\d+({mark}\d+)?$"
 PROBED_ROWS = 16  # a cast that fails is slow, so it is tried on a few rows first
 

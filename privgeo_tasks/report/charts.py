@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from privgeo_tasks.columns.showing import format_span, format_value, holds_whole_numbers
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.showing import format_span
 from privgeo_tasks.common import wording
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.columns import TIME_STEPS
 
 MAX_BARS = 26
 MAX_CATEGORIES = 10
@@ -71,7 +71,7 @@ def chart(name: str, column: Column, released: Floats, reference: Reference | No
 def even_edges(column: Column, ordered: Floats) -> Floats:
     """Bins of a round width, over all but a long tail."""
     assert column.bounds
-    low, high, is_whole = ordered[0], ordered[-1], holds_whole_numbers(column)
+    low, high, is_whole = ordered[0], ordered[-1], type_of(column).is_whole
     inner_low, inner_high = ordered[[int(TAIL * len(ordered)), -1 - int(TAIL * len(ordered))]]
     if (room := inner_high - inner_low) and not (is_whole and high - low < MAX_BARS):
         low, high = max(low, inner_low - room), min(high, inner_high + room)
@@ -86,7 +86,7 @@ def even_edges(column: Column, ordered: Floats) -> Floats:
 
 
 def _histogram(name: str, column: Column, ordered: Floats, reference: Reference | None) -> Chart:
-    edges, is_whole = even_edges(column, ordered), holds_whole_numbers(column)
+    edges, is_whole = even_edges(column, ordered), type_of(column).is_whole
     shares = np.histogram(ordered, edges - is_whole / 2)[0] / len(ordered)
     spans, measured = _merged(reference, column, edges) if reference else (edges[:1], np.empty((2, 0)))
 
@@ -101,8 +101,8 @@ def _histogram(name: str, column: Column, ordered: Floats, reference: Reference 
         for (low, high), share, length, ends in zip(pairwise(edges), shares, lengths, bar_places, strict=True)
     ]
     marks = [Mark(*level, *ends) for level, ends in zip(levels, span_places, strict=True) if ends[0] < ends[1]]
-    ticks = [(float(place(tick + is_whole / 2)), format_value(tick, column)) for tick in _ticks(edges, column)]
-    low, median, high = (format_value(ordered[len(ordered) * quarter // 4], column, 3) for quarter in (1, 2, 3))
+    ticks = [(float(place(tick + is_whole / 2)), type_of(column).format_value(tick)) for tick in _ticks(edges, column)]
+    low, median, high = (type_of(column).format_value(ordered[len(ordered) * quarter // 4], 3) for quarter in (1, 2, 3))
     beyond = f" {wording.percent(1 - shares.sum())} lie off the chart." if shares.sum() < 0.9995 else ""
     return Chart(name, f"Median {median}; the middle half is {low} to {high}.{beyond}", bars, marks, ticks)
 
@@ -116,7 +116,7 @@ def _categories(name: str, column: Column, codes: Floats, reference: Reference |
         summary = f"The commonest of {len(shares):,} values; the rest hold {rest}."
     lengths, levels = _scaled(shares[shown], _as_shares(reference)[:, shown] if reference else np.empty((2, 0)))
     bars = [
-        Bar(format_value(code, column), shares[code], length)
+        Bar(type_of(column).format_value(code), shares[code], length)
         for code, length in zip(shown.tolist(), lengths, strict=True)
     ]
     return Chart(name, summary, bars, [Mark(*level) for level in levels])
@@ -129,7 +129,7 @@ def _as_shares(reference: Reference) -> Floats:
 def _merged(reference: Reference, column: Column, edges: Floats) -> tuple[Floats, Floats]:
     """Spans no finer than the bars, with their shares and σ. No measured bin is split, which would be guesswork."""
     assert column.bounds and reference.edges is not None
-    is_whole = holds_whole_numbers(column)
+    is_whole = type_of(column).is_whole
     fine = np.minimum(np.ceil(reference.edges) if is_whole else reference.edges, column.bounds[1] + is_whole)
     cuts = np.unique([0, *np.abs(fine[:, None] - edges).argmin(axis=0), len(fine) - 1])
     cuts = cuts[_without_slivers(fine[cuts], np.diff(edges).min())]
@@ -154,11 +154,11 @@ def _scaled(heights: Floats, measured: Floats) -> tuple[list[float], list[tuple[
 
 
 def _ticks(edges: Floats, column: Column) -> Floats:
-    low, high = edges[0], edges[-1] - holds_whole_numbers(column)
-    if column.type in TIME_STEPS:
+    low, high = edges[0], edges[-1] - type_of(column).is_whole
+    if not type_of(column).is_quantity:
         return np.array([low, high])
     most = 5.5 if len(format_span(low, high, column)) <= len("1000 to 2000") else 3.5
-    step = max(_round_step((edges[-1] - low) / most), holds_whole_numbers(column))
+    step = max(_round_step((edges[-1] - low) / most), type_of(column).is_whole)
     return step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
 
 

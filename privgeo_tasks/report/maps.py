@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.columns.showing import format_span, format_value, holds_whole_numbers
+from privgeo_tasks.columns.showing import format_span
 from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.structure import POINTS, POLYGONS
@@ -123,16 +124,16 @@ def _geometry(layer: MapLayer, on_grid: Callable[[Floats], NDArray[np.int64]]) -
 def _by_quantile(column: Column, present: Floats) -> Colouring:
     ordered = np.sort(present) if len(present) else np.zeros(1)
     marks = ordered[np.arange(1, len(RAMP)) * len(ordered) // len(RAMP)]
-    if column.type in ("integer", "number"):
+    if type_of(column).is_quantity:
         decimals = 2 - int(np.floor(np.log10(marks[-1] - marks[0] or 1)))
         marks = np.array(
-            [round(mark, min(decimals, 0) if holds_whole_numbers(column) else decimals) for mark in marks.tolist()]
+            [round(mark, min(decimals, 0) if type_of(column).is_whole else decimals) for mark in marks.tolist()]
         )
     # A value that fills a class by itself, such as zero, is set apart from those above it.
     above_masses = np.searchsorted(ordered, marks[1:][np.diff(marks) == 0], side="right")
     marks = np.concatenate([marks, ordered[above_masses[above_masses < len(ordered)]]])
     breaks = np.array(sorted({mark for mark in marks.tolist() if ordered[0] < mark <= ordered[-1]}))
-    lows, highs = [ordered[0], *breaks], [*(breaks - holds_whole_numbers(column)), ordered[-1]]
+    lows, highs = [ordered[0], *breaks], [*(breaks - type_of(column).is_whole), ordered[-1]]
     labels = [format_span(low, high, column) for low, high in zip(lows, highs, strict=True)]
     colours = [RAMP[round(shade)] for shade in np.linspace(0, len(RAMP) - 1, len(labels))]
     return Colouring([*zip(labels, colours, strict=True), ("missing", MISSING)], breaks=breaks)
@@ -143,7 +144,7 @@ def _by_category(column: Column, present: Floats) -> Colouring:
     commonest = np.sort(np.argsort(-counts, kind="stable")[: len(DISTINCT)])
     class_of_code = np.full(len(counts), len(commonest))
     class_of_code[commonest] = range(len(commonest))
-    legend = [(format_value(code, column), colour) for code, colour in zip(commonest, DISTINCT, strict=False)]
+    legend = [(type_of(column).format_value(code), colour) for code, colour in zip(commonest, DISTINCT, strict=False)]
     others = (f"{len(counts) - len(commonest):,} more", OTHERS)
     return Colouring([*legend, others, ("missing", MISSING)], class_of_code=class_of_code)
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from privgeo_tasks.columns.showing import format_bounds, format_value
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.showing import format_bounds
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.forecast.counts import USEFUL_ERROR, CountErrors
@@ -102,13 +103,12 @@ def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]
 
 
 def domain(column: Column) -> str:
-    kind = {"integer": "Whole numbers", "number": "Numbers", "date": "Dates", "datetime": "Dates and times"}
     if column.bounds:
-        return f"{kind[column.type]}, clamped to {format_bounds(column)}"
+        return f"{type_of(column).plural}, clamped to {format_bounds(column)}"
     if column.has_domain:
-        return f"One of: {listed([format_value(code, column) for code in range(column.category_count)])}"
+        return f"One of: {listed([type_of(column).format_value(code) for code in range(column.category_count)])}"
     return (
-        f"{kind[column.type]}, clamped to a range that is found with noise"
+        f"{type_of(column).plural}, clamped to a range that is found with noise"
         if column.is_ordered
         else "Common values only"
     )

@@ -1,9 +1,9 @@
 """Opening a job's source: the extracts of its window, in one CRS."""
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.contract.extracts import extracts_of
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.methods import method_of
-from privgeo_tasks.readers.layer import SourceWithArcs
 from privgeo_tasks.readers.opening import open_layers
 from privgeo_tasks.readers.source import OpenSource, layer_crs
 from privgeo_tasks.workspace.job import Job
@@ -12,7 +12,7 @@ from privgeo_tasks.workspace.job import Job
 def open_source(job: Job) -> OpenSource:
     source = job.contract.source
     if method_of(job.contract).moves_vertices:  # which must not let an arc's sweep decide its vertex count
-        source = SourceWithArcs.model_construct(**dict(source)).keeping_arcs()
+        source = source.keeping_arcs()
     extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
     layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.
@@ -20,5 +20,5 @@ def open_source(job: Job) -> OpenSource:
     first, *others = (layer_crs(layer, source) for layer in spellings.values())
     if any(crs != first for crs in others):
         raise InputError(f"The files that match {source.path} do not share one CRS.")
-    numeric = [name for name, column in job.contract.columns.items() if column.type in ("integer", "number")]
+    numeric = [name for name, column in job.contract.columns.items() if type_of(column).is_quantity]
     return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone)

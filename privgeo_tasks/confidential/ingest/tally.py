@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.contract.columns import TIME_STEPS
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers.problems import (
     CLAMPED,
@@ -151,12 +151,8 @@ class Tally:
     def _misread_columns(self, contract: Contract) -> list[str]:
         rows, causes = self.kept, []
         for name, column in contract.columns.items():
-            problems, unreadable = self.columns[name], f"not of type {column.type}. Check its `type`."
-            if column.type == "category":
-                unreadable = "not listed under `values`. Add them, or remove `values` to have them found."
-            elif column.type in TIME_STEPS:
-                unreadable = "not dates. Save them as dates, such as 2021-04-03, and not as serial numbers."
-            if cause := problems.misreading(rows, unreadable):
+            problems = self.columns[name]
+            if cause := problems.misreading(rows, type_of(column).unreadable):
                 causes.append(f"columns.{name}: {cause}")
             elif problems.counts[MISSING] > MAX_BAD_SHARE * rows and not column.nullable:
                 causes.append(

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
-from privgeo_tasks.contract import Contract, clocks
-from privgeo_tasks.readers import values
+from privgeo_tasks.contract import Contract
 
 
 def reread(
@@ -23,7 +24,9 @@ def reread(
     if name is None or times is None or (contract.columns[name].timezone or "UTC") == contract.timezone:
         return typed
     column, key = contract.columns[name], stored_name(name)
-    instants_s = values.instants(times.filter(kept), contract.timezone, contract.source)
-    clock_s = clocks.to_clock(instants_s, contract.released_timezone(name))
-    numbers = clock_s // values.DAY_S if column.type == "date" else clock_s
+    kind = type_of(column)
+    assert isinstance(kind, Temporal)
+    numbers = kind.read_in_zones(
+        times.filter(kept), contract.source, contract.timezone, contract.released_timezone(name)
+    )
     return typed | {key: np.clip(numbers, *column.bounds) if column.bounds else numbers, HASHED_AS + key: typed[key]}

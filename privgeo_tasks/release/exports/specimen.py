@@ -15,9 +15,7 @@ def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
     """Write it as GeoParquet, and return its path."""
     areas = {name: Column(type="category", values=area.values) for name, area in frame.areas.items()}
     columns = {
-        name: column.model_copy(update={"values": ("a",)})
-        if column.type == "category" and not column.values
-        else column
+        name: column if column.is_ordered or column.has_domain else column.model_copy(update={"values": ("a",)})
         for name, column in (contract.columns | areas).items()
     }
     rows = max([2, *(column.category_count for column in columns.values())])
