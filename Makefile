@@ -34,7 +34,7 @@ lint: setup
 docs: setup  ## Generate the contract's reference page
 	$(BIN)/python -X utf8 -m privgeo_tasks.contract.reference > docs/contract.md
 
-bench: setup  ## Time each feature beside a baseline; BENCH names a subset
+bench: setup  ## Measure accuracy, and time each feature beside a baseline; BENCH names a subset
 	$(BIN)/python -m benchmarks $(BENCH)
 
 # CUDA's packages are left out, so that a CPU build of torch, where pip can find one, brings none of them.

@@ -1,1 +1,1 @@
-"""Each module has `run(scratch)`, which times one feature beside a baseline in the same run."""
+"""Each module's `run(scratch)` measures one feature: its speed beside a baseline, or its accuracy."""

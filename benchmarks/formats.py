@@ -23,7 +23,7 @@ from privgeo_tasks.confidential.ingest.opening import open_source
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.readers import WKB, X, Y
+from privgeo_tasks.readers.source import WKB, X, Y
 from privgeo_tasks.release import exports, geoparquet
 from privgeo_tasks.workspace.job import Job
 from tests.support import formats, town
