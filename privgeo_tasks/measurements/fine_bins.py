@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from privgeo_tasks.columns.variables import Variable
-from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.arrays import Floats, Integers, Mask
 from privgeo_tasks.measurements.axes import Bins, just_above
 
 MOST_EVEN_STEPS = 1000
@@ -16,31 +16,29 @@ HALF_HOUR_S = 1800
 
 
 def finest_bins(variable: Variable) -> Bins:
-    """Each bound and round number has a bin to itself, because that is where values heap."""
+    """A variable's finest bins. Each bound and round number has its own, since point masses lie there."""
     if not variable.is_ordered:
         return Bins.at(variable, np.arange(variable.low + 1, variable.high + 1, dtype=float))
     if variable.part == "time":
-        return _with_marks(variable, np.empty(0), np.arange(0, variable.high, HALF_HOUR_S, dtype=float))
-    return _with_marks(
-        variable, np.empty(0), np.append(_round_numbers(variable, variable.low, variable.high), variable.high)
-    )
+        return _with_marks(variable, np.arange(0, variable.high, HALF_HOUR_S, dtype=float))
+    return _with_marks(variable, np.append(_round_numbers(variable, variable.low, variable.high), variable.high))
 
 
 def zoomed(bins: Bins, crowded: Integers) -> Bins:
-    """With each crowded bin divided as the whole range was."""
+    """The bins, with each crowded one divided as the whole range was."""
     edges = bins.edges
     steps = min(MOST_EVEN_STEPS, ZOOM_STEPS // len(crowded) + 10)
     marks = [_round_numbers(bins.variable, edges[index], edges[index + 1], steps) for index in crowded]
-    return _with_marks(bins.variable, bins.cuts, np.concatenate(marks))
+    return _with_marks(bins.variable, np.concatenate(marks), bins.cuts)
 
 
-def holds_one_value(bins: Bins) -> Integers:
-    edges = bins.edges
-    return (edges[1:] <= just_above(bins.variable, edges[:-1])).astype(np.int64)
+def holds_one_value(bins: Bins) -> Mask:
+    """Which bins are too narrow to divide."""
+    return bins.edges[1:] <= just_above(bins.variable, bins.edges[:-1])
 
 
 def _round_numbers(variable: Variable, low: float, high: float, most_steps: int = MOST_EVEN_STEPS) -> Floats:
-    """Worked out in decimal, so that they equal the same numbers read from text."""
+    """The round numbers in a range, worked out in decimal so that they equal the same numbers read from text."""
     finest = 0 if variable.is_whole else -320
     exponent = max(math.ceil(math.log10(high - low or 1) - math.log10(most_steps)), finest)
     first, last = (int(Decimal(bound).scaleb(-exponent)) for bound in (low, high))
@@ -51,6 +49,7 @@ def _round_numbers(variable: Variable, low: float, high: float, most_steps: int 
     return marks[(marks >= low) & (marks <= high)]
 
 
-def _with_marks(variable: Variable, cuts: Floats, marks: Floats) -> Bins:
-    cuts = np.unique(np.concatenate([cuts, marks, just_above(variable, marks)]))
+def _with_marks(variable: Variable, marks: Floats, *other_cuts: Floats) -> Bins:
+    """Bins in which each mark has one to itself."""
+    cuts = np.unique(np.concatenate([*other_cuts, marks, just_above(variable, marks)]))
     return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])

@@ -12,20 +12,11 @@ import numpy as np
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.measurements import domains
+from privgeo_tasks.measurements import marginal_tuning as tuning
 from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.measurements.fine_bins import finest_bins
 from privgeo_tasks.measurements.portions import FEW_BINS, marginal_portions
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
-
-NULLS = 0.05  # of a variable's portion, and on top of it, to count its nulls and zeros
-SEARCH = 0.3  # of the portion of a variable whose values must first be found
-SPARSE = 0.5  # the share of rare values under which a variable is sparse
-SURE_SIGMAS = 3  # so that noise alone seldom starts a search
-LEAST_SIGMAS = 7  # of values in a nullable variable; fewer can be detected, but noise would decide what they are
-MOST_FOR_SPARSE = 0.25  # of the charge, for all sparse variables together, on top of their ordinary portions
-VAST = {"value": 1e9, "week": 1e5}  # bounds beyond these say nothing of where the values are
-LOOSE = {True: 300, False: 3000}  # by `nullable`: nor do bounds beyond this, for a sparse variable
-SLIVER = 1e-3  # of the bounds: nor do they, if most values lie this close to zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,29 +35,36 @@ def find_targets(oracle: Oracle, variables: Sequence[Variable], size: int) -> li
     """Count nulls and zeros, share out the budget, and search for the values that could be missed."""
     all_bins = [finest_bins(variable) for variable in variables]
     portions = marginal_portions(all_bins, oracle.sigma, size)
-    rare_shares, in_sliver = oracle.choose("sparse variables", _first_look(oracle, variables, portions, size))
+    rare_shares, in_sliver = oracle.choose(
+        "sparse variables", _count_nulls_and_zeros(oracle, variables, portions, size)
+    )
     portions = with_more_for_sparse(portions, rare_shares)
     targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
 
     searches = {}
     for index, variable in enumerate(variables):
-        if bins := domains.magnitude_bins(variable) if in_sliver[index] else search_bins(variable, rare_shares[index]):
-            searches[index] = histogram(bins, portions[index] * SEARCH)
+        bins = domains.magnitude_bins(variable) if in_sliver[index] else search_bins(variable, rare_shares[index])
+        if bins:
+            searches[index] = histogram(bins, portions[index] * tuning.SEARCH_PART)
     for index, noisy in zip(searches, oracle.measure("column ranges", list(searches.values())), strict=True):
         targets[index] = _after_search(targets[index], noisy, rare_shares[index], in_sliver[index])
     return oracle.choose("targets", targets)
 
 
-def _first_look(oracle: Oracle, variables: Sequence[Variable], portions: Floats, size: int) -> tuple[Floats, Mask]:
+def _count_nulls_and_zeros(
+    oracle: Oracle, variables: Sequence[Variable], portions: Floats, size: int
+) -> tuple[Floats, Mask]:
     """Each variable's share of rare values (1 unless it is sparse), and whether most lie in a sliver of its bounds."""
     asked = {}
     for index, variable in enumerate(variables):
         if may_be_sparse(variable) or _sliver(variable):
             sides = [-_sliver(variable), _sliver(variable)] if _sliver(variable) else []
-            asked[index] = histogram(_cut_at(variable, [*sign_bins(variable).cuts, *sides]), portions[index] * NULLS)
+            asked[index] = histogram(
+                _cut_at(variable, [*sign_bins(variable).cuts, *sides]), portions[index] * tuning.NULLS_PART
+            )
     rare_shares, in_sliver = np.ones(len(variables)), np.zeros(len(variables), np.bool_)
     for index, noisy in zip(asked, oracle.measure("nulls and zeros", list(asked.values())), strict=True):
-        bins, sums, least = noisy.query.table[-1], noisy.noisy_sums, SURE_SIGMAS * noisy.sigma
+        bins, sums, least = noisy.bins, noisy.noisy_sums, tuning.SURE_SIGMAS * noisy.sigma
         rare = rare_count(bins, sums)
         if sums.sum() - rare > max(rare, least):
             rare_shares[index] = max(rare, noisy.sigma) / size
@@ -76,10 +74,12 @@ def _first_look(oracle: Oracle, variables: Sequence[Variable], portions: Floats,
 
 
 def histogram(bins: Bins, portion: float) -> Query:
+    """The query for one count in each bin."""
     return Query((bins,), (Contrast.of_groups(np.arange(bins.size)),), float(portion))
 
 
 def may_be_sparse(variable: Variable) -> bool:
+    """Whether a variable can be null, or zero in a wide range."""
     return variable.nullable or _has_wide_zero(variable)
 
 
@@ -95,8 +95,8 @@ def rare_count(bins: Bins, counts: Floats) -> float:
 
 def with_more_for_sparse(portions: Floats, rare_shares: Floats) -> Floats:
     """The portions, raised for sparse variables, in which the same noise is a larger error."""
-    extra = np.where(rare_shares < SPARSE, portions * (rare_shares ** (-2 / 3) - 1), 0)
-    raised: Floats = portions + extra / max(1, extra.sum() / MOST_FOR_SPARSE)
+    extra = np.where(rare_shares < tuning.SPARSE_SHARE, portions * (rare_shares ** (-2 / 3) - 1), 0)
+    raised: Floats = portions + extra / max(1, extra.sum() / tuning.MOST_FOR_SPARSE)
     return raised
 
 
@@ -105,19 +105,23 @@ def needs_range(variable: Variable, rare_share: float) -> bool:
     reach = max(-variable.low, variable.high)
     if not variable.is_ordered or variable.high - variable.low < reach / 2:  # magnitudes would tell nothing
         return False
-    return reach > (LOOSE[variable.nullable] if rare_share < SPARSE else VAST.get(variable.part, math.inf))
+    return reach > (
+        tuning.LOOSE_BOUNDS[variable.nullable]
+        if rare_share < tuning.SPARSE_SHARE
+        else tuning.VAST_BOUNDS.get(variable.part, math.inf)
+    )
 
 
 def search_bins(variable: Variable, rare_share: float) -> Bins | None:
     """The bins in which to search for a variable's values, or None if they cannot be missed."""
     if needs_range(variable, rare_share):
         return domains.magnitude_bins(variable)
-    return sign_bins(variable) if rare_share < SPARSE else None
+    return sign_bins(variable) if rare_share < tuning.SPARSE_SHARE else None
 
 
 def is_too_faint(variable: Variable, found_count: float, sigma: float) -> bool:
     """Whether a search found so few values that the variable is better released as nulls."""
-    return variable.nullable and bool(found_count < LEAST_SIGMAS * sigma)
+    return variable.nullable and bool(found_count < tuning.LEAST_VALUE_SIGMAS * sigma)
 
 
 def _cut_at(variable: Variable, cuts: Sequence[float]) -> Bins:
@@ -126,7 +130,7 @@ def _cut_at(variable: Variable, cuts: Sequence[float]) -> Bins:
 
 def _sliver(variable: Variable) -> float:
     """The magnitude under which values would be lost in the variable's bounds, or 0 if it allows none so small."""
-    sliver = SLIVER * max(-variable.low, variable.high)
+    sliver = tuning.SLIVER * max(-variable.low, variable.high)
     is_allowed = variable.low < sliver and variable.high > -sliver and sliver > variable.is_whole
     return sliver if variable.is_ordered and variable.part == "value" and is_allowed else 0.0
 
@@ -138,7 +142,7 @@ def _has_wide_zero(variable: Variable) -> bool:
 
 def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_sliver: bool) -> Target:
     """The target with what the search found: nothing, or the number of rare values and the range to clamp them to."""
-    bins, variable = noisy.query.table[-1], target.bins.variable
+    bins, variable = noisy.bins, target.bins.variable
     occupied, counted = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma), ~domains.is_zero(bins)
     if not in_sliver and is_too_faint(variable, noisy.noisy_sums[:-1][occupied].sum(), noisy.sigma):
         return replace(target, is_null=True)
@@ -150,7 +154,7 @@ def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_slive
         counted &= occupied
     elif in_sliver and (occupied & counted).any():  # the bounds stay, since a thin tail may reach them
         target = replace(target, bins=_cut_at(variable, [*narrowed.cuts, *target.bins.cuts]))
-    if rare_share < SPARSE and counted.any():
+    if rare_share < tuning.SPARSE_SHARE and counted.any():
         count, sigma = max(float(noisy.noisy_sums[:-1][counted].sum()), 1), noisy.sigma * math.sqrt(counted.sum())
         target = replace(target, sparse_count=count, sparse_sigma=sigma, skips_zero=bool(domains.is_zero(bins).any()))
-    return replace(target, portion=target.portion * (1 - SEARCH))
+    return replace(target, portion=target.portion * (1 - tuning.SEARCH_PART))

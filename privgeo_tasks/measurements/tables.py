@@ -29,12 +29,16 @@ class Contrast:
 
     @classmethod
     def of_groups(cls, group_of_cell: Integers) -> "Contrast":
+        """The contrast that adds up the cells of each group."""
         cells = len(group_of_cell)
         return cls(csr_array((np.ones(cells, np.int64), group_of_cell, np.arange(cells + 1))))
 
     @classmethod
     def along(cls, directions: Floats | csr_array) -> "Contrast":
-        """Each cell's weights point in the given direction. All are equally long, as the longest sets the noise."""
+        """The contrast whose weights for each cell point in the given direction.
+
+        All are made equally long, as the longest sets the noise.
+        """
         weights = csr_array(directions, dtype=float, copy=True)
         lengths = np.repeat(np.sqrt((weights * weights).sum(axis=1)), np.diff(weights.indptr))
         weights.data = np.rint(weights.data / lengths * WEIGHT_STEPS).astype(np.int64)
@@ -52,6 +56,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Query:
+    """Asks for weighted sums over a table of counts."""
+
     table: Table
     contrasts: tuple[Contrast, ...]  # one for each axis
     portion: float  # of the charge
@@ -59,9 +65,21 @@ class Query:
 
 @dataclass(frozen=True)
 class NoisyTable:
+    """The noisy answer to a query."""
+
     query: Query
     noisy_sums: Floats  # by the contrasts' `unit_weights`
     sigma: float
+
+    @property
+    def bins(self) -> Bins:
+        """The table's last axis, which is a histogram's only one."""
+        return self.query.table[-1]
+
+    @property
+    def edges(self) -> Floats:
+        """The edges of a histogram's spans, each of which is a run of bins."""
+        return self.bins.edges[np.flatnonzero(np.diff(self.query.contrasts[0].weights.indices, prepend=-1))]
 
 
 @dataclass(frozen=True)
@@ -74,19 +92,20 @@ class Comparison:
 
 
 class Oracle(Protocol):
-    """Answers with noise, from one Gaussian charge."""
+    """Answers queries about the records with noise, from one Gaussian charge."""
 
     @property
     def sigma(self) -> float:
-        """Of a query that took the whole charge. One that takes a portion has this over the portion's square root."""
+        """The noise of a query that took the whole charge. For a portion, divide by its square root."""
 
     @property
     def portion_left(self) -> float: ...
 
     def choose(self, name: str, proposed: Choice) -> Choice:
-        """What the label first proposed under this name: for whatever queries are built from, or read with."""
+        """Return what the label first proposed under this name, so that a retry asks the same queries."""
 
     def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]:
         """Answers the queries that the label first asked under this name. Each answer holds its own."""
 
-    def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats: ...
+    def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats:
+        """Answers each comparison with its noisy distance."""

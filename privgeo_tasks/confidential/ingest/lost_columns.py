@@ -19,6 +19,7 @@ from privgeo_tasks.confidential.mechanisms.domains import CHARGE, declare, value
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements import domains, search
+from privgeo_tasks.measurements import marginal_tuning as tuning
 from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.measurements.fine_bins import finest_bins
 from privgeo_tasks.measurements.portions import marginal_portions, whole_sigma
@@ -91,10 +92,11 @@ def _marginal_losses(
     least_sigma = whole_sigma(contract, charges["attributes"])
     portions = marginal_portions([*map(finest_bins, variables)], least_sigma, sum(rows))
     # The mechanism shares out its budget by noisy counts, which may be too high.
-    doubted = np.minimum(rare_shares + least_sigma / np.sqrt(portions * search.NULLS) / sum(rows), search.SPARSE * 0.99)
-    portions = search.with_more_for_sparse(portions, np.where(rare_shares < search.SPARSE, doubted, 1))
+    share_sigmas = least_sigma / np.sqrt(portions * tuning.NULLS_PART) / sum(rows)
+    doubted = np.minimum(rare_shares + share_sigmas, tuning.SPARSE_SHARE * 0.99)
+    portions = search.with_more_for_sparse(portions, np.where(rare_shares < tuning.SPARSE_SHARE, doubted, 1))
     for index, bins in searched.items():
-        name, sigma = bins.variable.column, least_sigma / math.sqrt(portions[index] * search.SEARCH)
+        name, sigma = bins.variable.column, least_sigma / math.sqrt(portions[index] * tuning.SEARCH_PART)
         seen = _Search.rehearse(snapshot, columns[name], bins, sigma)
         found_count = seen.exact_counts[:-1][seen.occupied].sum()
         if search.is_too_faint(bins.variable, found_count - SPARE_SIGMAS * sigma, sigma):
@@ -106,15 +108,11 @@ def _marginal_losses(
 def _rare_shares(snapshot: Snapshot, part: int, columns: Mapping[str, Column], variables: Sequence[Variable]) -> Floats:
     """Each variable's share of rare values, in one part. If the largest part has many, the variable is not lost."""
     shares = np.ones(len(variables))
-    records = snapshot.records(
-        part, {each.column: columns[each.column] for each in filter(search.may_be_sparse, variables)}
-    )
-    for index, variable in enumerate(variables):
-        if search.may_be_sparse(variable):
-            bins = search.sign_bins(variable)
-            shares[index] = search.rare_count(
-                bins, np.bincount(bins.cells(records), minlength=bins.size) / len(records)
-            )
+    asked = {index: variable for index, variable in enumerate(variables) if search.may_be_sparse(variable)}
+    records = snapshot.records(part, {variable.column: columns[variable.column] for variable in asked.values()})
+    for index, variable in asked.items():
+        bins = search.sign_bins(variable)
+        shares[index] = search.rare_count(bins, bins.count(records) / len(records))
     return shares
 
 
@@ -160,6 +158,7 @@ class _Search:
 
 
 def _count_part(snapshot: Snapshot, column: Column, bins: Bins, part: int) -> tuple[Integers, int]:
+    """One partition's exact count in each bin, and how many of its values equal its median."""
     records = snapshot.records(part, {bins.variable.column: column})
     values = bins.variable.read(records)
     values = values[~np.isnan(values)]

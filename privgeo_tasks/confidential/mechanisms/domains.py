@@ -28,6 +28,7 @@ ROUND_DOWN = 1 - 1e-12  # equal parts of δ must not add up to a hair over it
 
 
 def find_domains(curator: Curator) -> dict[str, domains.Found]:
+    """Find the categories or bounds of each column that declares none."""
     columns = curator.contract.columns
     asked = declare(curator.contract, curator.charges)
     ordered = {name: measurement for name, measurement in asked.items() if columns[name].is_ordered}
@@ -52,9 +53,12 @@ def declare(contract: Contract, charges: Mapping[str, Charge]) -> dict[str, Meas
 
 
 def value_threshold(sigma: float, max_records: int, delta: float) -> int:
-    """A unit that alone holds some values holds at most m of them, at most m times each. The discrete Gaussian's
-    tail from t + 1 is under the continuous one's from t (Canonne, Kamath and Steinke 2020, Proposition 25), so
-    the chance that any of them reaches the threshold is under δ. All other values exist in both neighbours."""
+    """The noisy count that a category needs to be published.
+
+    A unit that alone holds some values holds at most m of them, at most m times each. The discrete Gaussian's tail
+    from t + 1 is under the continuous one's from t (Canonne, Kamath and Steinke 2020, Proposition 25), so the chance
+    that any of them reaches the threshold is under δ. All other values exist in both neighbours.
+    """
     return max_records + 1 + math.ceil(-sigma * NormalDist().inv_cdf(delta / max_records))
 
 
@@ -76,6 +80,7 @@ def _find_values(curator: Curator, name: str, measurement: Measurement) -> list[
 
 
 def _find_bounds(curator: Curator, asked: Mapping[str, Measurement]) -> dict[str, domains.Found]:
+    """Find each column's bounds from a noisy histogram of its magnitudes."""
     columns, found = {name: curator.contract.columns[name] for name in asked}, {}
     all_bins = [domains.unbounded_bins(name, column) for name, column in columns.items()]
     exact_counts = curator.total(partial(_count_bins, all_bins), columns)

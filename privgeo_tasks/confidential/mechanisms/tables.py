@@ -25,7 +25,7 @@ ROUND_REACH = 1 << 30  # so large that whole multipliers give each query its por
 
 
 class TableOracle:
-    """Keeps each exact table that it has counted, so that later rounds need no further pass over the records."""
+    """The `Oracle` that reads the records. It keeps each exact table, so that later rounds need no further pass."""
 
     def __init__(self, curator: Curator, columns: Mapping[str, Column]) -> None:
         self._curator, self._columns = curator, columns
@@ -38,8 +38,11 @@ class TableOracle:
         return self._curator.choose(name, proposed)
 
     def measure(self, name: str, queries: Sequence[Query]) -> list[NoisyTable]:
-        """A record lies in one cell of each table, so it moves a query's sums by the outer product of one row of
-        each contrast, whose length is at most the product of their reaches. Queries add in squares."""
+        """Answer the queries in one round.
+
+        A record lies in one cell of each table, so it moves a query's sums by the outer product of one row of each
+        contrast, whose length is at most the product of their reaches. Queries add in squares.
+        """
         queries = self.choose(name, list(queries))
         if not queries:
             return []
@@ -49,14 +52,8 @@ class TableOracle:
         multipliers = np.ceil(ROUND_REACH * np.sqrt(portions / portions.sum()) / reaches).astype(np.int64)
         exact_sums = [_sums(self._exact_counts[query.table], query.contrasts) for query in queries]
         gains = multipliers * reaches
-        noisy, sigma = self._answer(
-            name,
-            np.concatenate(
-                [sums.ravel() * multiplier for sums, multiplier in zip(exact_sums, multipliers, strict=True)]
-            ),
-            math.fsum(portions),
-            record_reach=math.hypot(*gains),
-        )
+        scaled = [sums.ravel() * multiplier for sums, multiplier in zip(exact_sums, multipliers, strict=True)]
+        noisy, sigma = self._answer(name, np.concatenate(scaled), math.fsum(portions), record_reach=math.hypot(*gains))
         pieces = np.split(noisy, np.cumsum([sums.size for sums in exact_sums[:-1]], dtype=int))
         return [
             NoisyTable(query, piece.reshape(sums.shape) / gain, sigma / gain)
@@ -64,16 +61,14 @@ class TableOracle:
         ]
 
     def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats:
-        """A record moves one cell of each table by 1, and so each distance by at most 1."""
+        """Answer the comparisons in one round.
+
+        A record moves one cell of each table by 1, and so each distance by at most 1.
+        """
         comparisons, portion = self.choose(name, (list(comparisons), portion))
         self._count(comparison.table for comparison in comparisons)
-        exact_distances = [
-            np.abs(_grouped(self._exact_counts[asked.table], asked) - asked.expected_counts).sum()
-            for asked in comparisons
-        ]
-        noisy, _ = self._answer(
-            name, np.array(exact_distances), _in_steps(portion), record_reach=math.sqrt(len(comparisons))
-        )
+        exact_distances = np.array([_distance(self._exact_counts[asked.table], asked) for asked in comparisons])
+        noisy, _ = self._answer(name, exact_distances, _in_steps(portion), record_reach=math.sqrt(len(comparisons)))
         return noisy.astype(float)
 
     def _answer(self, name: str, exact: Counts, portion: float, record_reach: float) -> tuple[Counts, float]:
@@ -89,7 +84,7 @@ class TableOracle:
 
 
 def _in_steps(portion: float) -> float:
-    """Rounded down to whole steps, which add up exactly."""
+    """Round a portion down to whole steps, which add up exactly."""
     return max(math.floor(portion * PORTION_STEPS + 1e-4), 1) / PORTION_STEPS
 
 
@@ -113,7 +108,8 @@ def _sums(exact_counts: Counts, contrasts: Sequence[Contrast]) -> Counts:
     return exact_counts
 
 
-def _grouped(exact_counts: Counts, comparison: Comparison) -> Counts:
+def _distance(exact_counts: Counts, comparison: Comparison) -> int:
+    """The exact L1 distance of the grouped table from the expected counts."""
     grouped = np.zeros(comparison.expected_counts.shape, np.int64)
     np.add.at(grouped, np.ix_(*comparison.groups), exact_counts)
-    return grouped
+    return int(np.abs(grouped - comparison.expected_counts).sum())

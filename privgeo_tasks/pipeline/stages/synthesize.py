@@ -27,6 +27,7 @@ SAMPLE_ROWS = 1 << 16
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    """Find undeclared domains, learn the attribute model, and draw values for every released row."""
     frame, located = checkpoints.FRAME.load(job), checkpoints.LOCATIONS.paths(job)
     curator = Curator(job, ledger, "synthesize")
     contract, areas = curator.contract, frame.areas
@@ -66,6 +67,7 @@ def _thinned(step: int, path: Path) -> partitions.Columns:
 def _draw(
     model: Model | None, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
 ) -> partitions.Columns:
+    """Draw one partition's attributes, and look up its areas."""
     rows = _geometry(partitions.read(located[index]))
     drawn = model.draw(rows, np.random.default_rng([seed, index])) if model else {}
     return drawn | {name: area.codes(rows.x_m, rows.y_m) for name, area in areas.items()}

@@ -4,29 +4,23 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array
 from threadpoolctl import threadpool_limits
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.axes import Cells
-from privgeo_tasks.synthesis.attributes.denoise import Side, denoise, softmax
-from privgeo_tasks.synthesis.attributes.levels import Levels, View
-from privgeo_tasks.synthesis.attributes.links import LinkTables, PairTable, PlaceTable
+from privgeo_tasks.synthesis.attributes import tuning
+from privgeo_tasks.synthesis.attributes.denoise import Basis, denoise, softmax
+from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
+from privgeo_tasks.synthesis.attributes.links import LinkTable, LinkTables
 from privgeo_tasks.synthesis.attributes.model import Conditional, Factor
-from privgeo_tasks.synthesis.attributes.places import Places
+from privgeo_tasks.synthesis.attributes.places import Places, Zones
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 SCALING_ROUNDS = 6
-TOTAL_ROUNDS = 60  # cheap, and slow to settle where place decides a category
-PLACE_SPREAD = 0.4  # of log odds from place to place, expected of a weak link
-LEAST_MIXING = 0.2  # the spread expected of a strong link is at most the above over this
-LEAST_PAIR_SPREAD = 0.05
-DECIDED = 0.7  # of the greatest strength that a link to place could have
-SHARPENING = 6  # the power to which odds are raised
-MISFIT_TOLERANCE = 1.5  # how much worse the sharp shares may fit
-LOCATION_ERROR = 0.1  # of the released rows in a zone
+RAKING_ROUNDS = 60  # cheap, and slow to settle where place decides a category
 LEAST_WEIGHT = 1e-12
 
 
@@ -38,6 +32,10 @@ def fit(
     sample: Records,
     rng: np.random.Generator,
 ) -> list[Conditional]:
+    """Fit a conditional distribution for each variable, in the order in which they are to be drawn.
+
+    The `given` variables are read from the geometry in `sample`.
+    """
     sites, conditionals = places.sites.cells(sample), []
     drawn = {levels: levels.axis.cells(sample) for levels in given}
     order = _drawing_order(variables, tables)
@@ -54,7 +52,7 @@ def fit(
 
 
 def _drawing_order(variables: Sequence[Levels], tables: LinkTables) -> list[Levels]:
-    """Next comes the variable most tied to place or to one already drawn, so that it needs no unmeasured link."""
+    """Order the variables greedily, by their strongest link to place or to an earlier one."""
     ties = dict.fromkeys(variables, 0.0) | {levels: table.strength for levels, table in tables.places.items()}
     order: list[Levels] = []
     while ties:
@@ -69,17 +67,20 @@ def _drawing_order(variables: Sequence[Levels], tables: LinkTables) -> list[Leve
 def _fit_one(
     levels: Levels,
     site_shares: Floats,
-    to_place: PlaceTable | None,
-    to_parents: Mapping[Levels, PairTable],
+    to_place: LinkTable[Zones] | None,
+    to_parents: Mapping[Levels, LinkTable[Projection]],
     places: Places,
     sites: Cells,
     drawn: Mapping[Levels, Cells],
 ) -> Conditional:
-    """Iterative proportional fitting. Each pair is denoised toward what the model makes of it without that pair."""
+    """Fit one variable's conditional by iterative proportional fitting.
+
+    Each pair is denoised toward what the model makes of it without that pair.
+    """
     site_weights = np.maximum(site_shares, LEAST_WEIGHT).astype(np.float32)
     if not to_parents:
         return Conditional(levels, site_weights, [], follows_place=bool(to_place))
-    rows = _Rows(site_weights.take(sites, axis=0), places.masses.sum())
+    rows = _SampleOdds(site_weights.take(sites, axis=0), places.masses.sum())
     factors: list[Factor] = []
     for parent, measured in to_parents.items():
         guess = rows.table(drawn[parent], len(parent))
@@ -87,7 +88,7 @@ def _fit_one(
         factors.append(Factor(parent, rows.scale(drawn[parent], _ratio(wanted, guess)), wanted))
     for _ in range(SCALING_ROUNDS):
         if to_place:
-            zones = to_place.zones
+            zones = to_place.rows
             wanted, found = site_shares * places.masses[:, None], rows.table(sites, places.sites.size)
             ratios = _ratio(zones.memberships.T @ wanted, zones.memberships.T @ found)
             site_weights *= rows.scale(sites, np.exp(zones.memberships @ np.log(ratios)))
@@ -97,7 +98,7 @@ def _fit_one(
     return Conditional(levels, site_weights, factors, follows_place=bool(to_place))
 
 
-class _Rows:
+class _SampleOdds:
     """Each sampled row's odds for each level."""
 
     def __init__(self, odds: Weights, size: float) -> None:
@@ -105,22 +106,25 @@ class _Rows:
         self._ones, self._starts = np.ones(odds.shape[1], np.float32), np.arange(len(odds) + 1, dtype=np.int32)
 
     def table(self, groups: Cells, count: int) -> Floats:
+        """The expected counts in the whole release, by each row's group and by level."""
         shares = csc_array((1 / (self.odds @ self._ones), groups, self._starts), shape=(count, len(groups)))
         table: Floats = (shares @ self.odds).astype(float) * self.row_weight
         return table
 
     def scale(self, groups: Cells, ratios: Floats) -> Weights:
+        """Multiply each row's odds by its group's ratios, and return those as weights."""
         weights = ratios.astype(np.float32)
         self.odds *= weights.take(groups, axis=0)
         return weights
 
 
 def _ratio(wanted: Floats, found: Floats) -> Floats:
+    """The step of proportional fitting, kept finite for empty cells."""
     return ((wanted + 1e-3) / (found + 1e-3)).clip(1e-3, 1e2)
 
 
-def _shares_by_site(places: Places, linked: tuple[Levels, PlaceTable | None]) -> Floats:
-    """It needs no variable to be drawn first, so workers run ahead with it."""
+def _shares_by_site(places: Places, linked: tuple[Levels, LinkTable[Zones] | None]) -> Floats:
+    """A variable's shares at each site. They depend on no other variable, so workers compute them ahead."""
     levels, measured = linked
     if measured is None:
         return np.tile(levels.shares, (places.sites.size, 1))
@@ -128,59 +132,65 @@ def _shares_by_site(places: Places, linked: tuple[Levels, PlaceTable | None]) ->
     return _denoised_shares(levels, measured, places)
 
 
-def _denoised_shares(levels: Levels, measured: PlaceTable, places: Places) -> Floats:
-    zones, view = measured.zones, measured.view
-    bumps, families = zones.scales
+def _denoised_shares(levels: Levels, measured: LinkTable[Zones], places: Places) -> Floats:
+    """Estimate a variable's shares at each site from its noisy link to place."""
+    zones, projection = measured.rows, measured.columns
+    kernels, families = zones.scales
     masses = np.bincount(zones.patch_of_site, places.masses)
-    patches = Side(
-        zones.patch_means @ zones.memberships @ bumps,
+    patches = Basis(
+        zones.patch_means @ zones.memberships @ kernels,
         zones.patch_means @ zones.contrast.unit_weights,
         families,
-        np.full(len(families), PLACE_SPREAD / max(1 - measured.strength / 2, LEAST_MIXING)),
+        np.full(len(families), tuning.PLACE_SPREAD / max(1 - measured.strength / 2, tuning.LEAST_MIXING)),
     )
     totals = levels.shares * masses.sum()
     guess = np.outer(masses, levels.shares)
-    found = denoise(guess, totals, patches, _side(levels, view), measured.noisy.noisy_sums, measured.noisy.sigma)
-    logits = zones.memberships @ (bumps @ found.sizes @ view.shapes.T) + found.offsets + np.log(levels.shares)
-    shares = _lifted(softmax(logits), totals, places.masses)
-    # Where place decides a category, doubt about borders shows as a haze of wrong ones. Clear it if the sums allow.
-    if not levels.variable.is_ordered and measured.strength > DECIDED * 2 * (1 - levels.shares @ levels.shares):
-        sharp = _lifted(softmax(logits * SHARPENING), totals, places.masses)
-        if _misfit(sharp, measured, places) < MISFIT_TOLERANCE * _misfit(shares, measured, places):
+    found = denoise(guess, totals, patches, _basis(levels, projection), measured.noisy_sums, measured.sigma)
+    logits = (
+        zones.memberships @ (kernels @ found.coefficients @ projection.basis.T) + found.offsets + np.log(levels.shares)
+    )
+    shares = _raked(softmax(logits), totals, places.masses)
+    # Where place decides a category, smoothing scatters wrong ones along its borders. Sharpen if the sums allow.
+    if not levels.variable.is_ordered and measured.strength > tuning.DECIDED_STRENGTH * 2 * (
+        1 - levels.shares @ levels.shares
+    ):
+        sharp = _raked(softmax(logits * tuning.SHARPENING), totals, places.masses)
+        if _misfit(sharp, measured, places) < tuning.MISFIT_TOLERANCE * _misfit(shares, measured, places):
             return sharp
     return shares
 
 
-def _lifted(shares: Floats, totals: Floats, masses: Floats) -> Floats:
-    """With each level scaled alike everywhere, so that it reaches its total."""
-    lifts = np.ones(len(totals))
-    for _ in range(TOTAL_ROUNDS):
-        lifts = (totals / (masses / (shares @ lifts) @ shares + 1e-9)).clip(1e-9, 1e9)
-    lifted: Floats = shares * lifts / (shares @ lifts)[:, None]
-    return lifted
+def _raked(shares: Floats, totals: Floats, masses: Floats) -> Floats:
+    """Rake the shares: scale each level alike in every row, until it reaches its total."""
+    factors = np.ones(len(totals))
+    for _ in range(RAKING_ROUNDS):
+        factors = (totals / (masses / (shares @ factors) @ shares + 1e-9)).clip(1e-9, 1e9)
+    raked: Floats = shares * factors / (shares @ factors)[:, None]
+    return raked
 
 
-def _misfit(shares: Floats, measured: PlaceTable, places: Places) -> float:
-    """With an allowance for the error in where the released rows are, which no shares can mend."""
-    counts, noisy_sums = shares * places.masses[:, None], measured.noisy.noisy_sums
-    sums = measured.zones.contrast.unit_weights.T @ counts @ measured.view.contrast.unit_weights
-    return float(((noisy_sums - sums) ** 2 + (LOCATION_ERROR * sums) ** 2).sum())
+def _misfit(shares: Floats, measured: LinkTable[Zones], places: Places) -> float:
+    """The squared error of the sums that these shares imply, plus an allowance for misplaced rows."""
+    counts = shares * places.masses[:, None]
+    sums = measured.rows.contrast.unit_weights.T @ counts @ measured.columns.contrast.unit_weights
+    return float(((measured.noisy_sums - sums) ** 2 + (tuning.LOCATION_ERROR * sums) ** 2).sum())
 
 
-def _pair_counts(measured: PairTable, parent: Levels, levels: Levels, guess: Floats) -> Floats:
+def _pair_counts(measured: LinkTable[Projection], parent: Levels, levels: Levels, guess: Floats) -> Floats:
+    """Estimate a pair's table from its noisy sums, with the variable's known totals."""
     # The guess may be off by all of the true link, or by all of the link that it has itself.
     guessed_strength = np.abs(guess / guess.sum() - np.outer(parent.shares, levels.shares)).sum()
-    spread = max(measured.strength, guessed_strength, LEAST_PAIR_SPREAD)
-    rows, columns = _side(parent, measured.views[0], spread), _side(levels, measured.views[1])
+    spread = max(measured.strength, guessed_strength, tuning.LEAST_PAIR_SPREAD)
+    rows, columns = _basis(parent, measured.rows, spread), _basis(levels, measured.columns)
     totals, masses = levels.shares * guess.sum(), guess.sum(axis=1)
     counts = denoise(guess, totals, rows, columns, measured.noisy_sums, measured.sigma).counts
-    lifted: Floats = _lifted(counts + LEAST_WEIGHT, totals, masses) * masses[:, None]
-    return lifted
+    raked: Floats = _raked(counts + LEAST_WEIGHT, totals, masses) * masses[:, None]
+    return raked
 
 
-def _side(levels: Levels, view: View, spread: float = 1.0) -> Side:
-    count = view.shapes.shape[1]
-    weights: csr_array = view.contrast.unit_weights
+def _basis(levels: Levels, projection: Projection, spread: float = 1.0) -> Basis:
+    """A variable's basis with its prior: faster cosines are expected to be smaller, and categories alike."""
+    count, weights = projection.basis.shape[1], projection.contrast.unit_weights
     if levels.variable.is_ordered:
-        return Side(view.shapes, weights, [1] * count, spread / np.arange(1, count + 1))
-    return Side(view.shapes, weights, [count], np.array([spread]))
+        return Basis(projection.basis, weights, [1] * count, spread / np.arange(1, count + 1))
+    return Basis(projection.basis, weights, [count], np.array([spread]))

@@ -29,7 +29,10 @@ def learn(
     size: int,
     rng: np.random.Generator,
 ) -> Model:
-    """`columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows."""
+    """Measure the marginals, probe and measure the links, and fit the model to them.
+
+    `columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows.
+    """
     variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     drawn = [Levels.of(marginal, most_categories) for marginal in measure_marginals(oracle, variables, size)]

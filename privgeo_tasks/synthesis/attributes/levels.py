@@ -10,38 +10,35 @@ from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Bins, Cells
 from privgeo_tasks.measurements.tables import Contrast
-from privgeo_tasks.synthesis.attributes import grids
+from privgeo_tasks.synthesis.attributes import grids, tuning
 from privgeo_tasks.synthesis.attributes.marginals import Marginal
 
-ORDERED_LEVELS = 20
-LEAST_SIGMAS = 1.5  # a level must stand this far out of its noise
-WAVE_DECAY = 0.82  # each further wave holds less signal, so it gets less weight
-LOGIT_RANGE = 8  # spans the ranks from 2% to 98%
-FEW_CATEGORIES = 24
-COARSE_LEVELS = 4
 GUIDE_STEPS = 1 << 15
 
 
 @dataclass(frozen=True)
-class View:
-    """The shapes in which a variable's distribution may vary, and for each the sum that measures it."""
+class Projection:
+    """The basis in which a variable's distribution may vary, and the sum that measures each function of it."""
 
-    shapes: Floats | csr_array  # levels × shapes
+    basis: Floats | csr_array  # levels × basis functions
     contrast: Contrast
 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
+    """A variable's bins, grouped into the few levels on which its links are modelled."""
+
     marginal: Marginal
     level_of_bin: Integers
     has_missing_level: bool  # it is the last
-    _views: dict[int, View] = field(default_factory=dict, init=False)
+    _projections: dict[int, Projection] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, marginal: Marginal, most_categories: int) -> "Levels":
-        present, least = marginal.shares[:-1], LEAST_SIGMAS * marginal.sigma
+        """Group ordered bins into runs by mass, or give each common category a level."""
+        present, least = marginal.shares[:-1], tuning.LEAST_LEVEL_SIGMAS * marginal.sigma
         if marginal.bins.variable.is_ordered:
-            levels = grids.runs_by_mass(present, ORDERED_LEVELS, least)
+            levels = grids.runs_by_mass(present, tuning.ORDERED_LEVELS, least)
         else:
             # Rare categories share the last level.
             ranks = np.argsort(np.argsort(-present, kind="stable"))
@@ -66,51 +63,52 @@ class Levels:
 
     @cached_property
     def coarse_groups(self) -> Integers:
+        """The group of each level, in the smaller table on which a link's strength is probed."""
         if not self.variable.is_ordered:
             return np.arange(len(self))
-        groups = grids.runs_by_mass(self.shares[: len(self) - self.has_missing_level], COARSE_LEVELS)
+        groups = grids.runs_by_mass(self.shares[: len(self) - self.has_missing_level], tuning.COARSE_LEVELS)
         return np.append(groups, groups[-1] + 1) if self.has_missing_level else groups
 
-    def view(self, waves: int) -> View:
-        if waves not in self._views:
-            self._views[waves] = self._view(waves)
-        return self._views[waves]
+    def projection(self, cosines: int) -> Projection:
+        """The projection on up to so many cosines, for an ordered variable, or else on single categories."""
+        if cosines not in self._projections:
+            self._projections[cosines] = self._projection(cosines)
+        return self._projections[cosines]
 
-    def _view(self, waves: int) -> View:
-        """An ordered variable is seen through slow waves over its ranks; categories are seen one by one."""
+    def _projection(self, cosines: int) -> Projection:
         if not self.variable.is_ordered:
-            if len(self) > FEW_CATEGORIES:
-                return View(eye_array(len(self), format="csr"), Contrast.of_groups(np.arange(len(self))))
+            if len(self) > tuning.FEW_CATEGORIES:
+                return Projection(eye_array(len(self), format="csr"), Contrast.of_groups(np.arange(len(self))))
             # Totals are known already. Leaving them out sets common categories further apart.
-            return View(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares))
-        shapes = self._waves(waves)
-        return View(shapes, Contrast.along(shapes * WAVE_DECAY ** np.arange(shapes.shape[1])))
+            return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares))
+        basis = self._cosine_basis(cosines)
+        return Projection(basis, Contrast.along(basis * tuning.COSINE_DECAY ** np.arange(basis.shape[1])))
 
-    def _waves(self, count: int) -> Floats:
-        """Orthonormal cosines over the ranks. Stretched tails let a link grow on into them, as Gaussian ones do."""
+    def _cosine_basis(self, count: int) -> Floats:
+        """Orthonormal cosines over the ranks' logits, which let a link grow into the tails as a Gaussian one does."""
         present = np.arange(len(self)) < len(self) - self.has_missing_level
         ranks = ((np.cumsum(self.shares) - self.shares / 2) / self.shares[present].sum()).clip(1e-3, 1 - 1e-3)
-        ranks = (0.5 + np.log(ranks / (1 - ranks)) / LOGIT_RANGE).clip(0, 1)
+        ranks = (0.5 + np.log(ranks / (1 - ranks)) / tuning.LOGIT_RANGE).clip(0, 1)
         raw = np.cos(np.pi * np.outer(ranks, np.arange(min(count + 1, present.sum())))) * present[:, None]
         if self.has_missing_level:
             raw = np.column_stack([np.ones(len(self)), raw])
         root = np.sqrt(self.shares)[:, None]
-        waves: Floats = np.linalg.qr(raw * root)[0] / root
-        return waves[:, 1:]
+        basis: Floats = np.linalg.qr(raw * root)[0] / root
+        return basis[:, 1:]
 
     def values(self, levels: Cells, draws: Floats) -> Floats:
         """A value within each row's level. Where nulls are not allowed, a missing one is drawn from all the others."""
         starts, widths = np.cumsum(self.shares) - self.shares, self.shares.copy()
         if self.has_missing_level and not self.variable.nullable:
             starts[-1], widths[-1] = 0, starts[-1]
-        return self._quantiles(starts.take(levels) + widths.take(levels) * draws)
+        return self._inverse_cdf(starts.take(levels) + widths.take(levels) * draws)
 
     @cached_property
-    def _quantiles(self) -> "_Quantiles":
-        return _Quantiles(self.marginal, np.argsort(self.level_of_bin, kind="stable"))
+    def _inverse_cdf(self) -> "_InverseCdf":
+        return _InverseCdf(self.marginal, np.argsort(self.level_of_bin, kind="stable"))
 
 
-class _Quantiles:
+class _InverseCdf:
     """The inverse of a marginal's distribution, with its bins in the given order and values even within each."""
 
     def __init__(self, marginal: Marginal, order: Integers) -> None:

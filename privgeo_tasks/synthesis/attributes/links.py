@@ -3,38 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from privgeo_tasks.common.arrays import Floats
-from privgeo_tasks.measurements.tables import NoisyTable, Oracle, Query
-from privgeo_tasks.synthesis.attributes.levels import Levels, View
+from privgeo_tasks.measurements.tables import Oracle, Query
+from privgeo_tasks.synthesis.attributes import tuning
+from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
 from privgeo_tasks.synthesis.attributes.places import Places, Zones
 from privgeo_tasks.synthesis.attributes.probing import Link
 
-PAIRS_PER_VARIABLE = 4
-PLACE_IMPORTANCE = 0.25  # of all links to place, against all pairs
-REQUIRED_IMPORTANCE = 8  # against another pair
-LEAST_SIGNAL = 6  # a link is dropped if its records out of place are fewer than this many σ
-# A link's signal is its records out of place, in σ. The detail that stands out of the noise grows as a power of it.
-ZONES = (5.5, 0.5)  # factor and power
-PLACE_WAVES = (0.85, 0.25)
-PAIR_WAVES = (1.6, 0.27)
-LEAST_WAVES, MOST_PLACE_WAVES, MOST_PAIR_WAVES = 2, 8, 15
-BALANCING_ROUNDS = 6
+Rows = TypeVar("Rows", Zones, Projection)
 
 
 @dataclass(frozen=True)
-class PlaceTable:
-    zones: Zones
-    view: View
-    noisy: NoisyTable
-    strength: float
+class LinkTable(Generic[Rows]):
+    """The noisy sums of one link. Its rows are zones, or another variable."""
 
-
-@dataclass(frozen=True)
-class PairTable:
-    views: tuple[View, View]
+    rows: Rows
+    columns: Projection
     noisy_sums: Floats
     sigma: float
     strength: float
@@ -42,48 +30,49 @@ class PairTable:
 
 @dataclass(frozen=True)
 class LinkTables:
-    places: dict[Levels, PlaceTable]
-    pairs: dict[tuple[Levels, Levels], PairTable]  # each both ways round
+    """All the measured links."""
+
+    places: dict[Levels, LinkTable[Zones]]
+    pairs: dict[tuple[Levels, Levels], LinkTable[Projection]]  # each both ways round
 
 
 def measure_links(oracle: Oracle, links: Sequence[Link], places: Places, size: int) -> LinkTables:
-    """Spends all that is left of the charge."""
+    """Measure the links that are worth their cost, with all that is left of the charge."""
     tables = LinkTables({}, {})
     if not links:
         return tables
     planned = oracle.choose("plan of links", _plan(links, places, size / oracle.sigma, oracle.portion_left))
     answers = oracle.measure("links", [query for *_, query in planned])
-    for (link, side, view, _), noisy in zip(planned, answers, strict=True):
-        if isinstance(side, Zones):
-            tables.places[link.second] = PlaceTable(side, view, noisy, link.strength)
+    for (link, rows, columns, _), noisy in zip(planned, answers, strict=True):
+        sums, sigma = noisy.noisy_sums, noisy.sigma
+        if isinstance(rows, Zones):
+            tables.places[link.second] = LinkTable(rows, columns, sums, sigma, link.strength)
         elif link.first:
-            sums, sigma = noisy.noisy_sums, noisy.sigma
-            tables.pairs[link.first, link.second] = PairTable((side, view), sums, sigma, link.strength)
-            tables.pairs[link.second, link.first] = PairTable((view, side), sums.T, sigma, link.strength)
+            tables.pairs[link.first, link.second] = LinkTable(rows, columns, sums, sigma, link.strength)
+            tables.pairs[link.second, link.first] = LinkTable(columns, rows, sums.T, sigma, link.strength)
     return tables
 
 
 def _plan(
     links: Sequence[Link], places: Places, precision: float, portion_left: float
-) -> list[tuple[Link, Zones | View, View, Query]]:
-    """The links to measure, each with how its two ends are seen, and its query."""
+) -> list[tuple[Link, Zones | Projection, Projection, Query]]:
+    """The links to measure, each with the projections of its rows and columns, and its query."""
     planned = []
-    for link, part in _share_out(_shortlist(links), precision * math.sqrt(portion_left)).items():
+    for link, part in _allocate(_shortlist(links), precision * math.sqrt(portion_left)).items():
         portion = part * portion_left
-        count, waves = _resolution(link, precision * math.sqrt(portion))
-        side, view = places.zones(count) if link.first is None else link.first.view(waves), link.second.view(waves)
+        count, cosines = _resolution(link, precision * math.sqrt(portion))
+        rows = places.zones(count) if link.first is None else link.first.projection(cosines)
+        columns = link.second.projection(cosines)
         table = (places.sites if link.first is None else link.first.axis, link.second.axis)
-        planned.append((link, side, view, Query(table, (side.contrast, view.contrast), portion)))
+        planned.append((link, rows, columns, Query(table, (rows.contrast, columns.contrast), portion)))
     return planned
 
 
 def _shortlist(links: Sequence[Link]) -> list[Link]:
     """Every link to place, a spanning tree of the strongest pairs, and the next strongest up to a limit."""
     pairs = sorted((link for link in links if link.first), key=lambda link: (not link.is_required, -link.strength))
-    joined: dict[Levels | None, set[Levels | None]] = {
-        end: {end} for link in pairs for end in (link.first, link.second)
-    }
-    chosen, spare = [link for link in links if link.first is None], (PAIRS_PER_VARIABLE - 1) * len(joined)
+    joined = {end: {end} for link in pairs for end in (link.first, link.second)}
+    chosen, spare = [link for link in links if link.first is None], (tuning.PAIRS_PER_VARIABLE - 1) * len(joined)
     for link in pairs:
         if link.first not in joined[link.second]:
             members = joined[link.first] | joined[link.second]
@@ -96,28 +85,31 @@ def _shortlist(links: Sequence[Link]) -> list[Link]:
     return chosen
 
 
-def _share_out(links: Sequence[Link], precision: float) -> dict[Link, float]:
-    """A table's error is about its σ times its cells, and the sum of errors is least when portions go as cells^(2/3).
+def _allocate(links: Sequence[Link], precision: float) -> dict[Link, float]:
+    """Share the budget among the links, and drop those that would be too faint.
 
-    Cells depend on the portion in turn. `precision` is the rows over the σ of a table that took everything.
+    A table's error is about its σ times its cells, and the sum of errors is least when portions go as cells^(2/3).
+    Cells depend on the portion in turn, hence the rounds. `precision` is the rows over the σ of a table that took
+    everything.
     """
     pair_count = sum(link.first is not None for link in links)
     importances = {
-        link: (REQUIRED_IMPORTANCE if link.is_required else 1) / pair_count
+        link: (tuning.REQUIRED_IMPORTANCE if link.is_required else 1) / pair_count
         if link.first
-        else PLACE_IMPORTANCE / (len(links) - pair_count)
+        else tuning.PLACE_IMPORTANCE / (len(links) - pair_count)
         for link in links
     }
     parts = dict.fromkeys(links, 1 / len(links))
-    for _ in range(BALANCING_ROUNDS):
+    for _ in range(tuning.BALANCING_ROUNDS):
         claims = {
-            link: (importances[link] * _cells(link, precision * math.sqrt(part))) ** (2 / 3)
+            link: (importances[link] * _noisy_cells(link, precision * math.sqrt(part))) ** (2 / 3)
             for link, part in parts.items()
         }
         total = sum(claims.values())
         signals = {link: link.strength * precision * math.sqrt(claim / total) for link, claim in claims.items()}
         faint = sorted(
-            (link for link in claims if signals[link] < LEAST_SIGNAL and not link.is_required), key=signals.__getitem__
+            (link for link in claims if signals[link] < tuning.LEAST_SIGNAL and not link.is_required),
+            key=signals.__getitem__,
         )
         for link in faint[: min(len(faint) // 2 + 1, len(claims) - 1)]:
             total -= claims.pop(link)
@@ -126,25 +118,25 @@ def _share_out(links: Sequence[Link], precision: float) -> dict[Link, float]:
 
 
 def _resolution(link: Link, precision: float) -> tuple[float, int]:
-    """How many zones, and how many waves of an ordered variable, stand out of the noise."""
+    """How many zones, and how many cosines of an ordered variable, stand out of the noise."""
     signal = max(link.strength * precision, 1)
-    zones, place_waves, pair_waves = (factor * signal**power for factor, power in (ZONES, PLACE_WAVES, PAIR_WAVES))
-    waves = min(pair_waves, MOST_PAIR_WAVES) if link.first else min(place_waves, MOST_PLACE_WAVES)
-    return min(zones, signal / 2) + 2, max(round(waves), LEAST_WAVES)
+    zones = min(tuning.ZONE_GROWTH[0] * signal ** tuning.ZONE_GROWTH[1], signal / 2) + 2
+    factor, power, most = tuning.PAIR_COSINES if link.first else tuning.PLACE_COSINES
+    return zones, max(round(min(factor * signal**power, most)), tuning.LEAST_COSINES)
 
 
-def _cells(link: Link, precision: float) -> float:
+def _noisy_cells(link: Link, precision: float) -> float:
     """How many of a table's sums carry noise into the release."""
-    zones, waves = _resolution(link, precision)
-    rows = _breadth(link.first, waves) if link.first else zones
+    zones, cosines = _resolution(link, precision)
+    rows = _degrees_of_freedom(link.first, cosines) if link.first else zones
     # The stronger a link, the more of its cells are empty. Their noise is removed, above all where neighbours agree.
     occupied = (1 - link.strength / 2) ** (1 if link.first else 2)
-    cells = max(rows * _breadth(link.second, waves) * occupied, rows)
+    cells = max(rows * _degrees_of_freedom(link.second, cosines) * occupied, rows)
     return min(cells, link.strength * precision / 2 + 1)
 
 
-def _breadth(levels: Levels, waves: int) -> float:
+def _degrees_of_freedom(levels: Levels, cosines: int) -> float:
+    """About how many independent sums a variable brings to a table. Rare categories count for less."""
     if levels.variable.is_ordered:
-        return min(waves, len(levels) - 1)
-    shares: Floats = levels.shares
-    return max(float(np.sqrt(shares).sum() ** 2) - 1, 0.5)
+        return min(cosines, len(levels) - 1)
+    return max(float(np.sqrt(levels.shares).sum() ** 2) - 1, 0.5)

@@ -10,26 +10,23 @@ from privgeo_tasks.columns.variables import SIZE, Variable
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements import domains, effort
 from privgeo_tasks.measurements.axes import Bins
-from privgeo_tasks.measurements.effort import HEAPS, OUTLINE, QUANTILE_ROUNDS
 from privgeo_tasks.measurements.fine_bins import holds_one_value, zoomed
+from privgeo_tasks.measurements.marginal_tuning import FINE_PART, OUTLINE_PART, QUANTILE_ROUNDS
 from privgeo_tasks.measurements.portions import is_wide
 from privgeo_tasks.measurements.search import Target, find_targets, histogram
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
-from privgeo_tasks.synthesis.attributes import grids
+from privgeo_tasks.synthesis.attributes import grids, tuning
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
 
-OUTLINE_SPANS = 36
-CROWDED = 0.025  # a bin of many values is divided if it holds this share of the records
 MOST_ZOOMS = 8  # enough to single out a float
-HEAP_SPANS = 3  # the most spans' worth of records that one bin counts for, which leaves spans for the rest
 NO_COUNT = 1e-9  # keeps every share above zero
 SIZE_BINS = 256
-SIZE_DOUBT = 0.02  # how far the release's size may be from that of the records
-MISSING_SIGMAS = {True: 2.5, False: 4.5}  # by `nullable`: fewer missing values than this are taken for noise
 
 
 @dataclass(frozen=True)
 class Marginal:
+    """One variable's estimated distribution over its finest bins."""
+
     bins: Bins
     shares: Floats  # of each bin; the last is of missing values
     sigma: float  # of the share of one measured span
@@ -38,35 +35,34 @@ class Marginal:
 
 
 def size_marginal(sizes: Floats) -> Marginal:
-    """Of the released lengths or areas, which are public."""
-    bins = Bins.at(
-        SIZE, np.unique(np.quantile(sizes, np.linspace(0, 1, SIZE_BINS, endpoint=False), method="lower"))[1:]
-    )
+    """The marginal of the released lengths or areas. They are public, so it is exact."""
+    quantiles = np.quantile(sizes, np.linspace(0, 1, SIZE_BINS, endpoint=False), method="lower")
+    bins = Bins.at(SIZE, np.unique(quantiles)[1:])
     counts = np.bincount(np.searchsorted(bins.cuts, sizes, side="right"), minlength=bins.size)
     return Marginal(bins, counts / len(sizes), 0, 0, None)
 
 
 def measure_marginals(oracle: Oracle, variables: Sequence[Variable], size: int) -> list[Marginal]:
-    """One marginal for each variable, in the same order."""
+    """Measure and estimate the marginal of each variable, in the order given."""
     targets = find_targets(oracle, variables, size)
     wide = [_WideVariable(each) for each in targets if not each.is_null and is_wide(each.bins)]
     plain = [each for each in targets if not each.is_null and not is_wide(each.bins)]
     marginals = {each: _null_marginal(each.bins) for each in targets if each.is_null}
 
     asked = [histogram(each.bins, each.portion) for each in plain]
-    asked += [*(each.outline_query() for each in wide), *(each.heaps_query() for each in wide)]
+    asked += [*(each.outline_query() for each in wide), *(each.fine_query() for each in wide)]
     answers = iter(oracle.measure("column outlines", asked))
     marginals |= {each: _plain_marginal(each, next(answers), size) for each in plain}
     for each in wide:
         each.take_spans(next(answers))
     for each in wide:
-        each.take_heaps(next(answers))
+        each.take_fine_counts(next(answers))
 
     by_variable = {each.bins.variable: each for each in wide}
     for zoom in range(1, MOST_ZOOMS + 1):
         queries = [query for each in wide if (query := each.zoom_query(size, zoom))]
         for noisy in oracle.measure(f"crowded values {zoom}", queries):
-            by_variable[noisy.query.table[-1].variable].take_heaps(noisy)
+            by_variable[noisy.bins.variable].take_fine_counts(noisy)
 
     for name, part in QUANTILE_ROUNDS.items():
         noisy_tables = oracle.measure(name, [each.quantile_query(size, oracle.sigma, part) for each in wide])
@@ -85,32 +81,38 @@ class _WideVariable:
         self.fine = self.spans = Spans.between(np.zeros(1), np.empty(0), 0)
 
     def outline_query(self) -> Query:
+        """Ask for a coarse histogram over the whole range."""
         count = self.bins.size - 1
-        return self._span_query(np.arange(count) * min(OUTLINE_SPANS, count) // count, OUTLINE)
+        return self._span_query(np.arange(count) * min(tuning.OUTLINE_SPANS, count) // count, OUTLINE_PART)
 
-    def heaps_query(self) -> Query:
-        return histogram(self.bins, self.portion * HEAPS)
+    def fine_query(self) -> Query:
+        """Ask for the finest histogram, in which point masses stand out."""
+        return histogram(self.bins, self.portion * FINE_PART)
 
     def zoom_query(self, size: int, zoom: int) -> Query | None:
-        """Each zoom costs less, so that all together take under the variable's own portion again."""
-        is_crowded = self.fine.stand_out() & (self.fine.noisy_counts > CROWDED * (self.target.sparse_count or size))
-        crowded = np.flatnonzero(is_crowded & ~holds_one_value(self.bins).astype(bool))
-        return histogram(zoomed(self.bins, crowded), self.portion * HEAPS / zoom) if len(crowded) else None
+        """Ask for finer bins inside the crowded ones, if there are any.
+
+        Each zoom costs less, so that all together take under the variable's own portion again.
+        """
+        is_crowded = self.fine.stand_out() & (
+            self.fine.noisy_counts > tuning.CROWDED_SHARE * (self.target.sparse_count or size)
+        )
+        crowded = np.flatnonzero(is_crowded & ~holds_one_value(self.bins))
+        return histogram(zoomed(self.bins, crowded), self.portion * FINE_PART / zoom) if len(crowded) else None
 
     def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:
+        """Ask for counts in spans of about equal mass, by the estimate so far."""
         counts, values = ordered_counts(self.fine, self.spans), self.target.sparse_count or size
         count = effort.span_count(whole_sigma / values / math.sqrt(self.portion * part))
-        runs = grids.runs_by_mass(np.minimum(counts, HEAP_SPANS * values / count), count)
+        runs = grids.runs_by_mass(np.minimum(counts, tuning.MOST_SPANS_PER_BIN * values / count), count)
         return self._span_query(grids.with_far_ends(runs, self.bins.edges), part)
 
     def take_spans(self, noisy: NoisyTable) -> None:
-        groups = noisy.query.contrasts[0].weights.indices
-        edges = self.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))]
-        self.spans += Spans.between(edges, noisy.noisy_sums[:-1], noisy.sigma)
+        self.spans += Spans.between(noisy.edges, noisy.noisy_sums[:-1], noisy.sigma)
 
-    def take_heaps(self, noisy: NoisyTable) -> None:
-        """A bin that is measured again averages its answers. One that has been divided lives on as a span."""
-        self.bins, old = noisy.query.table[-1], self.fine
+    def take_fine_counts(self, noisy: NoisyTable) -> None:
+        """Take in a fine histogram. A bin measured again averages its answers, and a divided one becomes a span."""
+        self.bins, old = noisy.bins, self.fine
         new = Spans.between(self.bins.edges, noisy.noisy_sums[:-1], noisy.sigma)
         positions = np.searchsorted(new.lows, old.lows)
         undivided = new.highs[positions] == old.highs
@@ -127,15 +129,17 @@ class _WideVariable:
 
 
 def _null_marginal(bins: Bins) -> Marginal:
+    """The marginal of a variable that is always missing."""
     counts = np.append(np.full(bins.size - 1, NO_COUNT**2), 1)
     return Marginal(bins, counts / counts.sum(), 1, 0, None)
 
 
 def _plain_marginal(target: Target, noisy: NoisyTable, size: int) -> Marginal:
+    """Estimate a marginal from its one histogram."""
     # The noise of thousands of counts adds up to more than the doubt in their total.
-    shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (SIZE_DOUBT * size / noisy.sigma) ** 2)
+    shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (tuning.SIZE_DOUBT * size / noisy.sigma) ** 2)
     counts = category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma)
-    return _marginal(target, noisy.query.table[-1], counts, noisy, size)
+    return _marginal(target, noisy.bins, counts, noisy, size)
 
 
 def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: NoisyTable) -> Floats:
@@ -148,10 +152,11 @@ def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: Noisy
 
 
 def _marginal(target: Target, bins: Bins, counts: Floats, last: NoisyTable, size: int) -> Marginal:
+    """Make a marginal from estimated counts, with the missing values that the `last` measurement shows."""
     counts, missing = counts + NO_COUNT, last.noisy_sums[-1]
     if target.sparse_count:
         counts = _with_searched_total(target, bins, counts, last)
-    counts = np.append(counts, missing * (missing > MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
+    counts = np.append(counts, missing * (missing > tuning.MISSING_SIGMAS[bins.variable.nullable] * last.sigma))
     shares, sigma = counts / counts.sum(), last.sigma / size
     expected = effort.expected_distance(bins.variable.is_ordered, shares @ last.query.contrasts[0].weights, sigma)
     return Marginal(bins, shares, sigma, expected, last)

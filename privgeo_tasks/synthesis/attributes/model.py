@@ -20,6 +20,8 @@ POLISH_ROWS = 1 << 15
 
 @dataclass(frozen=True)
 class Factor:
+    """What one earlier variable contributes to a conditional distribution."""
+
     parent: Levels
     weights: Weights  # the parent's levels × the variable's
     fitted_counts: Floats  # the same table, as the whole release should have it
@@ -27,7 +29,10 @@ class Factor:
 
 @dataclass(frozen=True)
 class Conditional:
-    """A row's odds for each level are its site's weights times those of its parents' levels."""
+    """One variable's distribution, given place and earlier variables.
+
+    A row's odds for each level are its site's weights times those of its parents' levels.
+    """
 
     levels: Levels
     site_weights: Weights
@@ -35,7 +40,7 @@ class Conditional:
     follows_place: bool
 
     def draw(self, sites: Cells, drawn: Mapping[Levels, Cells], rng: np.random.Generator, is_whole: bool) -> Cells:
-        """`is_whole` says that these are all the rows of the release, whose tables are then known."""
+        """Draw each row's level. If the rows are the whole release (`is_whole`), match its fitted tables too."""
         parents, no_parent = [drawn[factor.parent] for factor in self.factors], np.zeros(len(sites), np.int32)
         draws = rounding.even_draws(parents[0] if parents else no_parent, rng)
         levels, step = np.empty(len(sites), np.int32), CHUNK_CELLS // len(self.levels)
@@ -58,6 +63,8 @@ class Conditional:
 
 @dataclass(frozen=True)
 class Model:
+    """A Bayesian network over the variables, with place as a parent."""
+
     columns: Mapping[str, Column]
     sites: Sites
     given: Sequence[Levels]  # read from the released geometry
@@ -65,6 +72,7 @@ class Model:
     size: int
 
     def draw(self, rows: Records, rng: np.random.Generator) -> dict[str, Floats]:
+        """Draw every column's values for the given geometry, in the units of `Records`."""
         sites, drawn = self.sites.cells(rows), {levels: levels.axis.cells(rows) for levels in self.given}
         parts: dict[str, dict[Part, Floats]] = {name: {} for name in self.columns}
         is_whole = len(rows) == self.size  # a release of many partitions is too large for chance to show

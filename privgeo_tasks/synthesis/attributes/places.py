@@ -11,15 +11,11 @@ from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.axes import Sites
 from privgeo_tasks.measurements.tables import Contrast
+from privgeo_tasks.synthesis.attributes import tuning
 
-SITE_ROWS = 8
 MOST_SITES = 1 << 13
-ZONE_ROWS = 32  # of the sample, at the least
 MOST_ZONES = 1 << 11
-PATCHES_PER_ZONE = 4
 LLOYD_STEPS = 4
-OVERLAP = 5  # how many zones a site belongs to
-COARSENING = 6  # from one scale to the next
 DISTANCES_AT_ONCE = 1 << 18
 
 
@@ -38,12 +34,12 @@ class Zones:
 
     @cached_property
     def scales(self) -> tuple[csr_array, list[int]]:
-        """Bumps of several widths, as zones × bumps, and how many there are of each width."""
-        bumps, count = [eye_array(len(self.centres), format="csr")], len(self.centres) // COARSENING
+        """Smooth kernels of several widths, as zones × kernels, and how many there are of each width."""
+        kernels, count = [eye_array(len(self.centres), format="csr")], len(self.centres) // tuning.COARSENING
         while count > 2:
-            bumps.append(_memberships(self.centres, _cluster(self.centres, np.ones(len(self.centres)), count)))
-            count //= COARSENING
-        return hstack(bumps, format="csr"), [each.shape[1] for each in bumps]
+            kernels.append(_memberships(self.centres, _k_means(self.centres, np.ones(len(self.centres)), count)))
+            count //= tuning.COARSENING
+        return hstack(kernels, format="csr"), [each.shape[1] for each in kernels]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +49,17 @@ class Places:
     sites: Sites
     masses: Floats  # the released rows at each site
     centres: Floats
-    claims: Floats  # of each site on zones
+    zone_weights: Floats  # each site's weight when zones are laid out
     most_zones: int
     _zones: dict[int, Zones] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, sample: Records, size: int) -> "Places":
-        """`sample` stands for `size` released rows."""
+        """Cut the Hilbert curve into sites of about equal mass. `sample` stands for `size` released rows."""
         curve = HilbertCurve.over((sample.x_m.min(), sample.y_m.min(), sample.x_m.max() + 1, sample.y_m.max() + 1))
         keys = np.sort(curve.keys(sample.x_m, sample.y_m))
         distinct = np.flatnonzero(np.diff(keys)) + 1
-        count = min(len(keys) // SITE_ROWS + 1, MOST_SITES)
+        count = min(len(keys) // tuning.SITE_ROWS + 1, MOST_SITES)
         starts = distinct[np.diff(distinct * count // len(keys), prepend=0) > 0]
         sites = Sites(curve, (keys[starts - 1] + keys[starts] + 1) // 2)
         site_of_row = sites.cells(sample)
@@ -73,32 +69,33 @@ class Places:
         centres = np.column_stack([np.bincount(site_of_row, offset) / rows for offset in offsets_m]) / curve.side_m
         # Sparse country gets more zones than its share of the rows, or a few would span all of it.
         stretches = np.diff(sites.cuts, prepend=keys[0], append=keys[-1] + 1)
-        claims = rows * (stretches / rows) ** 0.25
-        return cls(sites, masses, centres, claims, min(sites.size, len(sample) // ZONE_ROWS, MOST_ZONES))
+        zone_weights = rows * (stretches / rows) ** 0.25
+        return cls(sites, masses, centres, zone_weights, min(sites.size, len(sample) // tuning.ZONE_ROWS, MOST_ZONES))
 
     def runs(self, count: int) -> Integers:
         """The run of each site, for about `count` runs along the curve."""
-        return _runs(self.claims, count)
+        return _runs(self.zone_weights, count)
 
     def zones(self, wanted: float) -> Zones:
-        """Counts are rounded to a ladder, so that variables can share the work."""
+        """About `wanted` zones. The number is rounded to a power of √2, so that variables share the work."""
         count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.most_zones))
         if count not in self._zones:
-            patches = self.runs(count * PATCHES_PER_ZONE)
+            patches = self.runs(count * tuning.PATCHES_PER_ZONE)
             weights = self.masses / np.bincount(patches, self.masses)[patches]
             means = csr_array((weights, (patches, np.arange(len(patches)))))
-            centres = _cluster(means @ self.centres, np.bincount(patches, self.masses).astype(float), count)
+            centres = _k_means(means @ self.centres, np.bincount(patches, self.masses).astype(float), count)
             self._zones[count] = Zones(centres, _memberships(self.centres, centres), means, patches)
         return self._zones[count]
 
 
-def _runs(claims: Floats, count: int) -> Integers:
-    steps = ((np.cumsum(claims) - claims / 2) * (count / claims.sum())).astype(np.int64)
+def _runs(zone_weights: Floats, count: int) -> Integers:
+    """The run of each item, for about `count` runs of equal weight."""
+    steps = ((np.cumsum(zone_weights) - zone_weights / 2) * (count / zone_weights.sum())).astype(np.int64)
     return np.cumsum(np.diff(steps, prepend=steps[0]) > 0)
 
 
-def _cluster(points: Floats, masses: Floats, count: int) -> Floats:
-    """K-means, from equal runs of the points, which lie along the curve."""
+def _k_means(points: Floats, masses: Floats, count: int) -> Floats:
+    """Weighted k-means centres, started from equal runs of the points, which lie along the curve."""
 
     def centres(groups: Integers) -> Floats:
         totals = np.bincount(groups, masses)
@@ -112,8 +109,11 @@ def _cluster(points: Floats, masses: Floats, count: int) -> Floats:
 
 
 def _memberships(points: Floats, centres: Floats) -> csr_array:
-    """Weights that fall to zero at the first centre left out, so that they vary without jumps (Franke and Little)."""
-    count = min(OVERLAP, len(centres))
+    """Each point's weights on its nearest centres, as points × centres (Franke and Little).
+
+    They fall to zero at the first centre left out, so that they vary without jumps.
+    """
+    count = min(tuning.ZONES_PER_SITE, len(centres))
     nearest, distances = _nearest(points, centres, count + 1)
     reach = distances[:, -1:] * (1 if len(centres) > count else 1.5) + 1e-12
     relative = distances[:, :count] / reach

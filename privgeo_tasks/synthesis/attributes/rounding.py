@@ -26,7 +26,7 @@ def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
 
 
 def choose(weights: Weights, draws: Floats) -> Cells:
-    """Each row's level, by inverting its distribution."""
+    """Choose each row's level, by inverting its cumulative distribution at its draw."""
     running = weights.T.copy()
     for level in range(1, len(running)):
         running[level] += running[level - 1]
@@ -40,19 +40,20 @@ def polish(levels: Cells, rows: Cells, odds: Weights, draws: Floats, tables: Seq
 
     `odds` and `draws` are those of `rows`. With the same draws, only as many rows change as a correction needs.
     """
-    leverage, all_found = len(levels) / len(rows), [_crossed(groups, levels, table) for groups, table in tables]
+    leverage = len(levels) / len(rows)
     all_others = [
-        found - _crossed(groups[rows], levels[rows], found)
-        for found, (groups, _) in zip(all_found, tables, strict=True)
+        _cross_table(groups, levels, table) - _cross_table(groups[rows], levels[rows], table)
+        for groups, table in tables
     ]
     for _ in range(POLISH_ROUNDS):
         for (groups, table), others in zip(tables, all_others, strict=True):
-            found = others + _crossed(groups[rows], levels[rows], table)
+            found = others + _cross_table(groups[rows], levels[rows], table)
             wanted = table * (found.sum(axis=1) / (table.sum(axis=1) + 1e-9))[:, None]
             shortfall = (wanted - found) * leverage / (np.maximum(wanted, found) + 2 * leverage)
             odds *= np.exp(shortfall.clip(-1, 1), dtype=np.float32).take(groups[rows], axis=0)
             levels[rows] = choose(odds, draws)
 
 
-def _crossed(groups: Cells, levels: Cells, like: Floats | Cells) -> Cells:
+def _cross_table(groups: Cells, levels: Cells, like: Floats) -> Cells:
+    """Count the rows by group and level, in a table shaped as `like`."""
     return np.bincount(groups * like.shape[1] + levels, minlength=like.size).reshape(like.shape)

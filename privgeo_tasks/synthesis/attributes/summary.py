@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from privgeo_tasks.measurements.domains import Found
 from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
 from privgeo_tasks.synthesis.attributes.marginals import Marginal
@@ -11,17 +9,18 @@ from privgeo_tasks.synthesis.attributes.model import Model
 
 
 def expected_distances(model: Model | None) -> dict[str, float]:
+    """Each column's distance from the records that noise seldom exceeds."""
     return {name: marginal.expected_distance for name, marginal in _leading_marginals(model).items()}
 
 
 def noisy_histograms(model: Model | None) -> dict[str, NoisyHistogram]:
-    """As measured. A category has no edges; all others are in the units of `Records`."""
+    """Each column's last histogram, as it was measured."""
     histograms = {}
     for name, marginal in _leading_marginals(model).items():
         if (noisy := marginal.measured) is None:
             continue
-        variable, groups = marginal.bins.variable, noisy.query.contrasts[0].weights.indices
-        edges = variable.in_column_units(marginal.bins.edges[np.flatnonzero(np.diff(groups, prepend=-1))])
+        variable = marginal.bins.variable
+        edges = variable.in_column_units(noisy.edges)
         histograms[name] = NoisyHistogram(
             edges=edges.tolist() if variable.is_ordered or variable.part == "day" else None,
             noisy_counts=noisy.noisy_sums[:-1].round(1).tolist(),
@@ -32,6 +31,7 @@ def noisy_histograms(model: Model | None) -> dict[str, NoisyHistogram]:
 
 
 def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
+    """Summarise which domains were found and which links the model holds."""
     conditionals = model.conditionals if model else []
     pairs = {
         tuple(sorted((each.levels.variable.column, factor.parent.variable.column)))
@@ -54,5 +54,6 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
 
 
 def _leading_marginals(model: Model | None) -> dict[str, Marginal]:
+    """The marginal that stands for each column. A date's weekday and time of day are left out."""
     marginals = [each.levels.marginal for each in model.conditionals] if model else []
     return {each.bins.variable.column: each for each in marginals if each.bins.variable.part not in ("weekday", "time")}

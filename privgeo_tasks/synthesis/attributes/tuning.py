@@ -1,0 +1,150 @@
+"""The tuned constants of the attribute model. Those of the marginals' budget are in measurements/marginal_tuning.py.
+
+Each value was chosen by hand on the bundled and public tables, and none affects the guarantee. Limits on iterations
+and memory, and floors that keep arithmetic finite, are not tuned for accuracy and stay beside their code.
+"""
+
+# Measuring marginals (marginals.py)
+
+OUTLINE_SPANS = 36
+"""The number of spans in a wide variable's first histogram."""
+CROWDED_SHARE = 0.025
+"""A bin of many values is divided if it holds this share of the records."""
+MOST_SPANS_PER_BIN = 3
+"""The most spans' worth of records that one bin counts for, which leaves spans for the rest."""
+SIZE_DOUBT = 0.02
+"""The relative error expected of the release's number of rows."""
+MISSING_SIGMAS = {True: 2.5, False: 4.5}
+"""By whether a variable is nullable, the number of missing values, in σ, that is taken for noise."""
+
+# Estimating a density (density.py)
+
+FALSE_POINT_MASSES = 0.02
+"""Sets the threshold for point masses: roughly how many noise alone may make in one histogram."""
+POINT_MASS_SUPPORT = 0.6
+"""The fraction of a point mass that every span around it must confirm."""
+KNOTS = 20
+"""The number of the log density's knots that are placed by mass. As many again are placed evenly."""
+NEAR_KNOTS = (-4, -3, -2, 2, 3, 4)
+"""Further knots where the tails begin, in stretched distance."""
+CURVATURE_SIGMA = 4.0
+"""How far the log density's slope is expected to wander in one unit of stretched distance."""
+CONCAVITY = 6.0
+"""How far that slope is expected to fall: an invented outlier does more harm than a lost one."""
+FAR_START = 30
+"""The most that the near fit starts with, as a multiple of a density that falls steeply from the median."""
+FAR_EVIDENCE = 14
+"""The χ² by which a fit with far records must beat the near fit."""
+MARK_NARROWNESS = 5
+"""A bin is a round number's if it is this many times narrower than the gap after it."""
+ROUNDNESS_SIGMAS = 3
+"""The evidence, in σ, that values favour round numbers."""
+MOST_ROUNDNESS = 0.99
+"""The greatest share of values that faint round numbers may hold."""
+TAIL_SIGMAS = 4
+"""The number of records at the end of each tail, in σ, that are drawn closer in."""
+TAIL_DAMPING = 2.0
+"""How fast those records' density falls with the square of stretched distance."""
+ROUGHNESS = 0.5
+"""The variance of a count around the smooth curve, per record and per σ."""
+SMALL_SIGMAS = 6
+"""A category's count above this many σ needs no prior."""
+PRIOR_COUNTS = 2
+"""How many counts the belief that small ones are log-uniform is worth."""
+DOUBTFUL_SIGMAS = 1.5
+"""A total of rare values under this many σ is taken for noise."""
+LEAST_TOTAL_SIGMAS = 0.1
+"""The least that such a total is shrunk to, in σ."""
+
+# Grouping bins (grids.py)
+
+FAR_RANGES = 2
+"""Where the outermost spans are cut, in multiples of the range that holds nearly all the records."""
+TAIL_EMPHASIS = 0.5
+"""How much finer runs are in the tails: 0 gives equal masses, and 1 the spacing of Chebyshev points."""
+
+# Levels and their bases (levels.py)
+
+ORDERED_LEVELS = 20
+"""About how many levels an ordered variable has."""
+COARSE_LEVELS = 4
+"""About how many groups those levels form when a link's strength is probed."""
+LEAST_LEVEL_SIGMAS = 1.5
+"""The fewest records in a level, in σ."""
+COSINE_DECAY = 0.82
+"""Each cosine's weight over that of the one before, since faster ones hold less signal."""
+LOGIT_RANGE = 8
+"""The range of the ranks' logits that the cosines span. 8 reaches from 2% to 98%."""
+FEW_CATEGORIES = 24
+"""Up to this many categories are measured as differences from their known shares."""
+
+# Zones (places.py)
+
+SITE_ROWS = 8
+"""About how many sampled rows make a site."""
+ZONE_ROWS = 32
+"""The fewest sampled rows for each zone."""
+PATCHES_PER_ZONE = 4
+"""How many patches the denoising has for each zone."""
+ZONES_PER_SITE = 5
+"""How many zones a site belongs to."""
+COARSENING = 6
+"""How many times fewer kernels each scale has than the one before."""
+
+# Probing the links' strengths (probing.py)
+
+STRENGTH_SIGMA = 0.01
+"""The noise that is aimed at in a strength."""
+PROBE_PORTIONS = (0.005, 0.1)
+"""The least and the most of the charge that probing takes."""
+MOST_PROBE_ZONES = 64
+"""The most zones on which a link to place is probed."""
+PROBE_ZONE_ROWS = 100
+"""The fewest rows for each of those zones."""
+REQUIRED_STRENGTH = 0.2
+"""The least strength of a pair under `keep`, so that it is measured finely and not shrunk away."""
+LEAST_STRENGTH = 0.25
+"""The least strength, as a fraction of what chance gives: the release follows the records, chance and all."""
+
+# Choosing links (links.py)
+
+PAIRS_PER_VARIABLE = 4
+"""About how many pairs are shortlisted for each variable."""
+PLACE_IMPORTANCE = 0.25
+"""The weight of all links to place, against that of all pairs."""
+REQUIRED_IMPORTANCE = 8
+"""The weight of a pair under `keep`, against that of another pair."""
+BALANCING_ROUNDS = 6
+"""How often the budget is shared out again, each time without the faintest links."""
+LEAST_SIGNAL = 6
+"""The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
+ZONE_GROWTH = (5.5, 0.5)
+"""The factor and the power of the signal that give a link's number of zones."""
+PLACE_COSINES = (0.85, 0.25, 8)
+"""The factor and the power that give the number of cosines in a link to place, and the most."""
+PAIR_COSINES = (1.6, 0.27, 15)
+"""The same three numbers for a pair."""
+LEAST_COSINES = 2
+"""The fewest cosines in any link."""
+
+# Denoising (denoise.py)
+
+OVERLAP_DISCOUNT = 0.5
+"""Scales the number of coefficients that the data determine, since basis functions overlap."""
+
+# Fitting (fitting.py)
+
+PLACE_SPREAD = 0.4
+"""The standard deviation of log odds from place to place that is expected of a weak link."""
+LEAST_MIXING = 0.2
+"""That of a strong link is at most `PLACE_SPREAD` over this."""
+LEAST_PAIR_SPREAD = 0.05
+"""The least standard deviation that is expected of a pair's coefficients."""
+DECIDED_STRENGTH = 0.7
+"""The fraction of the greatest possible strength above which place is taken to decide a category."""
+SHARPENING = 6
+"""The power to which such a category's odds are raised."""
+MISFIT_TOLERANCE = 1.5
+"""How many times worse the sharpened shares may fit the noisy sums."""
+LOCATION_ERROR = 0.1
+"""The relative error expected of the number of released rows in a zone."""
