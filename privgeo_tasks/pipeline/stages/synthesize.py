@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from privgeo_tasks import checkpoints
-from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.columns.records import Records, sample_rows
+from privgeo_tasks.common import partitions
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms.displacement import placed_as_released
 from privgeo_tasks.confidential.mechanisms.domains import find_domains
@@ -38,7 +38,8 @@ def run(job: Job, ledger: Ledger) -> None:
     if columns and size:
         if method_of(contract).keeps_features:
             curator = placed_as_released(curator, frame)
-        sample, rng = _sample(located, size), np.random.default_rng(curator.seed("fitting"))
+        sample = sample_rows(_read_geometry, located, size, SAMPLE_ROWS)
+        rng = np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
             model = learn(TableOracle(curator, columns), contract, columns, sample, size, rng)
 
@@ -50,24 +51,15 @@ def run(job: Job, ledger: Ledger) -> None:
     checkpoints.MODEL.save(job, summary.describe(model, found))
 
 
-def _geometry(part: partitions.Columns) -> Records:
-    return Records(part["x_m"], part["y_m"], {}, part.get("size"))
-
-
-def _sample(located: list[Path], size: int) -> Records:
-    """Evenly spaced rows of the release."""
-    parts = list(parallel.each(partial(_thinned, size // SAMPLE_ROWS + 1), located))
-    return _geometry({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-
-
-def _thinned(step: int, path: Path) -> partitions.Columns:
-    return {name: values[::step].copy() for name, values in partitions.read(path).items()}
+def _read_geometry(stride: int, path: Path) -> Records:
+    part = partitions.read(path)
+    return Records(part["x_m"], part["y_m"], {}, part.get("size")).every(stride)
 
 
 def _draw(
     model: Model | None, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
 ) -> partitions.Columns:
     """Draw one partition's attributes, and look up its areas."""
-    rows = _geometry(partitions.read(located[index]))
+    rows = _read_geometry(1, located[index])
     drawn = model.draw(rows, np.random.default_rng([seed, index])) if model else {}
     return drawn | {name: area.codes(rows.x_m, rows.y_m) for name, area in areas.items()}
