@@ -82,6 +82,9 @@ class Frame:
     def to_lonlat(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
         return transformer(self.lonlat_to_metres).transform(x_m, y_m, direction="INVERSE")
 
+    def from_lonlat(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
+        return transformer(self.lonlat_to_metres).transform(lon, lat)
+
     @cached_property
     def boundary_m(self) -> shapely.Geometry | None:
         return self.boundary.union_m(self.bounds_m) if self.boundary else None

@@ -11,7 +11,7 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
 from privgeo_tasks.geo.projection import GRID_SIDE, LONLAT, Extent
@@ -27,7 +27,7 @@ LEAST_GAP_DEGREES = 1  # with no wider gap in longitude, polygons circle the glo
 
 @dataclass(frozen=True)
 class PolygonLayer:
-    """As read from its file."""
+    """A layer of named polygons, as read from its file."""
 
     key: str  # in the contract
     crs: CRS
@@ -36,7 +36,7 @@ class PolygonLayer:
 
     @property
     def straight_length(self) -> float:
-        """In the layer's units."""
+        """The longest edge that may be reprojected as a straight line, in the layer's units."""
         unit_m = METRES_PER_DEGREE if self.crs.is_geographic else self.crs.axis_info[0].unit_conversion_factor
         return max(STRAIGHT_M / unit_m, float(shapely.length(self.parts).sum()) / MAX_ADDED_VERTICES)
 
@@ -71,6 +71,7 @@ class Polygons:
 
     @classmethod
     def build(cls, layer: PolygonLayer, working: CRS, extent: Extent) -> "Polygons":
+        """Tie a layer to the working CRS. Its parts are sorted, so that their order in the file changes nothing."""
         values, codes = np.unique(np.array(layer.names, object), return_inverse=True)
         hexes = shapely.to_wkb(layer.parts, hex=True, output_dimension=2, byte_order=1)
         part_codes, parts = zip(*sorted(zip(codes.tolist(), hexes, strict=True)), strict=True)
@@ -92,7 +93,7 @@ class Polygons:
             codes[order[near[shapely.intersects_xy(parts[part], x[near], y[near])]]] = self.part_codes[part]
         return codes
 
-    def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+    def contains_m(self, x_m: Floats, y_m: Floats) -> Mask:
         return ~np.isnan(self.codes(x_m, y_m))
 
     def outlines_m(self, bounds_m: Extent) -> Shapes:
@@ -101,14 +102,14 @@ class Polygons:
         return np.asarray(shapely.get_parts(shapely.clip_by_rect(rings, *bounds_m)))
 
     def union_m(self, bounds_m: Extent) -> shapely.Geometry:
-        """All that lies in a box, and perhaps more. Only for a box that is small enough to have no seam."""
+        """The union of the polygons in and around a box, which must be small enough to have no seam."""
         south_west_m, north_east_m = np.reshape(bounds_m, (2, 2))
         x, y = self._in_layer(*np.reshape(np.meshgrid(*np.linspace(south_west_m, north_east_m, GRID_SIDE).T), (2, -1)))
         near = shapely.box(x.min(), y.min(), x.max(), y.max()).buffer(
             max(np.ptp(x), np.ptp(y)) / 10, join_style="mitre"
         )
-        parts = shapely.intersection(_valid(shapely.from_wkb(self.parts)), near)
-        return shapely.union_all(_valid(self._in_metres(parts)))
+        parts = shapely.intersection(made_valid(shapely.from_wkb(self.parts)), near)
+        return shapely.union_all(made_valid(self._in_metres(parts)))
 
     def _in_layer(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
         x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
@@ -122,13 +123,16 @@ class Polygons:
         return np.asarray(shapely.transform(shapely.segmentize(shapes, self.straight_length), project))
 
 
-def _valid(shapes: Shapes) -> Shapes:
-    return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+def made_valid(shapes: Shapes) -> Shapes:
+    """The polygons, with each invalid one replaced by what its shell encloses, less its holes."""
+    valid, invalid = shapes.copy(), ~shapely.is_valid(shapes)
+    valid[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
+    return valid
 
 
 @lru_cache(maxsize=64)
 def _prepared(parts: tuple[str, ...], thread: int) -> tuple[Shapes, Floats]:
-    """A copy for each thread, since GEOS builds a prepared polygon's index without a lock."""
+    """Prepared polygons and their boxes. Each thread has a copy, since GEOS builds their indexes without a lock."""
     shapes = shapely.from_wkb(parts)
     shapely.prepare(shapes)
     return shapes, shapely.bounds(shapes)

@@ -9,7 +9,7 @@ from pyproj import CRS, Geod, Transformer, network
 from pyproj.exceptions import CRSError
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.errors import InputError
 
 # A downloaded grid would make results depend on the day.
@@ -28,7 +28,7 @@ transformer = cache(Transformer.from_pipeline)
 
 
 def parse_crs(declared: Any, key: str) -> CRS:
-    """Two-dimensional, and under its authority's code where it has one, so that every format spells it alike."""
+    """A declared CRS in two dimensions, under its authority's code if it has one, so that formats spell it alike."""
     try:
         crs = CRS.from_user_input(declared).to_2d()
     except CRSError:
@@ -45,7 +45,16 @@ def width_degrees(extent: Extent) -> float:
     return (extent[2] - extent[0]) % 360 or 360
 
 
+def extent_contains(extent: Extent, lon: Floats, lat: Floats) -> Mask:
+    """Which positions lie in an extent, which may cross the antimeridian."""
+    west, south, east, north = extent
+    lon = np.where(lon > 180, lon - 360, lon)  # some files count from 0 to 360
+    across = (lon >= west) & (lon <= east) if west < east else ((lon >= west) | (lon <= east)) & (abs(lon) <= 180)
+    return np.asarray(across & (lat >= south) & (lat <= north))
+
+
 def grid(extent: Extent) -> tuple[Floats, Floats]:
+    """The longitudes and latitudes of a regular grid over the extent."""
     lon, lat = np.meshgrid(
         extent[0] + np.linspace(0, width_degrees(extent), GRID_SIDE), np.linspace(extent[1], extent[3], GRID_SIDE)
     )
@@ -53,14 +62,14 @@ def grid(extent: Extent) -> tuple[Floats, Floats]:
 
 
 def edge(extent: Extent) -> tuple[Floats, Floats]:
-    """A closed ring, a hair inside the extent so that none of it falls on the far side of a world map."""
+    """The extent's edge as a closed ring, a hair inside so that none of it falls on the far side of a world map."""
     along, corners = np.linspace(0, 4, 4 * EDGE_STEPS + 1), np.array([0, 0, 1, 1, 0, 0]).clip(1e-9, 1 - 1e-9)
     east, north = (np.interp(along, range(5), shares) for shares in (corners[1:], corners[:-1]))
     return extent[0] + east * width_degrees(extent), extent[1] + north * (extent[3] - extent[1])
 
 
 def pipeline(source: CRS | str, target: CRS | str, extent: Extent) -> str:
-    """One fixed operation. PROJ would otherwise switch between datum shifts, and tear the plane where it does."""
+    """One fixed PROJ operation between two CRSs. PROJ would otherwise switch datum shifts, and tear the plane."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about grids that we never use
         group = TransformerGroup(source, target, always_xy=True, area_of_interest=AreaOfInterest(*extent))
     if not group.transformers:
@@ -69,7 +78,7 @@ def pipeline(source: CRS | str, target: CRS | str, extent: Extent) -> str:
 
 
 def choose_crs(extent: Extent) -> CRS:
-    """Equal-area and centred on the extent: true to 0.1% within 570 km, and fit for counting at any size."""
+    """An equal-area CRS centred on the extent: true to 0.1% within 570 km, and fit for counting at any size."""
     west, south, _, north = extent
     width = width_degrees(extent)
     lon, lat = (west + width / 2 + 180) % 360 - 180, (south + north) / 2
@@ -85,7 +94,7 @@ def scale_range(from_lonlat: str, extent: Extent) -> tuple[float, float]:
     """The least and greatest length that one metre of ground takes on the map, in any direction."""
     lon, lat = grid(extent)
     lat = np.clip(lat, -89.999, 89.999)
-    project, ellipsoid = Transformer.from_pipeline(from_lonlat).transform, Geod(ellps="WGS84")
+    project, ellipsoid = transformer(from_lonlat).transform, Geod(ellps="WGS84")
     steps = [ellipsoid.fwd(lon, lat, np.full_like(lon, azimuth), np.ones_like(lon))[:2] for azimuth in (0, 90)]
     with np.errstate(invalid="ignore"):
         jacobians = np.array([np.subtract(project(*step), project(lon, lat)) for step in steps]).T
@@ -96,6 +105,7 @@ def scale_range(from_lonlat: str, extent: Extent) -> tuple[float, float]:
 
 
 def check_named_crs(crs: CRS, scales: tuple[float, float]) -> None:
+    """Refuse a working CRS that is not in metres, or that distorts distances over the extent."""
     advice = "Remove `crs`, and one is chosen from the extent."
     unit = crs.axis_info[0].unit_name
     if unit != "metre":
@@ -108,4 +118,5 @@ def check_named_crs(crs: CRS, scales: tuple[float, float]) -> None:
 
 
 def scale_error(scales: tuple[float, float]) -> float:
+    """The largest share by which the map shrinks or stretches a distance."""
     return max(1 - scales[0], scales[1] - 1)
