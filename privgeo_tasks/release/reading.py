@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks import checkpoints
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records, sample_rows
 from privgeo_tasks.common import parallel
 from privgeo_tasks.contract import Column
@@ -61,5 +62,5 @@ class WrittenRelease:
         return self._records(table)
 
     def _records(self, table: Mapping[str, pa.Array]) -> Records:
-        values = {name: geoparquet.as_numbers(table[name], column) for name, column in self.columns.items()}
+        values = {name: type_of(column).from_arrow(table[name]) for name, column in self.columns.items()}
         return Records(*self.frame.to_metres(*wkb.centroids(table[geoparquet.GEOMETRY])), values)

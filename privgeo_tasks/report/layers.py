@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common.ragged import run_of_each
 from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import geoparquet
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report.maps import MapLayer, Outlines
+from privgeo_tasks.scores.comparison import ExactComparison
 from privgeo_tasks.workspace.job import Job
 
 TITLE = "Released"
@@ -21,6 +25,7 @@ MAX_GEOMETRY_BYTES = 32 << 20
 
 
 def released_layer(job: Job, release: WrittenRelease, sample: Records) -> MapLayer:
+    """The release's layer, from its sample and, if that is all of it, its shapes."""
     metadata = pq.read_metadata(release.path)
     position, groups = metadata.schema.names.index(geoparquet.GEOMETRY), range(metadata.num_row_groups)
     size = sum(metadata.row_group(group).column(position).total_uncompressed_size for group in groups)
@@ -35,7 +40,19 @@ def released_layer(job: Job, release: WrittenRelease, sample: Records) -> MapLay
     return MapLayer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
 
 
+def real_layer(real: ExactComparison, frame: Frame) -> MapLayer:
+    """The records' layer, for the custodian's comparison only."""
+    if not real.features:
+        return MapLayer("Real", real.sample)
+    structure, xy = real.features
+    xy_m = np.column_stack(frame.to_metres(*xy[structure.vertex_ids].T))
+    path_of_vertex = run_of_each(structure.path_offsets)
+    feature_of_path = run_of_each(structure.part_offsets[structure.feature_offsets])
+    return MapLayer("Real", real.sample, Outlines.of(structure.dimension, xy_m, path_of_vertex, feature_of_path))
+
+
 def outlines_of(shapes_m: NDArray[Any]) -> Outlines | None:
+    """The lines or rings of Shapely geometries."""
     dimension = shapely.get_dimensions(shapes_m).max()
     paths, feature_of_path = shapely.get_parts(shapes_m, return_index=True)
     if dimension == POLYGONS:

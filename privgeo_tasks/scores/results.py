@@ -9,9 +9,9 @@ from privgeo_tasks.contract.gate import Gate, Thresholds
 FALSE_ALARMS = 0.002  # the chance that the scores' noise alone blocks a release
 
 Statistic = Literal["ks", "total_variation", "wasserstein"]
-SpatialStatistic = Literal["wasserstein_m", "moran_error", "pair_error", "link_loss"]
+JointStatistic = Literal["wasserstein_m", "moran_error", "pair_error", "link_loss"]
 
-LINK_LOSS: SpatialStatistic = "link_loss"
+LINK_LOSS: JointStatistic = "link_loss"
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class Score:
 
 
 @dataclass(frozen=True)
-class SpatialScore:
+class JointScore:
     """A score of more than one dimension. `Gate` says which of them have a threshold."""
 
     subject: str
-    statistic: SpatialStatistic
+    statistic: JointStatistic
     noisy_distance: float
     sigma: float
     expected: float
@@ -49,11 +49,11 @@ class SpatialScore:
 class Scores:
     rows: int  # of the release
     distances: list[Score]
-    spatial: list[SpatialScore] = field(default_factory=list)
+    spatial: list[JointScore] = field(default_factory=list)
 
-    def band(self, score: Score | SpatialScore, threshold: float) -> float:
+    def band(self, score: Score | JointScore, threshold: float) -> float:
         """The highest score that passes: the threshold, widened by the noise of the release and of the score."""
-        if isinstance(score, SpatialScore):
+        if isinstance(score, JointScore):
             chances = 1 if score.statistic == LINK_LOSS else 2 * len(self.spatial)  # Moran's I may err either way
         else:
             chances = max(1, sum(other.is_gated for other in self.distances))

@@ -16,7 +16,7 @@ from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements import cells, processor
 from privgeo_tasks.pipeline import replay, runner
-from privgeo_tasks.scores.spatial import slices
+from privgeo_tasks.scores.joint import slices
 from privgeo_tasks.synthesis.points import PointModel
 from privgeo_tasks.workspace.stages import STAGES
 from tests.orchestration import images

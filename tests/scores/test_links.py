@@ -9,8 +9,9 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.scores.budget import LINKS, ScoreBudget
+from privgeo_tasks.scores.joint.layouts import ScoreLayouts
+from privgeo_tasks.scores.joint.links import Links
 from privgeo_tasks.scores.results import Scores
-from privgeo_tasks.scores.spatial import Links, ScoreLayouts
 from tests.support import town
 
 
@@ -22,16 +23,16 @@ def table(rows, columns, seed, between=0.0, on_place=0.0):
     return Records(x_m, y_m, {f"c{index}": shared + own * rng.normal(size=rows) for index in range(columns)})
 
 
-def survey_of(released, changes=None):
+def layouts_of(released, changes=None):
     columns = {key: {"type": "number", "bounds": [-9, 9]} for key in released.values}
     contract = parse_contract(town.declared({"columns": columns} | (changes or {})), Path())
-    survey = ScoreLayouts.of(contract, released, len(released), moran_sigma=30)
-    return contract, ScoreLayouts(survey.bins, [layout for layout in survey.each if isinstance(layout, Links)])
+    layouts = ScoreLayouts.of(contract, released, len(released), moran_sigma=30)
+    return contract, ScoreLayouts(layouts.bins, [layout for layout in layouts.each if isinstance(layout, Links)])
 
 
 def is_blocked(real, released, changes=None, seed=0):
-    contract, survey = survey_of(released, changes)
-    (links,), (theirs,), (ours,) = survey.each, survey.count(real), survey.count(released)
+    contract, layouts = layouts_of(released, changes)
+    (links,), (theirs,), (ours,) = layouts.each, layouts.count(real), layouts.count(released)
     sigma = ScoreBudget(contract, make_plan(contract)[-1], len(released)).sigma(LINKS, links.sensitivity(ours))
     noisy = links.statistic(theirs, ours) + np.random.default_rng(seed).normal(0, sigma)
     return Scores(len(released), [], links.scores(noisy, sigma, ours, {})).has_lost_links
@@ -80,9 +81,9 @@ def test_records_with_no_dependence_are_not_blocked_for_it(rows, columns, epsilo
 
 def test_a_feature_that_changes_moves_it_by_up_to_two():
     released, real = table(500, 2, 0), table(500, 2, 1, between=0.9)
-    _, survey = survey_of(released, {"geometry.method": "public"})
-    (links,), (ours,), statistics = survey.each, survey.count(released), []
+    _, layouts = layouts_of(released, {"geometry.method": "public"})
+    (links,), (ours,), statistics = layouts.each, layouts.count(released), []
     for first, second in [(9, 9), (9, -9), (-9, 9), (np.nan, 9)]:
         real.values["c0"][0], real.values["c1"][0] = first, second
-        statistics.append(links.statistic(*survey.count(real), ours))
+        statistics.append(links.statistic(*layouts.count(real), ours))
     assert np.ptp(statistics) == links.sensitivity(ours) == 2

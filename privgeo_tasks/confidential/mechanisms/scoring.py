@@ -9,7 +9,6 @@ each move by at most 1 a record. They are worked out in integers and floored onc
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -17,24 +16,34 @@ from privgeo_tasks.common.arrays import Counts
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.contract import Column
 from privgeo_tasks.scores.budget import GATED, WASSERSTEIN, ScoreBudget
+from privgeo_tasks.scores.joint.layouts import Layout
 from privgeo_tasks.scores.results import Statistic
-from privgeo_tasks.scores.rulers import Ruler, count_on, gaps
-from privgeo_tasks.scores.spatial import ScoreLayouts
+from privgeo_tasks.scores.rulers import Ruler, gaps
+from privgeo_tasks.scores.scorecard import NoisyDistances, NoisyTables, Scorecard
 
 WIDTH_STEPS = 1 << 40
 
-Key = tuple[str, Statistic]
+
+def measure_scores(
+    curator: Curator, budget: ScoreBudget, columns: Mapping[str, Column], scorecard: Scorecard, released: list[Counts]
+) -> tuple[NoisyDistances, NoisyTables]:
+    """Count the records on the scorecard, in one pass, and compare them with the release's tables, with noise."""
+    real_histograms, real_tables = scorecard.split(curator.total(scorecard.count, columns))
+    histograms, tables = scorecard.split(released)
+    return (
+        _measure_distances(curator, budget, scorecard.rulers, real_histograms, histograms),
+        _measure_joint(curator, budget, scorecard.layouts.each, real_tables, tables),
+    )
 
 
-def measure_distances(
+def _measure_distances(
     curator: Curator,
     budget: ScoreBudget,
-    columns: Mapping[str, Column],
     rulers: Mapping[str, Ruler],
+    real: Mapping[str, Counts],
     released: Mapping[str, Counts],
-) -> dict[Key, tuple[int, float]]:
-    """For each subject and statistic: n times the distance, with noise, and that noise's σ."""
-    real = dict(zip(rulers, curator.total(partial(count_on, rulers), columns), strict=True))
+) -> NoisyDistances:
+    """Each subject's noisy distances. A record moves each by at most 1, so k of them have an L2 sensitivity of √k."""
     exact = {
         (subject, statistic): value
         for subject, ruler in rulers.items()
@@ -57,27 +66,20 @@ def measure_distances(
     }
 
 
-def measure_spatial(
-    curator: Curator,
-    budget: ScoreBudget,
-    columns: Mapping[str, Column],
-    layouts: ScoreLayouts,
-    released: Sequence[Counts],
-) -> list[tuple[Counts, float]]:
-    """For each layout: its statistic with noise, and that noise's σ. Each layout derives its own sensitivity."""
+def _measure_joint(
+    curator: Curator, budget: ScoreBudget, layouts: Sequence[Layout], real: list[Counts], released: list[Counts]
+) -> NoisyTables:
+    """Each layout's noisy statistic. Each layout derives its own sensitivity."""
     questions = [
-        Question(
-            budget.declare(layout.name, layout.sensitivity(ours)),
-            layout.statistic(real, ours),
-            ours.tobytes(),
-        )
-        for layout, real, ours in zip(layouts.each, curator.total(layouts.count, columns), released, strict=True)
+        Question(budget.declare(layout.name, layout.sensitivity(ours)), layout.statistic(theirs, ours), ours.tobytes())
+        for layout, theirs, ours in zip(layouts, real, released, strict=True)
     ]
     sigmas = [curator.scale(question.measurement) for question in questions]
     return list(zip(curator.answer(questions), sigmas, strict=True))
 
 
 def exact_distances(ruler: Ruler, real: Counts, released: Counts) -> dict[Statistic, int]:
+    """n times each distance between two histograms: total variation for categories, or else KS and Wasserstein."""
     if not released.any():
         released = np.ones_like(released)
     size = int(released.sum())

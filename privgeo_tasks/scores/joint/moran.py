@@ -11,9 +11,10 @@ import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.scores.results import SpatialScore
-from privgeo_tasks.scores.spatial.bins import TOP_RANK
-from privgeo_tasks.scores.spatial.slices import SPAN
+from privgeo_tasks.measurements.axes import Cells
+from privgeo_tasks.scores.joint.coarse_bins import TOP_RANK
+from privgeo_tasks.scores.joint.slices import SPAN
+from privgeo_tasks.scores.results import JointScore
 
 SIDES = (4, 16)
 SIGMAS_A_ZONE = 4
@@ -22,7 +23,7 @@ COUNTS = "geometry"
 
 @dataclass(frozen=True)
 class Lattice:
-    """Strips from west to east, each cut from south to north."""
+    """A square lattice of zones: strips from west to east, each cut from south to north."""
 
     x_cuts_m: Floats
     y_cuts_m: Floats  # a row for each strip
@@ -49,6 +50,8 @@ class Lattice:
 
 @dataclass(frozen=True)
 class Lattices:
+    """The layout of the Moran scores: equal boxes for the counts, and zones of equal population for the columns."""
+
     name: ClassVar = "moran scores"
     boxes: Lattice
     populations: Lattice
@@ -59,7 +62,7 @@ class Lattices:
         side = int(np.clip(math.sqrt(rows_over_sigma / math.sqrt(1 + len(ranks)) / SIGMAS_A_ZONE), *SIDES))
         return cls(Lattice.of_equal_boxes(sample, side), Lattice.of_equal_population(sample, side), ranks)
 
-    def count(self, records: Records, codes: Mapping[str, Integers]) -> Integers:
+    def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         side, zones = len(self.boxes.y_cuts_m), self.populations.zones(records)
         tables = [TOP_RANK * np.bincount(self.boxes.zones(records), minlength=side**2)]
         tables += [np.bincount(zones, ranks[codes[name]], side**2) for name, ranks in self.ranks.items()]
@@ -74,17 +77,17 @@ class Lattices:
 
     def scores(
         self, noisy: Integers, sigma: float, released: Integers, expected: Mapping[str, float]
-    ) -> list[SpatialScore]:
+    ) -> list[JointScore]:
         scores = []
         for subject, noisy_table, released_table in zip([COUNTS, *self.ranks], noisy, released, strict=True):
             (noisy_real, error), (ours, _) = morans_i(noisy_table, sigma), morans_i(released_table, 0)
             distance, largest = abs(noisy_real - ours), 1 + abs(ours)
-            scores.append(SpatialScore(subject, "moran_error", distance, error, 0, largest, ours, noisy_real))
+            scores.append(JointScore(subject, "moran_error", distance, error, 0, largest, ours, noisy_real))
         return scores
 
 
 def morans_i(table: Integers, sigma: float) -> tuple[float, float]:
-    """An estimate for the table beneath independent noise of σ, and its standard error by the delta method."""
+    """Moran's I of the table beneath independent noise of σ, and its standard error by the delta method."""
     side, centred = len(table), table - table.mean()
     padded = np.pad(centred, 1)
     lagged = (padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]) * side / (4 * (side - 1))

@@ -8,7 +8,8 @@ import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.scores.results import SpatialScore
+from privgeo_tasks.measurements.axes import Cells
+from privgeo_tasks.scores.results import JointScore
 from privgeo_tasks.scores.rulers import X_AXIS, gaps
 
 ANGLES = (np.arange(8) + 0.5) * np.pi / 8
@@ -19,6 +20,8 @@ LEAST_STEP_M = 0.01
 
 @dataclass(frozen=True)
 class Slices:
+    """The layout of the sliced Wasserstein score: equal steps along each of a few directions."""
+
     name: ClassVar = "sliced wasserstein score"
     starts_m: Floats
     last_steps: Integers
@@ -30,7 +33,7 @@ class Slices:
         step_m = max(float((ends_m - starts_m).max()) / (STEPS - 1), LEAST_STEP_M)
         return cls(starts_m, np.rint((ends_m - starts_m) / step_m).astype(np.int64).clip(1), step_m)
 
-    def count(self, records: Records, codes: Mapping[str, Integers]) -> Integers:
+    def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         steps = (
             np.clip((_along(records, angle) - start_m) / self.step_m, 0, last).astype(np.int64)
             for angle, start_m, last in zip(ANGLES, self.starts_m, self.last_steps, strict=True)
@@ -50,12 +53,12 @@ class Slices:
 
     def scores(
         self, noisy: Integers, sigma: float, released: Integers, expected: Mapping[str, float]
-    ) -> list[SpatialScore]:
+    ) -> list[JointScore]:
         rows, direction_step_m = int(released[0].sum()), self.step_m / len(ANGLES)
         behind = released.cumsum(axis=1) / rows
         spread_m = 2 * float((behind * (1 - behind)).sum()) * direction_step_m  # between two released points
         return [
-            SpatialScore(
+            JointScore(
                 "geometry",
                 "wasserstein_m",
                 noisy_distance=float(noisy[0]) * direction_step_m / rows,

@@ -11,10 +11,11 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.errors import GateBlocked
+from privgeo_tasks.scores.joint import slices
+from privgeo_tasks.scores.joint.layouts import ScoreLayouts
+from privgeo_tasks.scores.joint.moran import morans_i
 from privgeo_tasks.scores.results import Scores
 from privgeo_tasks.scores.rulers import X_AXIS
-from privgeo_tasks.scores.spatial import ScoreLayouts, slices
-from privgeo_tasks.scores.spatial.moran import morans_i
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.synthesis.points import PointModel
 from tests.support import town
@@ -29,14 +30,14 @@ def rows(count, seed):
     return Records(x_m, y_m, {"price": size + x_m / 20 + 400, "size": size, "kind": (size > 150) + 1.0 * (y_m > 0)})
 
 
-def survey_of(released, tmp_path, changes=None):
+def layouts_of(released, tmp_path, changes=None):
     contract = parse_contract(town.declared(changes), tmp_path, name="town")
     return ScoreLayouts.of(contract, released, len(released), moran_sigma=30)
 
 
 def scores_of(real, released, tmp_path, sigma_records=0, changes=None):
-    survey, rng, spatial = survey_of(released, tmp_path, changes), np.random.default_rng(0), []
-    for layout, theirs, ours in zip(survey.each, survey.count(real), survey.count(released), strict=True):
+    layouts, rng, spatial = layouts_of(released, tmp_path, changes), np.random.default_rng(0), []
+    for layout, theirs, ours in zip(layouts.each, layouts.count(real), layouts.count(released), strict=True):
         exact, sigma = layout.statistic(theirs, ours), sigma_records * layout.sensitivity(ours)
         spatial += layout.scores(exact + rng.normal(0, sigma, exact.shape), sigma, ours, NO_NOISE_EXPECTED)
     return Scores(len(released), [], spatial)
@@ -49,17 +50,17 @@ def shuffled(records, name):
 
 def test_no_record_moves_a_statistic_by_more_than_its_sensitivity(tmp_path):
     released, rng = rows(500, seed=0), np.random.default_rng(1)
-    survey = survey_of(released, tmp_path)
-    ours, moves = survey.count(released), []
+    layouts = layouts_of(released, tmp_path)
+    ours, moves = layouts.count(released), []
     for trial in range(150):
-        real = survey.count(rows(int(rng.choice([0, 1, 7, 500])), seed=trial))
+        real = layouts.count(rows(int(rng.choice([0, 1, 7, 500])), seed=trial))
         odd = {name: rng.choice([np.nan, 0, 1, 2, 1000], 1) for name in released.values}
-        added = survey.count(Records(*rng.normal(0, rng.choice([1e3, 1e6]), (2, 1)), odd))
+        added = layouts.count(Records(*rng.normal(0, rng.choice([1e3, 1e6]), (2, 1)), odd))
         moves.append(
             [
                 np.linalg.norm(layout.statistic(before + one, table) - layout.statistic(before, table))
                 / layout.sensitivity(table)
-                for layout, before, one, table in zip(survey.each, real, added, ours, strict=True)
+                for layout, before, one, table in zip(layouts.each, real, added, ours, strict=True)
             ]
         )
     assert ((np.max(moves, axis=0) > 0.8) & (np.max(moves, axis=0) <= 1)).all()

@@ -10,15 +10,18 @@ import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Integers
-from privgeo_tasks.scores.results import SpatialScore
+from privgeo_tasks.measurements.axes import Cells
+from privgeo_tasks.scores.joint.coarse_bins import CODES
+from privgeo_tasks.scores.results import JointScore
 from privgeo_tasks.scores.rulers import gaps
-from privgeo_tasks.scores.spatial.bins import CODES
 
 MAX_PAIRS = 64
 
 
 @dataclass(frozen=True)
 class Pairs:
+    """The layout of the pair score: the pairs of columns whose two-way tables are compared."""
+
     name: ClassVar = "pair scores"
     pairs: list[tuple[str, str]]
 
@@ -27,7 +30,7 @@ class Pairs:
         pairs = list(itertools.combinations(names, 2))
         return cls(pairs[:: math.ceil(len(pairs) / MAX_PAIRS)])
 
-    def count(self, records: Records, codes: Mapping[str, Integers]) -> Integers:
+    def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         return np.array([np.bincount(codes[a] * CODES + codes[b], minlength=CODES**2) for a, b in self.pairs])
 
     def statistic(self, real: Integers, released: Integers) -> Integers:
@@ -40,7 +43,7 @@ class Pairs:
 
     def scores(
         self, noisy: Integers, sigma: float, released: Integers, expected: Mapping[str, float]
-    ) -> list[SpatialScore]:
+    ) -> list[JointScore]:
         rows = int(released[0].sum())
         from_columns = float(np.mean([expected[a] + expected[b] for a, b in self.pairs]))
-        return [SpatialScore("columns", "pair_error", float(noisy[0] / rows), sigma / rows, from_columns, largest=1)]
+        return [JointScore("columns", "pair_error", float(noisy[0] / rows), sigma / rows, from_columns, largest=1)]

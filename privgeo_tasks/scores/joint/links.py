@@ -21,9 +21,10 @@ from numpy.typing import NDArray
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.measurements.axes import Bins, Cells
 from privgeo_tasks.scores.budget import LINKS, link_sensitivity
-from privgeo_tasks.scores.results import LINK_LOSS, SpatialScore
-from privgeo_tasks.scores.spatial.bins import BINS, CODES, Bins
+from privgeo_tasks.scores.joint.coarse_bins import BINS, CODES, coarse_bins
+from privgeo_tasks.scores.results import LINK_LOSS, JointScore
 
 TOP_WEIGHT = 32
 NEGLIGIBLE = 0.03  # of a link, which is at most 1: about a correlation of 0.05
@@ -32,6 +33,8 @@ BLOCK_ROWS = 8192
 
 @dataclass(frozen=True)
 class Links:
+    """The layout of the link score: how place and each column are split in two."""
+
     name: ClassVar = LINKS
     centre_m: tuple[float, float]
     place_bins: list[Bins]
@@ -45,25 +48,25 @@ class Links:
     def of(cls, contract: Contract, sample: Records, bins: Mapping[str, Bins], rows: int) -> Self:
         centre_m = float(np.median(sample.x_m)), float(np.median(sample.y_m))
         places = _places(sample, centre_m)
-        place_bins = [Bins.of(values, is_ordered=True) for values in places]
+        place_bins = [coarse_bins(places, name, is_ordered=True) for name in places.values]
         return cls(
             centre_m,
             place_bins,
-            [next(_split_weights(each, values)) for each, values in zip(place_bins, places, strict=True)],
-            [(name, weights) for name, each in bins.items() for weights in _split_weights(each, sample.values[name])],
+            [next(_split_weights(each, places)) for each in place_bins],
+            [(name, weights) for name, each in bins.items() for weights in _split_weights(each, sample)],
             rows,
             math.sqrt(contract.privacy.max_records / rows),  # one person's records may all be alike
             link_sensitivity(contract),
         )
 
-    def count(self, records: Records, codes: Mapping[str, Integers]) -> Integers:
+    def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         """The sum of products of weights, for each split of a column (a row) with each split of place or a column."""
-        place_codes = map(Bins.codes, self.place_bins, _places(records, self.centre_m))
-        splits = [*zip(self.place_weights, place_codes, strict=True)]
+        places = _places(records, self.centre_m)
+        splits = [*zip(self.place_weights, (bins.cells(places, np.int64) for bins in self.place_bins), strict=True)]
         splits += [(weights, codes[name]) for name, weights in self.column_weights]
         sums = np.zeros((len(self.column_weights), len(splits)), np.int64)
         for start in range(0, len(records), BLOCK_ROWS):
-            block = np.array([weights[coded[start : start + BLOCK_ROWS]] for weights, coded in splits])
+            block = np.array([weights.take(coded[start : start + BLOCK_ROWS]) for weights, coded in splits])
             sums += (block[len(self.place_bins) :] @ block.T).astype(np.int64)  # small whole numbers, so exact
         return sums
 
@@ -83,9 +86,9 @@ class Links:
 
     def scores(
         self, noisy: Integers, sigma: float, released: Integers, expected: Mapping[str, float]
-    ) -> list[SpatialScore]:
+    ) -> list[JointScore]:
         doubt = math.hypot(sigma / self.rows, self.chance)
-        return [SpatialScore("links", LINK_LOSS, float(noisy[0] / self.rows), doubt, expected=0, largest=1)]
+        return [JointScore("links", LINK_LOSS, float(noisy[0] / self.rows), doubt, expected=0, largest=1)]
 
     def _groups(self, sums: Integers) -> list[Integers]:
         """The links to place, and those between two different columns."""
@@ -100,19 +103,20 @@ class Links:
         return np.maximum(self.chance * means, NEGLIGIBLE)
 
 
-def _places(records: Records, centre_m: tuple[float, float]) -> list[Floats]:
+def _places(records: Records, centre_m: tuple[float, float]) -> Records:
     """What the map is split by: west from east, south from north, and the middle from the outskirts."""
-    return [records.x_m, records.y_m, (records.x_m - centre_m[0]) ** 2 + (records.y_m - centre_m[1]) ** 2]
+    from_centre_m2 = (records.x_m - centre_m[0]) ** 2 + (records.y_m - centre_m[1]) ** 2
+    return Records(records.x_m, records.y_m, {"east": records.x_m, "north": records.y_m, "out": from_centre_m2})
 
 
-def _split_weights(bins: Bins, released: Floats) -> Iterator[Floats]:
+def _split_weights(bins: Bins, sample: Records) -> Iterator[Floats]:
     """Each code's weight in each split: low from high, or some categories from the rest; and missing from present."""
-    counts, codes = np.bincount(bins.codes(released), minlength=CODES), np.arange(BINS)
+    counts, codes = bins.count(sample), np.arange(BINS)
     present = counts[:BINS]
-    if bins.is_ordered:
+    if bins.variable.is_ordered:
         sides = [codes > np.abs(2 * present.cumsum() - present.sum()).argmin()]
     else:  # by each binary digit of a category's rank, so that any two of them are parted by some split
-        digits = max(len(bins.marks) - 1, 1).bit_length()
+        digits = max(int(bins.cell_of_bin[:-1].max()) - 1, 1).bit_length()
         sides = [(codes - 1) & (1 << digit) > 0 for digit in range(digits)]
     for side in sides:
         yield np.append(_centred(side, present), 0)
