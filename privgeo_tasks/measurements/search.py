@@ -35,9 +35,7 @@ def find_targets(oracle: Oracle, variables: Sequence[Variable], size: int) -> li
     """Count nulls and zeros, share out the budget, and search for the values that could be missed."""
     all_bins = [finest_bins(variable) for variable in variables]
     portions = marginal_portions(all_bins, oracle.sigma, size)
-    rare_shares, in_sliver = oracle.choose(
-        "sparse variables", _count_nulls_and_zeros(oracle, variables, portions, size)
-    )
+    rare_shares, in_sliver = oracle.choose("sparse variables", _find_sparse(oracle, variables, portions, size))
     portions = with_more_for_sparse(portions, rare_shares)
     targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
 
@@ -51,17 +49,14 @@ def find_targets(oracle: Oracle, variables: Sequence[Variable], size: int) -> li
     return oracle.choose("targets", targets)
 
 
-def _count_nulls_and_zeros(
-    oracle: Oracle, variables: Sequence[Variable], portions: Floats, size: int
-) -> tuple[Floats, Mask]:
+def _find_sparse(oracle: Oracle, variables: Sequence[Variable], portions: Floats, size: int) -> tuple[Floats, Mask]:
     """Each variable's share of rare values (1 unless it is sparse), and whether most lie in a sliver of its bounds."""
     asked = {}
     for index, variable in enumerate(variables):
         if may_be_sparse(variable) or _sliver(variable):
             sides = [-_sliver(variable), _sliver(variable)] if _sliver(variable) else []
-            asked[index] = histogram(
-                _cut_at(variable, [*sign_bins(variable).cuts, *sides]), portions[index] * tuning.NULLS_PART
-            )
+            bins = _cut_at(variable, [*sign_bins(variable).cuts, *sides])
+            asked[index] = histogram(bins, portions[index] * tuning.NULLS_PART)
     rare_shares, in_sliver = np.ones(len(variables)), np.zeros(len(variables), np.bool_)
     for index, noisy in zip(asked, oracle.measure("nulls and zeros", list(asked.values())), strict=True):
         bins, sums, least = noisy.bins, noisy.noisy_sums, tuning.SURE_SIGMAS * noisy.sigma
@@ -105,11 +100,9 @@ def needs_range(variable: Variable, rare_share: float) -> bool:
     reach = max(-variable.low, variable.high)
     if not variable.is_ordered or variable.high - variable.low < reach / 2:  # magnitudes would tell nothing
         return False
-    return reach > (
-        tuning.LOOSE_BOUNDS[variable.nullable]
-        if rare_share < tuning.SPARSE_SHARE
-        else tuning.VAST_BOUNDS.get(variable.part, math.inf)
-    )
+    if rare_share < tuning.SPARSE_SHARE:
+        return reach > tuning.LOOSE_BOUNDS[variable.nullable]
+    return reach > tuning.VAST_BOUNDS.get(variable.part, math.inf)
 
 
 def search_bins(variable: Variable, rare_share: float) -> Bins | None:

@@ -54,34 +54,30 @@ def denoise(guess: Floats, totals: Floats, rows: Basis, columns: Basis, noisy_su
     problem = _Problem(guess, rows, columns, sigma)
     expected = np.outer(rows.prior_sigmas, np.repeat(columns.prior_sigmas, columns.families)) ** 2
     variances = np.repeat(expected, rows.families, axis=0)
-    coefficients, offsets = np.zeros_like(variances), np.zeros(len(totals))
-    counts = problem.counts(coefficients, offsets)
+    unknowns = np.zeros(variances.size + len(totals))
+    counts = problem.counts(unknowns)
 
-    def cost(counts: Floats, coefficients: Floats) -> float:
+    def cost(counts: Floats, unknowns: Floats) -> float:
         misfit = ((noisy_sums - problem.sums(counts)) ** 2).sum() + ((totals - counts.sum(axis=0)) ** 2).sum()
-        return float(misfit / sigma**2 + (coefficients**2 / variances).sum())
+        return float(misfit / sigma**2 + (problem.split(unknowns)[0] ** 2 / variances).sum())
 
     for step in range(NEWTON_STEPS):
-        information = problem.information(counts)
+        coefficients, information = problem.split(unknowns)[0], problem.information(counts)
         if step > 1:
             variances = _learn_variances(coefficients, information * variances, expected, rows, columns)
         gradient = problem.gradient(counts, noisy_sums - problem.sums(counts), totals - counts.sum(axis=0))
         gradient[: coefficients.size] -= (coefficients / variances).ravel()
         change, gain = problem.solve(counts, gradient, information, variances)
-        change = change.clip(-LONGEST_STEP, LONGEST_STEP)
-        before = cost(counts, coefficients)
+        change, before = change.clip(-LONGEST_STEP, LONGEST_STEP), cost(counts, unknowns)
         for _ in range(HALVINGS):
-            tried = (
-                coefficients + change[: coefficients.size].reshape(coefficients.shape),
-                offsets + change[coefficients.size :],
-            )
-            if cost(tried_counts := problem.counts(*tried), tried[0]) <= before:
-                (coefficients, offsets), counts = tried, tried_counts
+            tried_counts = problem.counts(unknowns + change)
+            if cost(tried_counts, unknowns + change) <= before:
+                unknowns, counts = unknowns + change, tried_counts
                 break
             change /= 2
         if step > 1 and gain < SETTLED * noisy_sums.size:
             break
-    return Denoised(counts, coefficients, offsets)
+    return Denoised(counts, *problem.split(unknowns))
 
 
 def softmax(logits: Floats) -> Floats:
@@ -123,12 +119,18 @@ class _Problem:
         self.row_response = (response * response).T
         self.row_influence = (self.row_weights * self.row_weights).T
 
-    def logits(self, coefficients: Floats, offsets: Floats) -> Floats:
+    def split(self, unknowns: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, as row functions × column functions, and the offset of each column."""
+        column_count, function_count = self.functions.shape
+        return unknowns[:-column_count].reshape(self.row_functions.shape[1], function_count), unknowns[-column_count:]
+
+    def logits(self, unknowns: Floats) -> Floats:
+        coefficients, offsets = self.split(unknowns)
         logits: Floats = self.row_functions @ coefficients @ self.functions_t + offsets
         return logits
 
-    def counts(self, coefficients: Floats, offsets: Floats) -> Floats:
-        counts: Floats = softmax(self.log_guess + self.logits(coefficients, offsets)) * self.masses[:, None]
+    def counts(self, unknowns: Floats) -> Floats:
+        counts: Floats = softmax(self.log_guess + self.logits(unknowns)) * self.masses[:, None]
         return counts
 
     def sums(self, counts: Floats) -> Floats:
@@ -168,8 +170,7 @@ class _Problem:
         for _ in range(CG_STEPS):
             if progress < 1e-2:
                 break
-            coefficients, offsets = direction[: variances.size].reshape(variances.shape), direction[variances.size :]
-            change = self.count_change(counts, self.logits(coefficients, offsets))
+            change = self.count_change(counts, self.logits(direction))
             response = self.gradient(counts, self.sums(change), change.sum(axis=0)) + prior_precision * direction
             length = progress / (direction @ response)
             step += length * direction

@@ -48,18 +48,13 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     upper_bounds = np.where(covers, (spans.noisy_counts + 2 * spans.sigmas)[:, None], np.inf).min(axis=0)
     is_point_mass = bins.stand_out() & (bins.noisy_counts * tuning.POINT_MASS_SUPPORT < upper_bounds)
     point_counts, variances = np.where(is_point_mass, bins.noisy_counts, 0), np.where(is_point_mass, bins.sigmas**2, 0)
-    rest = Spans(
-        spans.lows,
-        spans.highs,
-        spans.noisy_counts - covers @ point_counts,
-        np.sqrt(spans.sigmas**2 + covers @ variances),
-    )
+    rest_sigmas = np.sqrt(spans.sigmas**2 + covers @ variances)
+    rest = Spans(spans.lows, spans.highs, spans.noisy_counts - covers @ point_counts, rest_sigmas)
     rough = _rough_counts(rest, covers * ~is_point_mass)
     cumulative = np.cumsum(rough + np.minimum(point_counts, (rough + point_counts).sum() / tuning.KNOTS))
     edges = _stretched_edges(np.append(bins.lows, bins.highs[-1]), cumulative)
-    counts = _with_round_numbers(
-        point_counts + _smooth_counts(edges, cumulative, rough, ~is_point_mass, rest, covers), bins, is_point_mass
-    )
+    smooth = _fit_curve(edges, cumulative, rough, ~is_point_mass, rest, covers)
+    counts = _with_round_numbers(point_counts + smooth, bins, is_point_mass)
 
     # What the curve is too stiff to follow is made up in proportion to the counts.
     variances = np.where(is_point_mass, variances, tuning.ROUGHNESS * spans.sigmas.min() * counts)
@@ -85,9 +80,7 @@ def _stretched_edges(edges: Floats, cumulative: Floats) -> Floats:
     return stretched
 
 
-def _smooth_counts(
-    edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spans: Spans, covers: Floats
-) -> Floats:
+def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spans: Spans, covers: Floats) -> Floats:
     """Fit a piecewise linear log density to the spans, and return its count in each `free` bin.
 
     Its curvature in stretched distance is penalised, so that tails fall off as powers.

@@ -39,9 +39,7 @@ def fit(
     sites, conditionals = places.sites.cells(sample), []
     drawn = {levels: levels.axis.cells(sample) for levels in given}
     order = _drawing_order(variables, tables)
-    by_place = parallel.each(
-        partial(_shares_by_site, places), [(levels, tables.places.get(levels)) for levels in order]
-    )
+    by_place = parallel.each(partial(_shares_by_site, places), [(each, tables.places.get(each)) for each in order])
     for levels, site_shares in zip(order, by_place, strict=True):
         pairs = {parent: tables.pairs[parent, levels] for parent in drawn if (parent, levels) in tables.pairs}
         pairs = dict(sorted(pairs.items(), key=lambda item: -item[1].strength))
@@ -54,12 +52,12 @@ def fit(
 def _drawing_order(variables: Sequence[Levels], tables: LinkTables) -> list[Levels]:
     """Order the variables greedily, by their strongest link to place or to an earlier one."""
     ties = dict.fromkeys(variables, 0.0) | {levels: table.strength for levels, table in tables.places.items()}
-    order: list[Levels] = []
+    order = []
     while ties:
-        order.append(max(ties, key=ties.__getitem__))
-        del ties[order[-1]]
+        order.append(strongest := max(ties, key=ties.__getitem__))
+        del ties[strongest]
         for other in ties:
-            if pair := tables.pairs.get((order[-1], other)):
+            if pair := tables.pairs.get((strongest, other)):
                 ties[other] = max(ties[other], pair.strength)
     return order
 
@@ -124,16 +122,14 @@ def _ratio(wanted: Floats, found: Floats) -> Floats:
 
 
 def _shares_by_site(places: Places, linked: tuple[Levels, LinkTable[Zones] | None]) -> Floats:
-    """A variable's shares at each site. They depend on no other variable, so workers compute them ahead."""
+    """Estimate a variable's shares at each site from its noisy link to place, if it has one.
+
+    They depend on no other variable, so workers compute them ahead of the fit.
+    """
     levels, measured = linked
     if measured is None:
         return np.tile(levels.shares, (places.sites.size, 1))
     threadpool_limits(1)  # on a cluster's worker too, since sums in another order could change a drawn value
-    return _denoised_shares(levels, measured, places)
-
-
-def _denoised_shares(levels: Levels, measured: LinkTable[Zones], places: Places) -> Floats:
-    """Estimate a variable's shares at each site from its noisy link to place."""
     zones, projection = measured.rows, measured.columns
     kernels, families = zones.scales
     masses = np.bincount(zones.patch_of_site, places.masses)
@@ -146,14 +142,12 @@ def _denoised_shares(levels: Levels, measured: LinkTable[Zones], places: Places)
     totals = levels.shares * masses.sum()
     guess = np.outer(masses, levels.shares)
     found = denoise(guess, totals, patches, _basis(levels, projection), measured.noisy_sums, measured.sigma)
-    logits = (
-        zones.memberships @ (kernels @ found.coefficients @ projection.basis.T) + found.offsets + np.log(levels.shares)
-    )
+    logits = zones.memberships @ (kernels @ found.coefficients @ projection.basis.T) + found.offsets
+    logits += np.log(levels.shares)
     shares = _raked(softmax(logits), totals, places.masses)
     # Where place decides a category, smoothing scatters wrong ones along its borders. Sharpen if the sums allow.
-    if not levels.variable.is_ordered and measured.strength > tuning.DECIDED_STRENGTH * 2 * (
-        1 - levels.shares @ levels.shares
-    ):
+    greatest_strength = 2 * (1 - levels.shares @ levels.shares)
+    if not levels.variable.is_ordered and measured.strength > tuning.DECIDED_STRENGTH * greatest_strength:
         sharp = _raked(softmax(logits * tuning.SHARPENING), totals, places.masses)
         if _misfit(sharp, measured, places) < tuning.MISFIT_TOLERANCE * _misfit(shares, measured, places):
             return sharp

@@ -1,6 +1,5 @@
 """The order in which the attribute model is measured and fitted."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -50,8 +49,9 @@ def _pairs(contract: Contract, variables: list[Levels]) -> dict[tuple[Levels, Le
     """The pairs that may be linked, nearest in the contract first, and whether each must be."""
     kept = {frozenset(pair) for pair in contract.keep}
     pairs = {}
-    for first, second in sorted(itertools.combinations(range(len(variables)), 2), key=lambda pair: pair[1] - pair[0]):
-        names = frozenset(variables[index].variable.column for index in (first, second))
-        if len(names) == 1 or names.isdisjoint(contract.independent):
-            pairs[variables[first], variables[second]] = names in kept
+    for distance in range(1, len(variables)):
+        for first, second in zip(variables, variables[distance:], strict=False):
+            names = frozenset((first.variable.column, second.variable.column))
+            if len(names) == 1 or names.isdisjoint(contract.independent):
+                pairs[first, second] = names in kept
     return pairs

@@ -92,13 +92,9 @@ def _allocate(links: Sequence[Link], precision: float) -> dict[Link, float]:
     Cells depend on the portion in turn, hence the rounds. `precision` is the rows over the σ of a table that took
     everything.
     """
-    pair_count = sum(link.first is not None for link in links)
-    importances = {
-        link: (tuning.REQUIRED_IMPORTANCE if link.is_required else 1) / pair_count
-        if link.first
-        else tuning.PLACE_IMPORTANCE / (len(links) - pair_count)
-        for link in links
-    }
+    pairs = [link for link in links if link.first]
+    importances = {link: (tuning.REQUIRED_IMPORTANCE if link.is_required else 1) / len(pairs) for link in pairs}
+    importances |= {link: tuning.PLACE_IMPORTANCE / (len(links) - len(pairs)) for link in links if not link.first}
     parts = dict.fromkeys(links, 1 / len(links))
     for _ in range(tuning.BALANCING_ROUNDS):
         claims = {
@@ -107,10 +103,8 @@ def _allocate(links: Sequence[Link], precision: float) -> dict[Link, float]:
         }
         total = sum(claims.values())
         signals = {link: link.strength * precision * math.sqrt(claim / total) for link, claim in claims.items()}
-        faint = sorted(
-            (link for link in claims if signals[link] < tuning.LEAST_SIGNAL and not link.is_required),
-            key=signals.__getitem__,
-        )
+        faint = [link for link in claims if signals[link] < tuning.LEAST_SIGNAL and not link.is_required]
+        faint.sort(key=signals.__getitem__)
         for link in faint[: min(len(faint) // 2 + 1, len(claims) - 1)]:
             total -= claims.pop(link)
         parts = {link: claim / total for link, claim in claims.items()}

@@ -94,10 +94,8 @@ class _WideVariable:
 
         Each zoom costs less, so that all together take under the variable's own portion again.
         """
-        is_crowded = self.fine.stand_out() & (
-            self.fine.noisy_counts > tuning.CROWDED_SHARE * (self.target.sparse_count or size)
-        )
-        crowded = np.flatnonzero(is_crowded & ~holds_one_value(self.bins))
+        is_large = self.fine.noisy_counts > tuning.CROWDED_SHARE * (self.target.sparse_count or size)
+        crowded = np.flatnonzero(is_large & self.fine.stand_out() & ~holds_one_value(self.bins))
         return histogram(zoomed(self.bins, crowded), self.portion * FINE_PART / zoom) if len(crowded) else None
 
     def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:

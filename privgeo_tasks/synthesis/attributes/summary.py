@@ -38,16 +38,14 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
         for each in conditionals
         for factor in each.factors
     }
+    marginals = _leading_marginals(model)
     only_other = {name for name, domain in found.items() if domain.holds_only_other}
-    only_null = {name for name, marginal in _leading_marginals(model).items() if marginal.measured is None}
+    only_null = {name for name, marginal in marginals.items() if marginal.measured is None}
+    variables = [each.bins.variable for each in marginals.values() if each.bins.variable.part == "value"]
     return ModelSummary(
         found_domains=sorted(found),
         empty_domains=sorted(only_other | only_null),
-        value_ranges={
-            name: (variable.low, variable.high)
-            for name, marginal in _leading_marginals(model).items()
-            if (variable := marginal.bins.variable).part == "value" and variable.is_ordered
-        },
+        value_ranges={each.column: (each.low, each.high) for each in variables if each.is_ordered},
         linked_to_place=sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
         linked_pairs=sorted((first, second) for first, second in pairs if first != second),
     )
