@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from privgeo_tasks.columns.variables import take_apart
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements import marginal_tuning as tuning
@@ -31,7 +31,7 @@ def expected_distance(is_ordered: bool, shares: Floats, sigma: float) -> float:
 def forecast(contract: Contract, charge: Charge, size: int) -> dict[str, float]:
     """Each column's `expected_distance` in a release of so many rows, were its values evenly spread."""
     columns = {name: _with_assumed_domain(column) for name, column in contract.columns.items()}
-    all_bins = [finest_bins(each) for name, column in columns.items() for each in take_apart(name, column)]
+    all_bins = [finest_bins(each) for name, column in columns.items() for each in type_of(column).variables(name)]
     least_sigma = whole_sigma(contract, charge)
     distances: dict[str, float] = {}
     for bins, portion in zip(all_bins, marginal_portions(all_bins, least_sigma, size), strict=True):

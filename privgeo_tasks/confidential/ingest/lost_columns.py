@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from privgeo_tasks.columns.variables import Variable, take_apart
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
 from privgeo_tasks.confidential.mechanisms.domains import CHARGE, declare, value_threshold
@@ -57,7 +58,7 @@ def _rehearse_bounds(snapshot: Snapshot, name: str, column: Column, sigma: float
     """The bounds that would be found, and why they would cut off too much, if so."""
     seen = _Search.rehearse(snapshot, column, domains.unbounded_bins(name, column), sigma)
     found = domains.with_bounds(column, seen.bins, seen.exact_counts, seen.occupied)
-    is_searched_again = found.column.bounds == domains.WIDEST_BOUNDS[column.type]
+    is_searched_again = found.column.bounds == type_of(column).widest_bounds
     return found, None if is_searched_again else seen.loss("Declare its `bounds`")
 
 
@@ -81,7 +82,7 @@ def _marginal_losses(
     contract: Contract, columns: Mapping[str, Column], charges: Mapping[str, Charge], snapshot: Snapshot
 ) -> Iterator[tuple[str, str | None]]:
     """For each column whose marginal must search for its values, why the search would fail, if it would."""
-    variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
+    variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     rows = np.diff(snapshot.offsets).tolist()
     if not (variables and sum(rows)):
         return

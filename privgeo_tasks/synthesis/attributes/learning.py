@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.columns.variables import take_apart
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements.tables import Oracle
 from privgeo_tasks.synthesis.attributes.fitting import fit
@@ -32,7 +32,7 @@ def learn(
 
     `columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows.
     """
-    variables = [variable for name, column in columns.items() for variable in take_apart(name, column)]
+    variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     drawn = [Levels.of(marginal, most_categories) for marginal in measure_marginals(oracle, variables, size)]
     given = [] if sample.size is None else [Levels.of(size_marginal(sample.size), most_categories)]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.columns.variables import Part, put_together
+from privgeo_tasks.columns.variables import Part
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.axes import Cells, Sites
@@ -81,4 +82,4 @@ class Model:
             drawn[levels] = conditional.draw(sites, drawn, rng, is_whole)
             draws = rounding.even_draws(drawn[levels], rng) if is_whole else rng.random(len(rows))
             parts[levels.variable.column][levels.variable.part] = levels.values(drawn[levels], draws)
-        return {name: put_together(column, parts[name]) for name, column in self.columns.items()}
+        return {name: type_of(column).from_variables(parts[name]) for name, column in self.columns.items()}

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.columns.variables import take_apart
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.fine_bins import finest_bins
 from privgeo_tasks.synthesis.attributes.fitting import fit
@@ -23,7 +23,7 @@ SHARES = np.array([0.5, 0.3, 0.2])
 
 
 def levels_of(name, shares=SHARES):
-    (variable,) = take_apart(name, COLUMN)
+    (variable,) = type_of(COLUMN).variables(name)
     return Levels.of(Marginal(finest_bins(variable), np.append(shares, 0), 0, 0, None), most_categories=32)
 
 
