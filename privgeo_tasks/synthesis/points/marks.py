@@ -8,27 +8,28 @@ import numpy as np
 
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo import hilbert
+from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.hilbert import PIXELS
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
-from privgeo_tasks.synthesis.points.land import Land
 
-STEPS = 256
+STEPS = 256  # marks are spread evenly over the records, and as many again over the map
 
 
-def axis_marks(edges: Integers, counts: Floats, land: Land) -> tuple[Floats, Floats, float]:
-    """Marks along x and along y, in metres; and the largest share of records in doubt at one."""
+def axis_marks(edges: Integers, counts: Floats, border: Border) -> tuple[Floats, Floats, float]:
+    """The places along x and along y at which to score, in metres, and the largest share of records in doubt."""
     # A cell's first and last pixels lie in its two squares, or both in its one.
     side = 1 << hilbert.spare_bits(edges) // 2
     ends = np.array([hilbert.decode(edges[:-1]), hilbert.decode(edges[1:] - 1)]) & -side
-    # The points of a small cell on the shore may be moved out of it.
-    shore_side = round(land.shore_m / land.curve.side_m * PIXELS)
-    slack = shore_side * (land.on_shore(edges[:-1]) & (side < shore_side))
+    # The points of a small cell on the border may be moved out of it.
+    square_side = round(border.square_m / border.curve.side_m * PIXELS)
+    slack = square_side * (border.touches(edges[:-1]) & (side < square_side))
     lows, highs = ends.min(axis=0) - slack, ends.max(axis=0) + side + slack
     (across, x_doubt), (up, y_doubt) = (_marks(lows[axis], highs[axis], counts / counts.sum()) for axis in (0, 1))
-    return *land.curve.metres(across, up), max(x_doubt, y_doubt)
+    return *border.curve.metres(across, up), max(x_doubt, y_doubt)
 
 
 def _marks(lows: Integers, highs: Integers, shares: Floats) -> tuple[Integers, float]:
+    """The marks along one axis, from each cell's span and share of the records, and the largest share in doubt."""
     lines, places = np.unique(np.concatenate([lows, highs]), return_inverse=True)
     beginning, ending = (np.bincount(half, shares, len(lines)) for half in np.split(places, 2))
     behind = np.cumsum(ending)

@@ -1,4 +1,4 @@
-"""Lean each cell's count toward its denser neighbours, so that no cell's edge shows (Tobler 1979)."""
+"""Pycnophylactic smoothing (Tobler 1979): each cell keeps its count, but leans it toward denser neighbours."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +8,10 @@ import numpy as np
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo import hilbert
-from privgeo_tasks.synthesis.points.land import Land
+from privgeo_tasks.synthesis.points import tuning
+from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
 
-HALVINGS = 2  # of a cell into tiles, and one more where that makes them square
-WIDE_HALVINGS = 4  # for the widest cells, which are the ones that show on a map
-WIDE_CELLS = 1 << 11
 MOST_CELLS_CUT = 1 << 19  # beyond this, tiles would take too much memory
-ROUNDS = 6
-OWN_WEIGHT = 1.0  # beside 1 for each of four neighbours
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
 
@@ -23,38 +19,39 @@ SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 class Tiles:
     """Small squares of even density, in curve order."""
 
-    area_before: Floats  # the land before each edge
+    mass_before: Floats  # the base measure before each tile's edge
     cell: Integers  # that each was cut from
     counts: Floats
 
     def sum_by(self, groups: Integers) -> Floats:
+        """The total count of each group, given each tile's group."""
         return np.bincount(groups, self.counts).astype(np.float64)
 
 
-def spread(edges: Integers, counts: Floats, land: Land) -> Tiles:
-    """Cut cells into tiles. Each cell keeps its sum."""
+def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
+    """Cut cells into tiles, and share each cell's count among its own, so that the density has no steps."""
     bits = hilbert.spare_bits(edges)
-    halvings = np.full_like(bits, HALVINGS if len(counts) <= MOST_CELLS_CUT else 0)
-    halvings[np.argsort(-bits, kind="stable")[:WIDE_CELLS]] = WIDE_HALVINGS
-    halvings += (bits - halvings) % 2
+    halvings = np.full_like(bits, tuning.TILE_HALVINGS if len(counts) <= MOST_CELLS_CUT else 0)
+    halvings[np.argsort(-bits, kind="stable")[: tuning.WIDE_CELLS]] = tuning.WIDE_TILE_HALVINGS
+    halvings += (bits - halvings) % 2  # once more where that makes the tiles square
     tiles, cell = hilbert.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
-    area_before = land.area_up_to(tiles)
-    areas = np.diff(area_before)
+    mass_before = base.up_to(tiles)
+    masses = np.diff(mass_before)
     first, last = _neighbours(tiles)
-    neighbour_areas = area_before[last] - area_before[first]
-    weights = OWN_WEIGHT + np.count_nonzero(neighbour_areas, axis=0)  # the sea has no say
+    neighbour_masses = mass_before[last] - mass_before[first]
+    weights = tuning.OWN_WEIGHT + np.count_nonzero(neighbour_masses, axis=0)  # a neighbour with no mass has no say
 
     def share_out(claims: Floats) -> Floats:
         return np.multiply(claims, ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
 
-    tile_counts = share_out(areas)
-    for _ in range(ROUNDS):
+    tile_counts = share_out(masses)
+    for _ in range(tuning.SMOOTHING_ROUNDS):
         count_before = np.cumulative_sum(tile_counts, include_initial=True)
-        around = ratio(count_before[last] - count_before[first], neighbour_areas)
+        around = ratio(count_before[last] - count_before[first], neighbour_masses)
         # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
-        roots = (OWN_WEIGHT * np.sqrt(ratio(tile_counts, areas)) + np.sqrt(around).sum(axis=0)) / weights
-        tile_counts = share_out(roots**2 * areas)
-    return Tiles(area_before, cell, tile_counts)
+        roots = (tuning.OWN_WEIGHT * np.sqrt(ratio(tile_counts, masses)) + np.sqrt(around).sum(axis=0)) / weights
+        tile_counts = share_out(roots**2 * masses)
+    return Tiles(mass_before, cell, tile_counts)
 
 
 def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
@@ -72,4 +69,5 @@ def _next_door(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tup
 
 
 def ratio(counts: Floats, sizes: Floats) -> Floats:
+    """The quotients, with zero where a size is zero."""
     return np.divide(counts, sizes, out=np.zeros_like(counts), where=sizes > 0)

@@ -8,16 +8,20 @@ import shapely
 from scipy.spatial import KDTree
 
 from privgeo_tasks.confidential.mechanisms import tree
+from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.hilbert import END, HilbertCurve, subdivide
 from privgeo_tasks.measurements import cells as limits
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize
 from privgeo_tasks.privacy.noise import Noise
-from privgeo_tasks.synthesis.points import Land, PointModel
+from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
+from privgeo_tasks.synthesis.points.counts import estimate_counts
+from privgeo_tasks.synthesis.points.model import PointModel
 
 SIDE_M = 10_000
 CURVE = HilbertCurve(0, 0, SIDE_M)
 REGION = shapely.box(50, 50, SIDE_M - 50, SIDE_M - 50)
-LAND = Land.of(CURVE, REGION.boundary, partial(shapely.contains_xy, REGION))
+BORDER = Border.trace(CURVE, REGION.boundary, partial(shapely.contains_xy, REGION))
+LAND = BaseMeasure.land_area(BORDER)
 
 
 def villages(rows=10_000):
@@ -40,8 +44,12 @@ def measure(records_m, epsilon=1.0):
     return tree.refine_cells(exact_counts, regions, for_cells.at, for_cells.scale, size.count), size
 
 
-def drawn(cells, size):
-    model = PointModel.fit(cells, size, LAND)
+def fitted(cells, size, base=LAND):
+    return PointModel.fit(cells, estimate_counts(cells, size, base), BORDER, base)
+
+
+def drawn(cells, size, base=LAND):
+    model = fitted(cells, size, base)
     return np.column_stack(model.draw(range(model.size), np.random.default_rng(0)))
 
 
@@ -87,7 +95,7 @@ def test_a_slope_has_no_steps_at_the_edges_of_cells():
 
 
 def test_partitions_drawn_apart_join_up_along_the_curve():
-    model = PointModel.fit(*measure(villages()), LAND)
+    model = fitted(*measure(villages()))
     halves = (range(model.size)[:4000], range(model.size)[4000:])
     joined = np.hstack([model.draw(rows, np.random.default_rng(1)) for rows in halves])
     whole = np.array(model.draw(range(model.size), np.random.default_rng(2)))

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline import runner
 from tests.support import town
@@ -97,7 +98,7 @@ def test_a_world_extent_releases_only_what_a_local_source_crs_can_hold(tmp_path)
     job = town.release(town.write(tmp_path, NO_COLUMNS | changes, pa.table({"lon": x, "lat": y})))
     frame = checkpoints.FRAME.load(job)
     oslo_and_sumatra = Transformer.from_crs(4326, frame.working_crs, always_xy=True).transform([10.7, 99], [59.9, 0])
-    assert frame.can_release_m(*np.array(oslo_and_sumatra)).tolist() == [True, False]
+    assert Territory(frame).contains_m(*np.array(oslo_and_sumatra)).tolist() == [True, False]
 
 
 @pytest.mark.parametrize(
