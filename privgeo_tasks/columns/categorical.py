@@ -51,16 +51,10 @@ class Category(Categorical):
 
         return values.by_distinct_value(array, _code_finder(self.column.values or ())).ravel()
 
-    @property
-    def arrow_type(self) -> "pa.DataType":
-        import pyarrow as pa
-
-        return pa.string()
-
     def to_arrow(self, values: Floats) -> "pa.Array":
         import pyarrow as pa
 
-        return pa.array(self.column.values, pa.string()).take(nullable_array(values, is_whole=True))
+        return pa.array(self.column.values or (), pa.string()).take(nullable_array(values, is_whole=True))
 
     def from_arrow(self, array: "pa.Array") -> Floats:
         import pyarrow as pa
@@ -84,14 +78,8 @@ class Boolean(Categorical):
 
         return values.by_distinct_value(array, lambda text: spellings.BOOLEANS.get(spellings.loosened(text))).ravel()
 
-    @property
-    def arrow_type(self) -> "pa.DataType":
-        import pyarrow as pa
-
-        return pa.bool_()
-
     def to_arrow(self, values: Floats) -> "pa.Array":
-        return nullable_array(values, is_whole=True).cast(self.arrow_type)
+        return nullable_array(values, is_whole=True).cast("bool")
 
     def from_arrow(self, array: "pa.Array") -> Floats:
         return as_floats(array)

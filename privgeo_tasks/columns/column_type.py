@@ -56,14 +56,9 @@ class ColumnType(ABC):
     def from_variables(self, parts: Mapping[Part, Floats]) -> Floats:
         """Put the column's values together from those of its variables."""
 
-    @property
-    @abstractmethod
-    def arrow_type(self) -> "pa.DataType":
-        """The type in a release's GeoParquet, from which the exports take theirs."""
-
     @abstractmethod
     def to_arrow(self, values: Floats) -> "pa.Array":
-        """Convert values to `arrow_type`, with nulls for NaN."""
+        """Convert values for a release, with nulls for NaN. The array's type may depend on the column alone."""
 
     @abstractmethod
     def from_arrow(self, array: "pa.Array") -> Floats:
@@ -76,6 +71,11 @@ class ColumnType(ABC):
     @abstractmethod
     def format_exactly(self, value: float) -> str:
         """Write a value with no rounding."""
+
+    @property
+    def arrow_type(self) -> "pa.DataType":
+        """The type in a release's GeoParquet, from which the exports take theirs."""
+        return self.to_arrow(np.empty(0)).type
 
     @property
     def value_count(self) -> float:

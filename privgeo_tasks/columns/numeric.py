@@ -45,12 +45,6 @@ class Number(ColumnType):
     def from_variables(self, parts: Mapping[Part, Floats]) -> Floats:
         return parts["value"]
 
-    @property
-    def arrow_type(self) -> "pa.DataType":
-        import pyarrow as pa
-
-        return pa.int64() if self.is_whole else pa.float64()
-
     def to_arrow(self, values: Floats) -> "pa.Array":
         return nullable_array(values, self.is_whole)
 

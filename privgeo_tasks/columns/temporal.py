@@ -74,7 +74,7 @@ class Temporal(ColumnType):
 
     @abstractmethod
     def to_arrow_within(self, values: Floats, timezone: str, window: Window | None) -> "pa.Array":
-        """Convert the time column to `arrow_type`, with only such values as `timezone` has within the window."""
+        """Convert the time column as `to_arrow` does, but with only such values as `timezone` has within the window."""
 
 
 class Date(Temporal):
@@ -84,14 +84,8 @@ class Date(Temporal):
     plural = "Dates"
     widest_bounds = (EARLIEST_S // DAY_S, LATEST_S // DAY_S)
 
-    @property
-    def arrow_type(self) -> "pa.DataType":
-        import pyarrow as pa
-
-        return pa.date32()
-
     def to_arrow(self, values: Floats) -> "pa.Array":
-        return nullable_array(values, is_whole=True).cast("int32").cast(self.arrow_type)
+        return nullable_array(values, is_whole=True).cast("int32").cast("date32")
 
     def to_arrow_within(self, values: Floats, timezone: str, window: Window | None) -> "pa.Array":
         days = [(clock - EPOCH).days for clock in window.clock_range(timezone)] if window else (-np.inf, np.inf)
@@ -119,21 +113,17 @@ class Datetime(Temporal):
         earliest, latest = (low % DAY_S, high % DAY_S) if low // DAY_S == high // DAY_S else (0, DAY_S - 1)
         return [*super().variables(name), Variable(name, "time", earliest, latest, True, units_per_day=DAY_S)]
 
-    @property
-    def arrow_type(self) -> "pa.DataType":
-        import pyarrow as pa
-
-        return pa.timestamp("ms", self.column.timezone)
-
     def to_arrow(self, values: Floats) -> "pa.Array":
         return self.to_arrow_within(values, self.timezone, None)
 
     def to_arrow_within(self, values: Floats, timezone: str, window: Window | None) -> "pa.Array":
+        import pyarrow as pa
+
         instants_s = clocks.spread_to_instants(np.floor(values), timezone)
         if window:
             instants_s = clocks.into_window(instants_s, timezone, window)
         seconds = instants_s if self.column.timezone else clocks.to_clock(instants_s, timezone)
-        return nullable_array(np.trunc(seconds) * 1000, is_whole=True).cast(self.arrow_type)
+        return nullable_array(np.trunc(seconds) * 1000, is_whole=True).cast(pa.timestamp("ms", self.column.timezone))
 
     def from_arrow(self, array: "pa.Array") -> Floats:
         return clocks.to_clock(as_floats(array.view("int64")) / 1000, self.timezone)

@@ -29,6 +29,7 @@ COLUMNS_ADVICE = """\
 
 
 def first_contract(source: Source) -> str:
+    """Return the text of a contract for the source, with guesses marked and decisions left open."""
     sketch = sketch_source(source, find_files(source.path) if source.path else [])
     lines = [
         INTRODUCTION,

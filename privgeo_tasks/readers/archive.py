@@ -20,6 +20,7 @@ ZIPPED_SUFFIXES = ((".shp", ".gpkg", ".fgb"), (".geojson", ".kml", ".parquet"), 
 
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
+    """Unpack the one file that is wanted, with its other parts if it is a Shapefile, and open it."""
     folder = TemporaryDirectory(prefix="privgeo-", dir=current_scratch.get())  # goes with the last use of the layer
     with ZipFile(path) as zipped:
         members = {

@@ -14,7 +14,7 @@ from privgeo_tasks.readers import values
 
 
 def to_array(cells: Sequence[Any], source: Source) -> pa.Array:
-    """Text that reads back as each cell's own value, so that one odd cell changes no other.
+    """Convert cells to text that reads back as each cell's own value, so that one odd cell changes no other.
 
     Cells of one type skip the text where they would come out the same.
     """
@@ -40,9 +40,14 @@ def _text(cell: Any, mark: str) -> bytes:
     return (str(cell).replace(".", mark) if isinstance(cell, Decimal) else str(cell)).encode(errors="replace")
 
 
+def storage(array: pa.Array) -> pa.Array:
+    """Return the array without its extension type, if it has one."""
+    return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
 def plain(array: pa.Array) -> pa.Array | None:
-    """In a type that `values` reads, or None for lists, objects and bytes that are not text."""
-    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    """Return the array in a type that `values` reads, or None for lists, objects and bytes that are not text."""
+    array = storage(array)
     if pa.types.is_fixed_size_binary(array.type):  # such as UUIDs
         return pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
     if pa.types.is_float16(array.type):
@@ -56,6 +61,7 @@ def plain(array: pa.Array) -> pa.Array | None:
 
 
 def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop the rows in which every value is null or only spaces."""
     is_blank = None
     for column in batch.columns:
         is_empty = values.texts(column).is_null() if pa.types.is_string(column.type) else column.is_null()

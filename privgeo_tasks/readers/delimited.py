@@ -26,12 +26,15 @@ csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names a file's columns."""
+
     delimiter: str
     names: list[str]
     lines: int  # through its own end
 
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
+    """Find the header and the delimiter in the first lines, and open the rest as a layer."""
     with _open_text(path, source) as file:
         lines = list(islice(iter(partial(file.readline, MAX_HEADER_CHARACTERS), ""), headers.MAX_TITLE_ROWS + 1))
     if not "".join(lines).strip():
@@ -54,7 +57,7 @@ def _open_text(path: Path, source: Source) -> io.TextIOWrapper:
 
 
 def _find_header(lines: list[str], source: Source) -> Header:
-    """Each line is tried with each delimiter, the one that splits it most first."""
+    """Find the header by trying each line with each delimiter, the one that splits it most first."""
     candidates = []
     for delimiter in DELIMITERS:
         reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter)
@@ -93,7 +96,7 @@ class _UnevenRows:
         return "skip"
 
     def evened(self) -> Iterator[pa.RecordBatch]:
-        """Writers often leave out empty fields at the end of a row, or add some."""
+        """Yield the waiting rows at the header's width, since writers often drop or add empty fields at the end."""
         rows, width, overlong = [], len(self.header.names), 0
         for text in [self.waiting.popleft() for _ in range(len(self.waiting))]:
             self.count += 1

@@ -16,12 +16,13 @@ Feature = tuple[tuple[str, ...], tuple[Any, ...], bytes | None]  # names, values
 
 
 def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -> SourceLayer:
+    """Make a layer of features that are held in memory."""
     malformed = sum(feature[2] is shapes.MALFORMED for feature in features)
     refuse_unless_stray(0 if source.x else malformed, len(features), name, "have a geometry that breaks its format.")
 
     @cache
     def position(names: tuple[str, ...], column: str) -> int | None:
-        """Found in each feature's own names, so that no other feature's spelling matters."""
+        """Find a column among one feature's own names, so that no other feature's spelling matters."""
         matches = headers.matching(names, column)
         return names.index(matches[0]) if len(matches) == 1 else None
 

@@ -21,10 +21,12 @@ READERS = {
 
 
 def suffix_of(path: PurePath) -> str:
+    """Return the suffix in lower case, with the one before it if the file is gzipped."""
     return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else path.suffixes[-1:]).lower()
 
 
 def reader_for(path: PurePath) -> ModuleType:
+    """Return the module whose `open_layer` reads the file's format."""
     if suffix_of(path) not in READERS:
         known = ", ".join(suffix for suffix in READERS if not suffix.endswith(".gz"))
         raise InputError(f"{path.name} is in no format that privgeo reads: {known}, or gzipped CSV.")

@@ -43,7 +43,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
     cuts_arcs = not is_shapefile and info["geometry_type"] != "Point" and not source.keeps_arcs
 
     def straightened(batch: pa.RecordBatch) -> pa.RecordBatch:
-        """GDAL turns arcs into segments only when it reads feature by feature."""
+        """Cut arcs into segments, by reading their features again one by one: only then does GDAL do it."""
         is_curved = arcs.is_curved(batch[geometry])
         if not is_curved.true_count:
             return batch
@@ -73,6 +73,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
 
 
 def _checked(path: Path) -> Path:
+    """Return the absolute path, if it is a plain local file that begins as its suffix says."""
     path = path.absolute()
     if str(path).startswith("/vsi") or vsi_path(path) != str(path):
         raise InputError(f"GDAL would not take {path} for a plain local file. Move it to a path with no `!` or /vsi.")
@@ -85,7 +86,7 @@ def _checked(path: Path) -> Path:
 
 
 def _check_parts(shapefile: Path) -> None:
-    """GDAL reads on without a part, or past its end, and gives nulls."""
+    """Refuse a Shapefile with a part that is missing or cut short, for which GDAL would give nulls."""
     for suffix in (".shp", ".shx", ".dbf"):
         spellings = (shapefile.with_suffix(suffix), shapefile.with_suffix(suffix.upper()))
         part = next(filter(Path.is_file, spellings), None)
@@ -100,7 +101,7 @@ def _check_parts(shapefile: Path) -> None:
 
 
 def _check_text(batch: pa.RecordBatch) -> None:
-    """GDAL passes on the bytes of a Shapefile that names no encoding."""
+    """Refuse text that is not UTF-8, which GDAL passes on from a Shapefile that names no encoding."""
     try:
         batch.validate(full=True)
     except pa.ArrowInvalid as error:

@@ -19,6 +19,7 @@ NEXT_DOCUMENT = re.compile(r"[^\s\x1e\ufeff]")
 
 
 def read_whole(path: Path, source: Source) -> str:
+    """Return a JSON file's text, unless it is too large to hold."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES >> 30} GB, the limit for JSON. Convert it to GeoParquet.")
     return path.read_text(source.encoding or "utf-8")
@@ -43,7 +44,7 @@ def _documents(text: str) -> Iterator[Any]:
     shared: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def compact(member: dict[str, Any]) -> Any:
-        """Each feature is packed as soon as it is parsed, which takes a fraction of the memory."""
+        """Pack a feature as soon as it is parsed, which takes a fraction of the memory."""
         if "geometry" not in member or not ("properties" in member or member.get("type") == "Feature"):
             return member
         properties = member.get("properties")

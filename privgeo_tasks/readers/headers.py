@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
@@ -21,12 +22,13 @@ PLANE_NAMES = (("x", "y"), ("easting", "northing"), ("xcoord", "ycoord"), ("east
 
 
 def matching(columns: Iterable[str], name: str) -> list[str]:
-    """An exact match wins. Failing that, spaces and letter case are overlooked."""
+    """Return the columns of that name. An exact match wins; failing that, spaces and letter case are overlooked."""
     near = [column for column in columns if folded(column) == folded(name)]
     return [column for column in near if column == name] or near
 
 
 def find_column(columns: Sequence[str], name: str, file_name: str) -> str:
+    """Return the one column of that name, or refuse the file."""
     matches = matching(columns, name)
     if len(matches) > 1:
         raise InputError(f"{file_name} has more than one column {name!r}. Rename all but one.")
@@ -40,6 +42,7 @@ def find_column(columns: Sequence[str], name: str, file_name: str) -> str:
 
 
 def usual_geometry(columns: Sequence[str]) -> str | None:
+    """Return the column that has a usual name for geometry, if there is one."""
     return next((column for name in GEOMETRY_NAMES for column in matching(columns, name)), None)
 
 
@@ -55,22 +58,27 @@ def usual_coordinates(columns: Sequence[str], pairs: Iterable[tuple[str, str]]) 
 
 
 def words(name: str) -> list[str]:
-    """Of `hostID`, `host_id` and `Host Id` alike."""
-    spaced = "".join(
-        f" {letter}" if letter.isupper() and before.islower() else letter if letter.isalnum() else " "
-        for before, letter in zip(f" {name}", name, strict=False)
-    )
+    """Split a name into words, alike for `hostID`, `host_id` and `Host Id`."""
+    spaced = ""
+    for before, letter in pairwise(f" {name}"):
+        if letter.isupper() and before.islower():
+            spaced += " "
+        spaced += letter if letter.isalnum() else " "
     return folded(spaced).split()
 
 
 def names_location(row: Sequence[str], source: Source) -> bool:
+    """Whether a row holds the declared names of the coordinates or the geometry, or else usual ones."""
     if declared := [name for name in (source.x, source.y, source.geometry) if name]:
         return all(matching(row, name) for name in declared)
     return bool(usual_geometry(row) or usual_coordinates(row, LONLAT_NAMES + PLANE_NAMES))
 
 
 def find_header(rows: Sequence[Sequence[str]], source: Source) -> int:
-    """The first row that names the location. With none, the file will be refused, and the fullest row says why."""
+    """Return the index of the first row that names the location.
+
+    With none, the file will be refused, and the fullest row is taken, since it best says why.
+    """
     for index, row in enumerate(rows):
         if names_location(row, source):
             return index

@@ -16,6 +16,8 @@ BATCH_ROWS = 1 << 16  # of readers that hold an object for each value
 
 @dataclass(frozen=True)
 class SourceLayer:
+    """One table of a source, open but not yet read."""
+
     name: str
     columns: list[str]
     batches: Callable[[list[str]], Iterator[pa.RecordBatch]]  # of the named columns
@@ -28,6 +30,7 @@ class SourceLayer:
 
 
 def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:
+    """Return the layer that the source names, or the only one."""
     if source.layer is None and len(names) == 1:
         return names[0]
     if source.layer is None or source.layer not in names:
@@ -36,6 +39,7 @@ def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:
 
 
 def refuse_unless_stray(bad: int, rows: int, name: str, cause: str, example: str = "") -> None:
+    """Refuse a file in which more than a small share of the rows are bad."""
     if bad > MAX_BAD_SHARE * rows:
         detail = f"  {bad:,} of {rows:,}" + (f", such as {example[:200]!r}" if example else "")
         raise InputError(f"{name}: over {MAX_BAD_SHARE:.0%} of the rows {cause}", detail)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.geo import wkb
+from privgeo_tasks.readers import cells
 from privgeo_tasks.readers.layer import SourceLayer
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -20,6 +21,7 @@ LONLAT = "OGC:CRS84"
 
 
 def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) -> SourceLayer:
+    """Open a file, or only some of its row groups. Folders named `key=value` become columns."""
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         described, primary = _geometry_columns(file)
@@ -36,8 +38,7 @@ def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) 
                     arrays[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
                 for name in described.keys() & columns:
                     if (encoding := described[name].get("encoding", "WKB")) != "WKB":
-                        stored = arrays[name].storage if isinstance(arrays[name], pa.ExtensionArray) else arrays[name]
-                        arrays[name] = _from_geoarrow(stored, encoding)
+                        arrays[name] = _from_geoarrow(cells.storage(arrays[name]), encoding)
                 yield pa.record_batch(arrays)
 
     layer = SourceLayer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
@@ -48,6 +49,7 @@ def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) 
 
 
 def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], str | None]:
+    """Return each geometry column's metadata, and the name of the primary one."""
     if geo := (file.metadata.metadata or {}).get(b"geo"):
         described = json.loads(geo)
         return described["columns"], described["primary_column"]

@@ -31,10 +31,11 @@ class Problems:
 
     @classmethod
     def at(cls, positions: dict[str, NDArray[np.intp]], examples: Sequence[str] = ()) -> "Problems":
+        """Make the problems of one batch, from the positions of the rows that have each."""
         return cls(Counter({problem: len(rows) for problem, rows in positions.items()}), list(examples), positions)
 
     def among(self, is_kept: NDArray[np.bool_]) -> "Problems":
-        """Those of the batch's rows that are kept."""
+        """Return only the problems of the batch's rows that are kept."""
         return Problems.at({problem: rows[is_kept[rows]] for problem, rows in self.positions.items()}, self.examples)
 
     def add(self, other: "Problems") -> None:
@@ -42,6 +43,7 @@ class Problems:
         self.examples = list(dict.fromkeys(self.examples + other.examples))[:MAX_EXAMPLES]
 
     def lines(self, name: str) -> list[str]:
+        """Return the counts as one line of a tally, or as none if all is well."""
         counts = ", ".join(f"{count:,} {problem}" for problem, count in self.counts.items() if count)
         examples = f" (not read: {', '.join(map(reprlib.repr, self.examples))})" if self.examples else ""
         return [f"{name}: {counts}{examples}"] if counts else []

@@ -21,7 +21,7 @@ NAME = "name"
 
 
 def read_polygons(key: str, path: str, layer: str | None = None, field: str | None = None) -> PolygonLayer:
-    """`key` is where the contract names the file, and `field` the column that names each polygon."""
+    """Read a public polygon file. `key` is where the contract names it, and `field` the column of names."""
     try:
         return _read(key, Source(path=path, layer=layer), field)
     except InputError as error:

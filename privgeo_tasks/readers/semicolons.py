@@ -20,7 +20,7 @@ GROUPED = r"^[^\d.,]*[1-9]\d?\d?[{}]\d\d\d(\D|$)"
 
 
 def with_decimal_points(batches: Iterator[Batch], numeric: Mapping[str, str]) -> Iterator[Batch]:
-    """`numeric` maps the keys of columns that hold numbers to their names in the contract."""
+    """Turn decimal commas into points. `numeric` maps the keys of columns of numbers to the contract's names."""
     for batch in batches:
         columns = [batch[key] for key in numeric]
         rarer = "." if _certain_uses(columns, ",") > _certain_uses(columns, ".") else ","
@@ -38,7 +38,10 @@ def with_decimal_points(batches: Iterator[Batch], numeric: Mapping[str, str]) ->
 
 
 def _certain_uses(columns: Iterable[pa.Array], mark: str) -> int:
-    """It decides only whether the file is refused, never how a value is read."""
+    """Count the sampled values in which the mark must be a decimal one.
+
+    This decides only whether the file is refused, never how a value is read.
+    """
     samples = (column.take(np.arange(0, len(column), 1 + len(column) // SAMPLE_ROWS)) for column in columns)
     return sum(pc.match_substring(text, mark).true_count - _is_grouped(text, mark).true_count for text in samples)
 

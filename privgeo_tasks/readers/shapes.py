@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.readers import values
+from privgeo_tasks.readers import cells, values
 from privgeo_tasks.readers.layer import refuse_unless_stray
 
 MAX_COLLECTIONS = 32  # in one geometry; parsers recurse on them
@@ -22,13 +22,13 @@ _pack_point, _pack_start = struct.Struct("<BIdd").pack, struct.Struct("<BII").pa
 
 
 def with_wkb(batches: Iterator[pa.RecordBatch], column: str, name: str) -> Iterator[pa.RecordBatch]:
-    """`column` may hold WKB, WKT or hexadecimal WKB. What is none of them becomes null."""
+    """Convert a column of WKB, WKT or hexadecimal WKB to plain WKB. What is none of them becomes null."""
     rows = bad = 0
     example = ""
     for batch in batches:
         rows += len(batch)
         if column in batch.column_names:
-            array = batch[column].storage if isinstance(batch[column], pa.ExtensionArray) else batch[column]
+            array = cells.storage(batch[column])
             if array.type not in (pa.binary(), pa.large_binary(), pa.binary_view()):
                 text = values.texts(array)
                 array = _from_text(text, name)
@@ -40,7 +40,7 @@ def with_wkb(batches: Iterator[pa.RecordBatch], column: str, name: str) -> Itera
 
 
 def from_geojson(geometry: Any) -> bytes | None:
-    """Z and M are left out."""
+    """Convert a GeoJSON geometry to WKB, without Z and M. An empty one gives None, and a broken one MALFORMED."""
     try:
         parts = geometry and geometry.get("coordinates", geometry.get("geometries"))
         return None if parts is None or len(parts) == 0 else _pack(geometry["type"], parts)

@@ -32,16 +32,17 @@ _DATE = re.compile(
 
 
 def folded(text: str) -> str:
-    """Alike for texts that differ only in spacing, letter case or how their characters are composed."""
+    """Normalise a text, so that spacing, letter case and how its characters are composed make no difference."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split()).casefold()
 
 
 def loosened(text: str) -> str:
-    """Alike also for 7 and 7.0."""
+    """Normalise a text as `folded` does, and also make 7.0 the same as 7."""
     return re.sub(WHOLE_WITH_POINT, r"\1", folded(text))
 
 
 def number(text: str, decimal: DecimalMark | None) -> float | None:
+    """Read a number, with any currency sign and thousands separators. An ambiguous one gives None."""
     if any(character.isdigit() and not character.isdecimal() for character in text):  # 10² is not 102
         return None
     text = _CURRENCY.sub(r"\1", folded(text).replace("−", "-"))

@@ -36,7 +36,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
 
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:
-    """The one that is named, or else the only one whose header names the location."""
+    """Return the sheet that is named, or else the only one whose header names the location."""
     if is_zipfile(path):
         with ZipFile(path) as zipped:
             archive.refuse_oversized(zipped.infolist(), MAX_UNZIPPED_BYTES, path.name)

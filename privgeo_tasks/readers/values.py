@@ -22,7 +22,7 @@ PROBED_ROWS = 16  # a cast that fails is slow, so it is tried on a few rows firs
 
 
 def texts(array: pa.Array) -> pa.Array:
-    """Without the spaces around them, and null where nothing is left."""
+    """Return the values as text without the spaces around it, and null where nothing is left."""
     if pa.types.is_dictionary(array.type):
         return texts(array.dictionary).take(array.indices)
     if pa.types.is_floating(array.type):
@@ -36,7 +36,7 @@ def texts(array: pa.Array) -> pa.Array:
 
 
 def identifiers(array: pa.Array) -> pa.Array:
-    """The same id or category whether it was saved as 7 or as 7.0, and however its accents are composed."""
+    """Return ids or categories as text, the same for 7 and 7.0 and however accents are composed."""
     text = texts(array)
     if pc.ends_with(text, ".0").true_count or pc.ends_with(text, "00").true_count:
         text = pc.replace_substring_regex(text, spellings.WHOLE_WITH_POINT, r"\1")
@@ -46,7 +46,7 @@ def identifiers(array: pa.Array) -> pa.Array:
 
 
 def numbers(array: pa.Array, source: Source) -> Floats:
-    """NaN for all that is not a finite number."""
+    """Read the values as numbers, with NaN for all that is not a finite one."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
@@ -59,7 +59,7 @@ def numbers(array: pa.Array, source: Source) -> Floats:
 
 
 def instants(array: pa.Array, timezone: str, source: Source) -> Floats:
-    """Seconds since 1970 in UTC. Times with no offset are in `timezone`."""
+    """Read the values as seconds since 1970 in UTC. Times with no offset are in `timezone`."""
     if not (pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)):
         array = _as_timestamps(texts(array))
     if pa.types.is_string(array.type):
@@ -93,7 +93,7 @@ def _written_numbers(text: pa.Array, decimal: DecimalMark | None) -> Floats:
 
 
 def _as_timestamps(text: pa.Array) -> pa.Array:
-    """Unchanged, unless all of it is ISO 8601."""
+    """Cast text to timestamps if all of it is ISO 8601, and otherwise return it unchanged."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             text[:PROBED_ROWS].cast(pa.timestamp("us", zone))

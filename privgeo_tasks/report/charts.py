@@ -25,6 +25,8 @@ LONGEST = 94
 
 @dataclass(frozen=True)
 class Reference:
+    """The counts that a chart is compared with, and the standard deviation of their noise."""
+
     edges: Floats | None  # a bin holds its lower edge; None for categories
     counts: Floats
     sigmas: Floats
@@ -32,6 +34,8 @@ class Reference:
 
 @dataclass(frozen=True)
 class Bar:
+    """One bin or category of the released values."""
+
     label: str
     share: float
     length: float
@@ -52,6 +56,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Chart:
+    """All that the template needs to draw one column."""
+
     name: str
     summary: str
     bars: list[Bar] = field(default_factory=list)
@@ -60,6 +66,7 @@ class Chart:
 
 
 def chart(name: str, column: Column, released: Floats, reference: Reference | None) -> Chart:
+    """Return a histogram of an ordered column, or bars of the commonest categories."""
     present = np.sort(released[~np.isnan(released)])
     if not len(present):
         return Chart(name, "Every value is missing.")
@@ -70,18 +77,18 @@ def chart(name: str, column: Column, released: Floats, reference: Reference | No
 
 def even_edges(column: Column, ordered: Floats) -> Floats:
     """Bins of a round width, over all but a long tail."""
-    assert column.bounds
-    low, high, is_whole = ordered[0], ordered[-1], type_of(column).is_whole
+    kind = type_of(column)
+    low, high, is_whole = ordered[0], ordered[-1], kind.is_whole
     inner_low, inner_high = ordered[[int(TAIL * len(ordered)), -1 - int(TAIL * len(ordered))]]
     if (room := inner_high - inner_low) and not (is_whole and high - low < MAX_BARS):
         low, high = max(low, inner_low - room), min(high, inner_high + room)
     if low == high:
-        low, high = column.bounds
+        low, high = kind.bounds
     high += is_whole
     width = max(_round_step((high - low) / MAX_BARS), is_whole)
     edges = width * np.arange(math.floor(low / width), math.ceil(high / width) + 1)
     edges = np.append(edges, [low, high]) if edges[0] == edges[-1] else edges  # at the limit of floating point
-    edges = np.unique(edges.clip(column.bounds[0], column.bounds[1] + is_whole))
+    edges = np.unique(edges.clip(kind.bounds[0], kind.bounds[1] + is_whole))
     return edges[_without_slivers(edges, width)]
 
 
@@ -115,10 +122,8 @@ def _categories(name: str, column: Column, codes: Floats, reference: Reference |
         rest = wording.percent(np.delete(shares, shown).sum())
         summary = f"The commonest of {len(shares):,} values; the rest hold {rest}."
     lengths, levels = _scaled(shares[shown], _as_shares(reference)[:, shown] if reference else np.empty((2, 0)))
-    bars = [
-        Bar(type_of(column).format_value(code), shares[code], length)
-        for code, length in zip(shown.tolist(), lengths, strict=True)
-    ]
+    label = type_of(column).format_value
+    bars = [Bar(label(code), shares[code], length) for code, length in zip(shown.tolist(), lengths, strict=True)]
     return Chart(name, summary, bars, [Mark(*level) for level in levels])
 
 
@@ -127,7 +132,10 @@ def _as_shares(reference: Reference) -> Floats:
 
 
 def _merged(reference: Reference, column: Column, edges: Floats) -> tuple[Floats, Floats]:
-    """Spans no finer than the bars, with their shares and σ. No measured bin is split, which would be guesswork."""
+    """Merge the reference's bins into spans no finer than the bars, and return their edges, shares and σ.
+
+    No measured bin is split, which would be guesswork.
+    """
     assert column.bounds and reference.edges is not None
     is_whole = type_of(column).is_whole
     fine = np.minimum(np.ceil(reference.edges) if is_whole else reference.edges, column.bounds[1] + is_whole)
@@ -147,6 +155,7 @@ def _without_slivers(edges: Floats, width: float) -> list[int]:
 
 
 def _scaled(heights: Floats, measured: Floats) -> tuple[list[float], list[tuple[float, float, float]]]:
+    """Scale the bars and the reference's whiskers to the chart's length."""
     levels, sigmas = measured
     scale = LONGEST / (max(heights.max(), levels.max(initial=0)) or 1)
     reaches = (scale * (levels + WHISKER_SIGMAS * np.outer([-1, 0, 1], sigmas))).clip(0, 100).round(1)

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Outlines:
 
     @classmethod
     def of(cls, dimension: int, xy_m: Floats, path_of_vertex: Indices, feature_of_path: Indices) -> "Outlines | None":
-        """None for points, and for more paths than a page can hold."""
+        """Return the outlines, or None for points and for more paths than a page can hold."""
         if dimension == POINTS or len(feature_of_path) > MAX_PATHS:
             return None
         return cls(xy_m, path_of_vertex, feature_of_path, filled=dimension == POLYGONS)
@@ -46,6 +47,8 @@ class Outlines:
 
 @dataclass(frozen=True)
 class MapLayer:
+    """One set of features on a map."""
+
     title: str
     records: Records
     outlines: Outlines | None = None  # without them, each record is a dot
@@ -57,9 +60,10 @@ class MapLayer:
 
 @dataclass(frozen=True)
 class Colouring:
+    """The colour classes of one column's values."""
+
     legend: list[tuple[str, str]]  # label and colour of each class; the last is for missing values
-    breaks: Floats | None = None
-    class_of_code: NDArray[np.intp] | None = None
+    class_of: Callable[[Floats], NDArray[np.intp]]  # of values that are not missing
 
     @classmethod
     def of(cls, column: Column, values: Floats) -> "Colouring":
@@ -67,16 +71,11 @@ class Colouring:
         return _by_quantile(column, present) if column.is_ordered else _by_category(column, present)
 
     def classes(self, values: Floats) -> NDArray[np.intp]:
-        numbers = np.nan_to_num(values)
-        if self.class_of_code is None:
-            classes = np.searchsorted(np.asarray(self.breaks), numbers, side="right")
-        else:
-            classes = self.class_of_code[numbers.astype(np.intp)]
-        return np.where(np.isnan(values), len(self.legend) - 1, classes)
+        return np.where(np.isnan(values), len(self.legend) - 1, self.class_of(np.nan_to_num(values)))
 
 
 def draw(layers: Sequence[MapLayer], columns: Mapping[str, Column]) -> dict[str, Any]:
-    """Layers share a view and a legend, both taken from the last one."""
+    """Return the data of a map. Layers share a view and a legend, both taken from the last one."""
     positions = [layer.xy_m for layer in layers]
     everything = np.concatenate(positions)
     origin_m = everything.min(axis=0)
@@ -122,21 +121,21 @@ def _geometry(layer: MapLayer, on_grid: Callable[[Floats], NDArray[np.int64]]) -
 
 
 def _by_quantile(column: Column, present: Floats) -> Colouring:
-    ordered = np.sort(present) if len(present) else np.zeros(1)
+    kind, ordered = type_of(column), np.sort(present) if len(present) else np.zeros(1)
     marks = ordered[np.arange(1, len(RAMP)) * len(ordered) // len(RAMP)]
-    if type_of(column).is_quantity:
+    if kind.is_quantity:
         decimals = 2 - int(np.floor(np.log10(marks[-1] - marks[0] or 1)))
-        marks = np.array(
-            [round(mark, min(decimals, 0) if type_of(column).is_whole else decimals) for mark in marks.tolist()]
-        )
+        marks = np.array([round(mark, min(decimals, 0) if kind.is_whole else decimals) for mark in marks.tolist()])
     # A value that fills a class by itself, such as zero, is set apart from those above it.
     above_masses = np.searchsorted(ordered, marks[1:][np.diff(marks) == 0], side="right")
     marks = np.concatenate([marks, ordered[above_masses[above_masses < len(ordered)]]])
     breaks = np.array(sorted({mark for mark in marks.tolist() if ordered[0] < mark <= ordered[-1]}))
-    lows, highs = [ordered[0], *breaks], [*(breaks - type_of(column).is_whole), ordered[-1]]
+    lows, highs = [ordered[0], *breaks], [*(breaks - kind.is_whole), ordered[-1]]
     labels = [format_span(low, high, column) for low, high in zip(lows, highs, strict=True)]
     colours = [RAMP[round(shade)] for shade in np.linspace(0, len(RAMP) - 1, len(labels))]
-    return Colouring([*zip(labels, colours, strict=True), ("missing", MISSING)], breaks=breaks)
+    return Colouring(
+        [*zip(labels, colours, strict=True), ("missing", MISSING)], partial(np.searchsorted, breaks, side="right")
+    )
 
 
 def _by_category(column: Column, present: Floats) -> Colouring:
@@ -146,7 +145,7 @@ def _by_category(column: Column, present: Floats) -> Colouring:
     class_of_code[commonest] = range(len(commonest))
     legend = [(type_of(column).format_value(code), colour) for code, colour in zip(commonest, DISTINCT, strict=False)]
     others = (f"{len(counts) - len(commonest):,} more", OTHERS)
-    return Colouring([*legend, others, ("missing", MISSING)], class_of_code=class_of_code)
+    return Colouring([*legend, others, ("missing", MISSING)], lambda codes: class_of_code[codes.astype(np.intp)])
 
 
 def _packed(numbers: NDArray[Any], layout: str) -> str:

@@ -10,6 +10,7 @@ from privgeo_tasks.workspace.job import Job
 
 
 def open_source(job: Job) -> OpenSource:
+    """Open every file of the job's window, and refuse files whose CRSs differ."""
     source = job.contract.source
     if method_of(job.contract).moves_vertices:  # which must not let an arc's sweep decide its vertex count
         source = source.keeping_arcs()

@@ -27,7 +27,7 @@ ANYWHERE = (-inf, inf)
 
 
 def narrowed(source: OpenSource, job: Job, frame: Frame) -> tuple[OpenSource, Counter[str]]:
-    """With the number of rows that it no longer reads, by the cause for which they are dropped."""
+    """Return the source without the row groups that can be skipped, and their rows counted by cause."""
     skipped: Counter[str] = Counter()
 
     def narrow(layer: SourceLayer) -> SourceLayer:
@@ -65,7 +65,7 @@ def _box_columns(layer: SourceLayer, job: Job, metadata: Mapping[bytes, bytes]) 
 
 
 def _is_outside(sides: list[Range], extent: Extent) -> bool:
-    """A group that would be inside with x and y exchanged is read, so that the refusal can say so."""
+    """Whether a box misses the extent. One that would not with x and y exchanged is read, for the refusal."""
     x, y = (sides[0][0], sides[2][1]), (sides[1][0], sides[3][1])
     west, south, _, north = extent
     east = west + width_degrees(extent)
@@ -84,7 +84,7 @@ def _degrees(chunk: pq.ColumnChunkMetaData | None) -> Range:
 
 
 def _seconds(chunk: pq.ColumnChunkMetaData | None) -> Range:
-    """A group with missing times is read, since too many of them refuse the file."""
+    """Return the range of a chunk's times. With missing times it is unknown, since too many refuse the file."""
     known = chunk and chunk.statistics
     if not known or not known.has_min_max or known.null_count != 0:
         return ANYWHERE
@@ -100,5 +100,5 @@ def _window_s(window: Window) -> Range:
 
 
 def _overlap(first: Range, second: Range) -> bool:
-    """True also where a bound is NaN, as old writers leave it."""
+    """Whether two ranges overlap, or have a bound that is NaN, as old writers leave it."""
     return not (first[1] < second[0] or first[0] > second[1])

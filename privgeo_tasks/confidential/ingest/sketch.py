@@ -35,6 +35,8 @@ LOCATING_WORDS = frozenset(word for pair in headers.LONLAT_NAMES + headers.PLANE
 
 @dataclass
 class Guess:
+    """What one column seems to be."""
+
     type: str = "category"
     is_guess: bool = False  # about the type
     nullable: bool = False
@@ -44,6 +46,8 @@ class Guess:
 
 @dataclass
 class Sketch:
+    """What a source seems to be: where its locations are, and a guess for each other column."""
+
     coordinates: tuple[str, str] | None = None
     named_as_degrees: bool = False
     geometry: str | None = None  # a column of the table, where the format does not mark one
@@ -56,6 +60,7 @@ class Sketch:
 
 
 def sketch_source(source: Source, paths: Sequence[Path]) -> Sketch:
+    """Guess from a sample of the source's first file."""
     (layer,) = open_layers(source, paths[:1])
     names = [name for name, count in Counter(layer.columns).items() if name.strip() and count == 1]
     sample = _sample(layer, list(dict.fromkeys([*names, layer.geometry] if layer.geometry else names)))
@@ -80,7 +85,7 @@ def sketch_source(source: Source, paths: Sequence[Path]) -> Sketch:
 
 
 def _sample(layer: SourceLayer, names: list[str]) -> dict[str, pa.Array]:
-    """Spread over the first batch, since files are often sorted."""
+    """Take runs of rows from all over the first batch, since files are often sorted."""
     for batch in islice(filter(len, layer.batches(names)), 1):
         stride = -(-len(batch) // SAMPLE_ROWS)
         starts = range(0, len(batch), stride * RUN_ROWS)
@@ -152,5 +157,8 @@ def _guess_from_text(array: pa.Array, layer: SourceLayer, source: Source) -> Gue
 
 
 def _is_often(count: int, rows: int) -> bool:
-    """Well short of the share at which a file is refused, since the sample may understate it."""
+    """Whether values are missing often enough for `nullable`.
+
+    The share is well short of that at which a file is refused, since the sample may understate it.
+    """
     return count > MAX_BAD_SHARE / 5 * rows

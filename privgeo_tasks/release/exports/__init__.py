@@ -70,6 +70,6 @@ def _export(name: str, contract: Contract, frame: Frame, data: Path, topology: s
 
 
 def _is_plain(folder: Path) -> bool:
-    """GDAL is given a path as a URL in UTF-8, in which `!` leads into an archive."""
+    """Whether GDAL can write in the folder. It is given a path as a URL, in which `!` leads into an archive."""
     path = str(folder.absolute())
     return path.isprintable() and not set(path) & set("!?;")

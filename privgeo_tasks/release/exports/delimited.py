@@ -23,12 +23,12 @@ GDAL_TYPES = {
 
 
 def write_csv(layer: ExportLayer) -> None:
+    """Write points as two columns of coordinates, and any other geometry as WKT."""
     crs, names = layer.reprojection.crs, [field.name for field in layer.fields]
     location = {"WKT": "WKT"} if names else {"WKT": "WKT", "": "String"}  # older GDAL opens no file of one column
     if layer.geometry_type == "Point":
-        location = (
-            {"longitude": "CoordX", "latitude": "CoordY"} if crs.is_geographic else {"x": "CoordX", "y": "CoordY"}
-        )
+        x, y = ("longitude", "latitude") if crs.is_geographic else ("x", "y")
+        location = {x: "CoordX", y: "CoordY"}
     header = [*(unused_name(name, names) for name in location), *inert(pa.array(names, pa.string())).to_pylist()]
 
     def rows(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -43,14 +43,14 @@ def write_csv(layer: ExportLayer) -> None:
     with csv.CSVWriter(str(layer.path(".csv")), schema) as writer:
         for batch in layer.batches():
             writer.write(rows(batch))
-    types = [*location.values(), *(GDAL_TYPES.get(field.type, "DateTime") for field in layer.fields)]
+    types = [*location.values(), *(_gdal_type(field.type) for field in layer.fields)]
     layer.path(".csvt").write_bytes(",".join(types).encode() + b"\n")
     # A Shapefile of the same name shares this file, and is written later.
     layer.path(".prj").write_bytes(crs.to_wkt().encode())
 
 
 def inert(text: pa.Array) -> pa.Array:
-    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    """Put an apostrophe before whatever a spreadsheet would run as a formula."""
     distinct = text.unique()
     is_formula = pc.and_not(*(pc.match_substring_regex(distinct, form) for form in (FORMULA_START, SIGNED_NUMBER)))
     if not is_formula.true_count:
@@ -59,7 +59,7 @@ def inert(text: pa.Array) -> pa.Array:
 
 
 def iso_text(times: pa.Array) -> pa.Array:
-    """ISO 8601. Offsets come from Python's time zones, since Arrow knows only those of the system."""
+    """Write times in ISO 8601. Offsets come from Python's time zones, since Arrow knows only the system's."""
     if not times.type.tz:
         return pc.utf8_replace_slice(times.cast(pa.timestamp("s")).cast(pa.string()), 10, 11, "T")
     instants_s = times.view(pa.int64()).fill_null(0).to_numpy() // 1000
@@ -71,6 +71,10 @@ def iso_text(times: pa.Array) -> pa.Array:
     endings = [f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" for offset in distinct]
     ending = "Z" if times.type.tz == "UTC" else pa.array(endings, pa.string()).take(positions)
     return pc.binary_join_element_wise(iso_text(clock), ending, "")
+
+
+def _gdal_type(kind: pa.DataType) -> str:
+    return "DateTime" if pa.types.is_timestamp(kind) else GDAL_TYPES[kind]
 
 
 def _cells(array: pa.Array) -> pa.Array:

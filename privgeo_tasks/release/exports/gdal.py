@@ -55,6 +55,7 @@ def write_layer(
     adapt: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch,
     **options: Any,
 ) -> None:
+    """Write the layer with a GDAL driver, after passing each batch through `adapt`."""
     path = layer.path(suffix).absolute()
 
     def prepared(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -76,16 +77,14 @@ def write_layer(
 
 
 def _in_utc(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """GDAL drops any other named zone without a word."""
-    return batch.cast(
-        pa.schema(
-            field.with_type(pa.timestamp("ms", "UTC")) if getattr(field.type, "tz", None) else field
-            for field in batch.schema
-        )
-    )
+    """Convert times that have a zone to UTC, since GDAL drops any other named zone without a word."""
+    utc = pa.timestamp("ms", "UTC")
+    fields = [field.with_type(utc) if getattr(field.type, "tz", None) else field for field in batch.schema]
+    return batch.cast(pa.schema(fields))
 
 
 def _of_one_type(batch: pa.RecordBatch, geometry_type: str) -> pa.RecordBatch:
+    """Wrap single geometries as multi-part ones, in a layer of that type."""
     if geometry_type not in MULTI_WKB_CODES:
         return batch
     encoded = batch[GEOMETRY]
@@ -97,6 +96,7 @@ def _of_one_type(batch: pa.RecordBatch, geometry_type: str) -> pa.RecordBatch:
 
 @contextmanager
 def _fixed_clock() -> Iterator[None]:
+    """Fix GDAL's date of writing, so that an export is the same whenever it is made."""
     before = pyogrio.get_gdal_config_option("OGR_CURRENT_DATE")
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": f"{FIXED_DATE}T00:00:00.000Z"})
     try:
@@ -107,7 +107,7 @@ def _fixed_clock() -> Iterator[None]:
 
 @contextmanager
 def _refusing_losses(path: Path) -> Iterator[None]:
-    """GDAL only warns when it cuts a value or renames a column."""
+    """Turn GDAL's warnings into `CannotHold`, since it only warns when it cuts a value or renames a column."""
     with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as caught:
         try:
             yield

@@ -27,6 +27,8 @@ BATCH_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class Reprojection:
+    """The way from a release's CRS to an export's. It has no transformer where they are the same."""
+
     crs: CRS
     transformer: Transformer | None
 
@@ -54,6 +56,8 @@ class Reprojection:
 
 @dataclass(frozen=True)
 class ExportLayer:
+    """A release, as the writer of a format sees it."""
+
     data: Path
     folder: Path  # to write in
     name: str
@@ -89,18 +93,22 @@ class ExportLayer:
                     yield field.name, file.reader.read_column(position)
 
     def refuse_control_characters(self) -> None:
-        """GDAL ends text at a NUL, and XML can hold few of the others."""
+        """Refuse control characters in names, and NUL in values. GDAL ends text at a NUL, and XML holds few others."""
         if names := [field.name for field in self.fields if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", field.name)]:
             raise CannotHold(f"The name {names[0]!r} has a control character")
         self.refuse_text(r"\x00", "has a NUL character, at which it would be cut")
 
     def refuse_text(self, pattern: str, reason: str) -> None:
+        """Raise `CannotHold` if any text matches the pattern."""
         for name, text in self.columns(pa.string()):
             if pc.match_substring_regex(text.unique(), pattern).true_count:
                 raise CannotHold(f"A value of the column {name!r} {reason}")
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Polygons are refitted at once, since GDAL would hide a refusal that came while it reads."""
+        """Return the features in batches, reprojected.
+
+        Polygons are refitted at once, since GDAL would hide a refusal that came while it reads.
+        """
         must_refit = self.reprojection.transformer is not None and self.topology in ("disjoint", "coverage")
         return self._batches(self._refitted() if must_refit else None)
 
@@ -122,7 +130,7 @@ class ExportLayer:
 
 
 def unused_name(wanted: str, taken: Collection[str], max_bytes: int | None = None) -> str:
-    """`wanted`, or failing that `wanted_2` and so on. Formats compare names without letter case."""
+    """Return `wanted`, or if that is taken `wanted_2` and so on. Formats compare names without letter case."""
     folded = {name.casefold() for name in taken}
     endings = (f"_{number}" if number > 1 else "" for number in count(1))
     names = (wanted.encode()[: max_bytes and max_bytes - len(end)].decode(errors="ignore") + end for end in endings)

@@ -45,7 +45,7 @@ def _refuse_losses(layer: ExportLayer) -> None:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Names that fit come first, so that no shortened name takes one of theirs."""
+    """Map each name to one that a Shapefile can hold. Those that fit choose first, so that they stay."""
     plain = {name: re.sub(r"\W", "_", name) for name in names}
     short: dict[str, str] = {}
     for name in sorted(plain, key=lambda name: plain[name] != name or len(name.encode()) > MAX_NAME_BYTES):
@@ -54,7 +54,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def _adapted(names: Mapping[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
-    """There is no type for times of day, and older readers have none for true and false."""
+    """Shorten the names, and write times as text and booleans as numbers, for which readers have no type."""
     arrays = {}
     for name, short in names.items():
         array = batch[name].cast(pa.int16()) if pa.types.is_boolean(batch[name].type) else batch[name]
@@ -63,7 +63,7 @@ def _adapted(names: Mapping[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _metadata(layer: ExportLayer, names: Mapping[str, str]) -> bytes:
-    """In the FGDC form that ArcGIS looks for beside a Shapefile."""
+    """Return the notice and the full names, in the FGDC form that ArcGIS looks for beside a Shapefile."""
     root = Element("metadata")
     SubElement(SubElement(SubElement(root, "idinfo"), "descript"), "abstract").text = layer.notice
     columns = SubElement(SubElement(root, "eainfo"), "detailed")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.geo import projection, wkb
 from privgeo_tasks.geo.frame import Frame
@@ -12,17 +13,14 @@ from privgeo_tasks.workspace.job import DATA_NAME
 
 
 def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
-    """Write it as GeoParquet, and return its path."""
+    """Write the made-up release as GeoParquet, and return its path."""
     areas = {name: Column(type="category", values=area.values) for name, area in frame.areas.items()}
     columns = {
         name: column if column.is_ordered or column.has_domain else column.model_copy(update={"values": ("a",)})
         for name, column in (contract.columns | areas).items()
     }
     rows = max([2, *(column.category_count for column in columns.values())])
-    arrays = {
-        name: geoparquet.declared(np.resize(np.array(_extremes(column), float), rows), column)
-        for name, column in columns.items()
-    }
+    arrays = {name: geoparquet.declared(_extremes(column, rows), column) for name, column in columns.items()}
     lon, lat = (np.full(rows, axis[len(axis) // 2]) for axis in projection.grid(frame.extent))
     x, y = frame.to_source(*projection.transformer(frame.lonlat_to_metres).transform(lon, lat))
     schema = geoparquet.schema(columns, frame.source_crs, ["Point"])
@@ -30,5 +28,6 @@ def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
     return folder / DATA_NAME
 
 
-def _extremes(column: Column) -> list[float]:
-    return list(column.bounds or range(column.category_count or 2))
+def _extremes(column: Column, rows: int) -> Floats:
+    """The column's bounds, or all of its categories, repeated to fill the rows."""
+    return np.resize(np.array(column.bounds or range(column.category_count or 2), float), rows)
