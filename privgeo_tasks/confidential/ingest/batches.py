@@ -22,6 +22,7 @@ from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.readers import values
 from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, X, Y
 
@@ -59,8 +60,9 @@ def ingest_points(
             keys = _record_keys(seconds, x, y)
             counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
     keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
-    outside = keep_only(frame.contains(x, y), tally.OUTSIDE)
-    counts.rows[tally.SWAPPED] = int(np.count_nonzero(frame.contains(y[outside], x[outside])))
+    territory = Territory(frame)
+    outside = keep_only(territory.contains(x, y), tally.OUTSIDE)
+    counts.rows[tally.SWAPPED] = int(np.count_nonzero(territory.contains(y[outside], x[outside])))
     if seconds is not None:
         keep_only(~np.isnan(seconds), tally.NO_TIME)
     stored = {}
