@@ -15,6 +15,7 @@ POLL_S = 0.5
 
 
 def wait_for(condition: Callable[[], Found | None], what: str) -> Found:
+    """Poll until the condition returns something true, and return that."""
     deadline = time.monotonic() + PATIENCE_S
     while not (found := condition()):
         if time.monotonic() > deadline:
@@ -24,6 +25,7 @@ def wait_for(condition: Callable[[], Found | None], what: str) -> Found:
 
 
 def fetch(url: str, method: str = "GET", body: Any = None, token: str | None = None) -> str:
+    """Send a request with a JSON body, and return the response's text."""
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
     request = Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
     with build_opener(ProxyHandler({})).open(request, timeout=PATIENCE_S) as response:  # the server is on this machine
@@ -31,6 +33,8 @@ def fetch(url: str, method: str = "GET", body: Any = None, token: str | None = N
 
 
 class Client:
+    """A user who is signed in to Airflow's REST API."""
+
     def __init__(self, url: str, user: str, password: str) -> None:
         self.url = url
         login = {"username": user, "password": password}
@@ -51,7 +55,7 @@ class Client:
         wait_for(is_known, dag_id)
 
     def trigger(self, dag_id: str, **conf: Any) -> str:
-        """Returns the run's path."""
+        """Start a manual run, and return its path."""
         return run_path(self.call(f"/dags/{dag_id}/dagRuns", "POST", {"logical_date": None, "conf": conf}))
 
     def finish(self, run: str) -> str:

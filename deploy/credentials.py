@@ -12,6 +12,7 @@ ROLES = {"airflow": "airflow", "ledger_owner": "ledger", "ledger_tasks": "ledger
 
 
 def for_airflow() -> dict[str, str]:
+    """Return new signing keys and login passwords, by their variables' names."""
     return {
         "AIRFLOW__API__SECRET_KEY": secrets.token_hex(32),
         "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
@@ -28,6 +29,7 @@ def password_name(user: str) -> str:
 
 
 def read(path: Path) -> dict[str, str]:
+    """Return the variables of an env file."""
     return dict(line.split("=", 1) for line in path.read_text(encoding="utf-8").splitlines() if "=" in line)
 
 
@@ -43,7 +45,7 @@ def keep(path: Path, fresh: Mapping[str, str]) -> dict[str, str]:
 
 
 def write_logins(airflow_home: Path, environment: Mapping[str, str]) -> None:
-    """Left to itself, Airflow makes up passwords and prints them in its log."""
+    """Give Airflow its users' passwords. Left to itself, it makes some up and prints them in its log."""
     path = airflow_home / "simple_auth_manager_passwords.json.generated"
     path.touch(mode=0o600)
     path.write_text(json.dumps({user: environment[password_name(user)] for user in USERS}))

@@ -19,6 +19,7 @@ def role_url(superuser_url: str, role: str, passwords: Mapping[str, str]) -> str
 
 
 def prepare(superuser_url: str, passwords: Mapping[str, str]) -> None:
+    """Create the roles and databases, migrate the ledger, and grant each role its rights."""
     with _cursor(superuser_url) as cursor:
         for role, database in ROLES.items():
             names = {"role": Identifier(role), "database": Identifier(database)}

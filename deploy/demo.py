@@ -10,7 +10,7 @@ DATASET = "king-county-sales"
 
 
 def promote(api: Client) -> str:
-    """Returns the run's path."""
+    """Release the example, check that its report is served, and return the run's path."""
     api.wait_for_dag(f"privgeo_{DATASET}")
     run = api.trigger(f"privgeo_{DATASET}")
     if api.finish(run) != "success":

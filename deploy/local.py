@@ -29,7 +29,7 @@ STOP_PATIENCE_S = 20
 
 
 class LocalAirflow:
-    """Airflow's own database is SQLite in `folder`, unless `environment` names another."""
+    """Airflow's services as child processes. Its database is SQLite in `folder`, unless `environment` names one."""
 
     def __init__(self, folder: Path, port: int, environment: Mapping[str, str], url_path: str = "") -> None:
         self.folder, self.port, self.url = files.private_folder(folder), port, f"http://127.0.0.1:{port}{url_path}"
@@ -83,6 +83,7 @@ class LocalAirflow:
         self.processes[service].wait()
 
     def check(self) -> None:
+        """Raise if a service has stopped."""
         for service, process in self.processes.items():
             if process.poll() is not None:
                 raise ChildProcessError(f"Airflow's {service} has stopped. See {self.folder / service}.log.")

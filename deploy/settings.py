@@ -11,6 +11,7 @@ VIRTUAL_MACHINE_SOCKET = "/var/run/docker.sock"
 
 
 def write(env_file: Path, docker_socket: Path) -> dict[str, str]:
+    """Add this host's settings and new secrets to the env file, and return all that it holds."""
     contracts = Path(os.environ.get("PRIVGEO_CONTRACTS") or Path(__file__).parents[1] / "examples")
     if not (contracts.is_absolute() and contracts.is_dir()):
         sys.exit(f"PRIVGEO_CONTRACTS is {contracts}. Give the absolute path of a folder.")

@@ -13,6 +13,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @dataclass
 class Catalogue:
+    """The contracts that get a DAG, by their files, and why the others get none."""
+
     contracts: dict[Path, Contract] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -22,6 +24,7 @@ def dag_id(dataset: str) -> str:
 
 
 def read() -> Catalogue:
+    """Load every contract in the folder."""
     folder = Path(os.environ.get("PRIVGEO_CONTRACTS") or EXAMPLES).expanduser().absolute()
     if not folder.is_dir():
         return Catalogue(problems=[f"PRIVGEO_CONTRACTS is {folder}, which is not a folder."])

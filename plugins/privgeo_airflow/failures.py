@@ -6,7 +6,6 @@ import textwrap
 from privgeo_tasks.common import wording
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.ledger.summary import summarise
 from privgeo_tasks.workspace.job import Job
 
 # By exit code: the failure's name, and what to do next.
@@ -35,7 +34,7 @@ OPTION = re.compile(rf"`[^`]*`|({'|'.join(FIELDS)})\b")  # a command between bac
 
 
 def explain(error: PrivgeoError, job: Job | None) -> list[str]:
-    """The lines for the task's log, in the form's words."""
+    """Return the lines for the task's log, in the form's words."""
     name, remedy = FAILURES[error.exit_code]
     reason = OPTION.sub(lambda found: FIELDS.get(found[1], found[0]), error.logged)
     lines = [f"{name}. {reason}" if not reason.startswith(name) else reason, _spent(job), f"Next: {remedy}"]
@@ -43,17 +42,19 @@ def explain(error: PrivgeoError, job: Job | None) -> list[str]:
 
 
 def wrapped(lines: list[str]) -> list[str]:
-    """Paths and labels stay whole."""
+    """Wrap lines to the width of the log view, keeping paths and labels whole."""
     wrapper = textwrap.TextWrapper(LOG_COLUMNS, break_long_words=False, break_on_hyphens=False)
     return [part for line in lines for part in wrapper.wrap(line)]
 
 
 def table() -> str:
+    """Return each failure and its remedy, as Markdown."""
     rows = (f"| {name} | {remedy} |" for name, remedy in FAILURES.values())
     return "\n".join(["| The log says | Do |", "|---|---|", *rows])
 
 
 def _spent(job: Job | None) -> str:
+    """Say what the ledger holds against the job's label."""
     if job is None:
         return "Spent: nothing by this task."
     try:
@@ -61,8 +62,7 @@ def _spent(job: Job | None) -> str:
             account = ledger.account(job.dataset)
     except PrivgeoError:
         return "Spent: unknown, since the ledger cannot be read."
-    releases = summarise(account)["releases"] if account else []
-    spent = sum(release["spent"] for release in releases if release["label"] == job.label)
-    if not spent:
+    usage = account.usage_by_label().get(job.label) if account else None
+    if not (usage and usage.spent):
         return f"Spent: nothing on the Label {job.label}."
-    return f"Spent: {wording.percent(spent)} of the cap on the Label {job.label}, over all its runs."
+    return f"Spent: {wording.percent(usage.spent)} of the cap on the Label {job.label}, over all its runs."

@@ -18,7 +18,7 @@ NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def fields(contract: Contract) -> dict[str, Any]:
-    """The form's fields. Each is plain text, since Airflow's number and date boxes change or drop what is typed."""
+    """Return the form's fields. Each is text, since Airflow's number and date boxes change or drop what is typed."""
     most = contract.privacy.epsilon
     unpausing = (
         f" Unpause also releases the latest window, at {most:g}, and Drain does not." if contract.schedule else ""
@@ -77,6 +77,8 @@ class Answers:
 
 @dataclass(frozen=True)
 class Request:
+    """The release that a run asks for."""
+
     job: Job
     options: list[str]  # those of `privgeo stage` that name the same job
 

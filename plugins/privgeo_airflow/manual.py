@@ -24,10 +24,12 @@ UNPAUSING = (
 
 
 def summary(contract: Contract) -> str:
+    """Return the DAG's one-line description."""
     return f"Release {contract.dataset} by {contract.geometry.method} at ε={contract.privacy.epsilon:g}"
 
 
 def markdown(contract: Contract) -> str:
+    """Return the DAG's docs."""
     privacy = contract.privacy
     composition = (
         "Each window has the whole cap to itself; releases whose windows overlap share it."

@@ -1,5 +1,7 @@
-"""Which window an Airflow run stands for."""
+"""Which window and label an Airflow run stands for."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -7,10 +9,11 @@ from privgeo_airflow.form import Answers
 from privgeo_airflow.timetable import WindowTimetable, is_present
 from privgeo_tasks.contract import Window
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.job import DEFAULT_LABEL
 
 
 def window_of(run: Any, answers: Answers, timezone: str, timetable: WindowTimetable | None) -> Window | None:
-    """The window of From and To, or else of the run's logical date, or else of its data interval."""
+    """Return the window of From and To, or else of the run's logical date, or else of its data interval."""
     interval = _window(run.data_interval_start, run.data_interval_end)
     window: Window | None
     if answers.dates:
@@ -22,6 +25,21 @@ def window_of(run: Any, answers: Answers, timezone: str, timetable: WindowTimeta
     if timetable and run.logical_date and window:
         _refuse_to_hide_another(window, run.logical_date, timetable)
     return window
+
+
+def latest_by_label(runs: Iterable[Any], timezone: str) -> dict[str, Any]:
+    """Return each label's latest run, given the runs from the oldest to the newest. An active run wins."""
+    latest = {}
+    for run in sorted(runs, key=is_active):
+        with suppress(InputError):  # that run was refused, and has no label
+            answers = Answers.read(run.conf or {}, is_manual=True)
+            window = window_of(run, answers, timezone, timetable=None)
+            latest[answers.label or (window.label(timezone) if window else DEFAULT_LABEL)] = run
+    return latest
+
+
+def is_active(run: Any) -> bool:
+    return run.state in ("queued", "running")
 
 
 def _window_of_logical_date(run: Any, interval: Window, timetable: WindowTimetable, is_labelled: bool) -> Window | None:
@@ -40,7 +58,7 @@ def _window_of_logical_date(run: Any, interval: Window, timetable: WindowTimetab
 
 
 def _refuse_to_hide_another(window: Window, logical_date: datetime, timetable: WindowTimetable) -> None:
-    """Airflow takes a window as done once any run has its start for a logical date."""
+    """Refuse a logical date that starts another window, since Airflow would take that window as done."""
     scheduled = timetable.named(logical_date)
     if logical_date == scheduled.start and window.start != scheduled.start:
         raise InputError(
@@ -50,7 +68,7 @@ def _refuse_to_hide_another(window: Window, logical_date: datetime, timetable: W
 
 
 def _window(start: datetime | None, end: datetime | None) -> Window | None:
-    """A run with no logical date has no interval, and one with no schedule has an empty one."""
+    """Return an interval as a window. Runs with no logical date or no schedule have none."""
     if start and end and start < end:
         return Window.parse(start.astimezone(UTC).isoformat(), end.astimezone(UTC).isoformat())
     return None

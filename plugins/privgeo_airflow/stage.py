@@ -16,7 +16,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 from docker.errors import APIError
 
-from privgeo_airflow import failures, mounts, runs
+from privgeo_airflow import containers, failures, runs
 from privgeo_airflow.form import Answers, Request
 from privgeo_airflow.timetable import WindowTimetable
 from privgeo_tasks.common import files
@@ -28,18 +28,16 @@ from privgeo_tasks.workspace.job import Job
 
 REFUSALS = {refusal.exit_code: refusal for refusal in (InputError, BudgetRefused, GateBlocked)}
 IMAGE = "privgeo-tasks:local"
-PASSED_ON = ("PRIVGEO_WORKERS", "PRIVGEO_DASK_SCHEDULER")
 
 
 class StageOperator(DockerOperator):
-    """The task's id names its stage. A refusal fails the task at once; a crash is retried."""
+    """Runs the stage that its task id names. A refusal fails the task at once; a crash is retried."""
 
     template_fields = ()  # so nothing from a run is rendered into a command or a mount, or stored as a rendered field
 
     def __init__(self, *, contract_file: Path, **kwargs: Any) -> None:
         super().__init__(
             image=os.environ.get("PRIVGEO_IMAGE") or IMAGE,
-            network_mode=os.environ.get("PRIVGEO_NETWORK"),
             mount_tmp_dir=False,
             auto_remove="force",
             do_xcom_push=False,
@@ -75,7 +73,7 @@ class StageOperator(DockerOperator):
         self._remove_records(will_retry=False)
 
     def _remove_records(self, will_retry: bool) -> None:
-        """The operator does this, since a stage may be dead, or have no snapshot mounted."""
+        """Remove the records that a stage left, since it may be dead, or have no snapshot mounted."""
         if self._job:
             raw_records.sweep(self._job.home)
             if not will_retry:
@@ -135,20 +133,12 @@ class StageOperator(DockerOperator):
         self._check_engine(job)
         with Ledger.of(job.home):  # a container sees too little of the home to tell that the ledger is another
             pass
-        self.command, self.user = command, _task_user()
-        self.environment = {"PRIVGEO_HOME": str(job.home.root), "PRIVGEO_KEY_FILE": str(job.home.key_file)}
-        self.environment |= {name: os.environ[name] for name in PASSED_ON if os.environ.get(name)}
-        self._private_environment = {"PRIVGEO_LEDGER_URL": job.home.ledger_url}
-        if self.task_id == "ingest" and job.contract.source.path is None:
-            self._private_environment["PRIVGEO_SOURCE_URL"] = os.environ.get("PRIVGEO_SOURCE_URL", "")
-            if source_network := os.environ.get("PRIVGEO_SOURCE_NETWORK"):
-                self.network_mode = source_network
-                self.environment.pop("PRIVGEO_DASK_SCHEDULER", None)  # it is on the stages' network
+        self.command, self.user = command, containers.user()
+        self.network_mode, self._private_environment = containers.network_and_environment(job, self.task_id)
         task, try_number = f"{job.dataset}/{context['run_id']}/{self.task_id}", context["ti"].try_number
         self.labels = {"privgeo.task": task, "privgeo.try": str(try_number)}
         try:
-            volume = os.environ.get("PRIVGEO_HOME_VOLUME")
-            self.mounts = [*mounts.prepare(job, self.task_id, self.contract_file, volume)]
+            self.mounts = [*containers.mounts(job, self.task_id, self.contract_file)]
             super().execute(context)
         except OSError:  # the engine's errors are among these, and they quote the files that were to be mounted
             note = files.private_folder(job.diagnostics / self.task_id) / "engine.txt"
@@ -167,17 +157,10 @@ class StageOperator(DockerOperator):
             self.cli.remove_container(container["Id"], force=True)
 
     def _check_engine(self, job: Job) -> None:
-        """DockerOperator would hand the records to whichever engine is at hand, and to an image from a registry."""
+        """Refuse DockerOperator's defaults: whichever engine is at hand, and an image from a registry."""
         if not os.environ.get("DOCKER_HOST"):
             raise InputError("Set DOCKER_HOST to the engine that runs the stages, or set PRIVGEO_RUNNER=process.")
         if job.home.ledger_url.startswith("sqlite"):
             raise InputError("Containers cannot share a SQLite ledger. Point PRIVGEO_LEDGER_URL at Postgres.")
         if not self.cli.images(name=self.image):
             raise InputError(f"The engine has no image {self.image}. Build it with `make up`, or pull it.")
-
-
-def _task_user() -> str:
-    user = os.environ.get("PRIVGEO_TASK_USER") or f"{os.getuid()}:{os.getgid()}"
-    if not re.fullmatch(r"[1-9]\d*(:\d+)?", user):
-        raise InputError("Stages do not run as root. Set PRIVGEO_TASK_USER to the UID:GID that owns PRIVGEO_HOME.")
-    return user

@@ -10,8 +10,8 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 from cronsim import CronSim
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.contract.windows import SECOND, ticks
 
-SECOND = timedelta(seconds=1)
 DIALOG_PATIENCE = timedelta(hours=1)
 ZONE_DOUBT = timedelta(hours=12)  # how far east of the contract's time zone a browser may well be
 
@@ -46,16 +46,17 @@ class WindowTimetable(Timetable):
         return self._cron
 
     def infer_manual_data_interval(self, *, run_after: datetime) -> DataInterval:
-        """The window of a manual run. Airflow's API passes the logical date as `run_after`."""
+        """Return the window of a manual run. Airflow's API passes the logical date as `run_after`."""
         return self.latest_settled(run_after) if is_present(run_after, datetime.now(UTC)) else self.named(run_after)
 
     def latest_settled(self, now: datetime) -> DataInterval:
-        ticks = self._ticks(now.replace(microsecond=0).astimezone(UTC) - self._settle + SECOND, reverse=True)
-        end, start = next(ticks), next(ticks)
+        """Return the latest window whose wait for late records is over."""
+        earlier = self._ticks(now.replace(microsecond=0).astimezone(UTC) - self._settle + SECOND, reverse=True)
+        end, start = next(earlier), next(earlier)
         return DataInterval(start, end)
 
     def named(self, logical_date: datetime) -> DataInterval:
-        """The window that holds a logical date."""
+        """Return the window that holds a logical date."""
         start = next(self._ticks(self._as_meant(logical_date).replace(microsecond=0) + SECOND, reverse=True))
         return DataInterval(start, next(self._ticks(start)))
 
@@ -74,8 +75,8 @@ class WindowTimetable(Timetable):
         earliest = max((bound for bound in bounds if bound), default=None)
         if earliest is None:
             return None
-        ticks = self._ticks(earliest.astimezone(UTC) - SECOND)
-        start, end = next(ticks), next(ticks)
+        later = self._ticks(earliest.astimezone(UTC) - SECOND)
+        start, end = next(later), next(later)
         if last and start > last:
             return None
         return DagRunInfo(run_after=end + self._settle, data_interval=DataInterval(start, end))
@@ -90,11 +91,11 @@ class WindowTimetable(Timetable):
         return self._has_whole_days and clock in (time(), time(23, 59, 59))
 
     def _as_meant(self, moment: datetime) -> datetime:
-        """Airflow reads a bare date in UTC, but it means a day in the contract's time zone."""
+        """Move a bare date, which Airflow reads in UTC, to that day in the contract's time zone."""
         utc = datetime.fromtimestamp(moment.timestamp(), UTC)
         return utc.replace(tzinfo=ZoneInfo(self._timezone)).astimezone(UTC) if self._is_bare_date(utc) else utc
 
     def _ticks(self, moment: datetime, reverse: bool = False) -> Iterator[pendulum.DateTime]:
-        """Those strictly after `moment`, or strictly before it."""
-        local = datetime.fromtimestamp(moment.timestamp(), ZoneInfo(self._timezone))
-        return (pendulum.from_timestamp(tick.timestamp()) for tick in CronSim(self._cron, local, reverse=reverse))
+        """Return the schedule's ticks strictly after `moment`, or strictly before it."""
+        plain = datetime.fromtimestamp(moment.timestamp(), UTC)  # cronsim cannot step a pendulum time
+        return (pendulum.from_timestamp(tick.timestamp()) for tick in ticks(self._cron, self._timezone, plain, reverse))

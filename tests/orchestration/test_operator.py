@@ -13,6 +13,7 @@ from airflow.sdk import Asset
 from airflow.sdk.exceptions import AirflowFailException
 from docker import APIClient
 from docker.errors import APIError
+from filelock import FileLock
 
 from deploy.client import wait_for
 from deploy.local import ROOT
@@ -132,7 +133,7 @@ def test_a_stage_that_is_told_to_stop_dies_and_may_be_retried(tmp_path, engine, 
     operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
     job = town.job(operator.contract_file, Home.locate())
 
-    with ThreadPoolExecutor(1) as pool, runner._lock(job):  # the stage waits for this lock
+    with ThreadPoolExecutor(1) as pool, FileLock(job.work / ".lock"):  # the stage waits for this lock
         execution = pool.submit(execute, operator)
         wait_for((job.diagnostics / "ingest" / "output.txt").exists, "the stage to start")
         operator.on_kill()

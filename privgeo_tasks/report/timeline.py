@@ -13,6 +13,8 @@ MOST_MARKS = 12
 
 @dataclass(frozen=True)
 class Span:
+    """A bar of the timeline: adjoining windows of one status, or a gap."""
+
     left: float
     width: float
     lane: int
@@ -22,13 +24,15 @@ class Span:
 
 @dataclass(frozen=True)
 class Timeline:
+    """The bars of an account's windows, with a lane for each overlap, and the marks of their axis."""
+
     spans: list[Span]  # the gaps come last, so that a thin one is drawn over its neighbours
     marks: dict[str, float]  # months or years, or the first day if no month starts
     lanes: int
 
     @classmethod
     def of(cls, statuses: Sequence[tuple[Window, str]], timezone: str) -> "Timeline | None":
-        """Windows that adjoin and have one status make one span, so that years of days are a few spans."""
+        """Lay out the windows. Adjoining ones of one status make one span, so that years of days are a few spans."""
         if not statuses:
             return None
         lanes, gaps = list[list[tuple[Window, str]]](), list[tuple[Window, str]]()
@@ -55,10 +59,12 @@ class Timeline:
 
 
 def dates(window: Window, timezone: str) -> str:
+    """Write a window as local dates, with times unless they are midnight."""
     return " to ".join(f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for moment in window.local(timezone))
 
 
 def _marks(whole: Window, timezone: str) -> dict[str, datetime]:
+    """Choose the months or years that label the axis."""
     start, end = whole.local(timezone)
     zone, years = ZoneInfo(timezone), range(start.year, end.year + 1)
     months = [datetime(year, month, 1, tzinfo=zone) for year in years for month in range(1, 13)]

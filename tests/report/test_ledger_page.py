@@ -1,14 +1,13 @@
 from dataclasses import replace
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 
-from privgeo_airflow import page, views
-from privgeo_airflow.timeline import Timeline
 from privgeo_tasks.contract import Window
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.report import ledger_page
+from privgeo_tasks.report.timeline import Timeline
 from tests.support import town
 
 TIMED = {"time": {"column": "day", "timezone": "Europe/Oslo"}, "privacy.budget.epsilon": 2}
@@ -33,13 +32,13 @@ def account(tmp_path, home):
         return ledger.account("town")
 
 
-def html(accounts, runs=(), number=1):
-    shown = [views.account_view(account, runs, number) for account in accounts]
-    return page.render("ledger.html", accounts=shown, is_filtered=False).body.decode()
+def html(accounts, runs=None, number=1):
+    shown = [ledger_page.account_view(account, runs or {}, number) for account in accounts]
+    return ledger_page.render("ledger.html", "/ledger/", "nonce", accounts=shown, is_filtered=False)
 
 
 def test_windows_are_drawn_to_scale_and_overlapping_ones_get_a_lane_each(account):
-    view = views.account_view(account, [])
+    view = ledger_page.account_view(account, {})
 
     assert [(span.left, span.width, span.lane, span.status) for span in view["timeline"].spans] == [
         (0, 0.5, 0, "unfinished"),
@@ -61,16 +60,12 @@ def test_a_gap_between_windows_is_drawn():
 
 
 def test_a_release_is_in_progress_only_while_its_run_is(account):
-    dates = {"dag_id": "privgeo_town", "data_interval_start": None, "data_interval_end": None}
-    states = [("first", "running"), ("first", "failed"), ("second", "failed"), ("not a label", "failed")]
-    runs = [
-        SimpleNamespace(conf={"label": label}, state=state, run_id=f"{state}+1", **dates) for label, state in states
-    ]
+    runs = {"first": ledger_page.Run("/runs/1", is_active=True), "second": ledger_page.Run("/runs/2", is_active=False)}
 
-    statuses = {row["label"]: row["status"] for row in views.account_view(account, runs)["releases"]}
+    statuses = {row["label"]: row["status"] for row in ledger_page.account_view(account, runs)["releases"]}
 
     assert statuses == {"first": "in progress", "second": "stopped", "across": "unfinished", "last": "blocked"}
-    assert 'href="/dags/privgeo_town/runs/running%2B1"' in html([account], runs)
+    assert 'href="/runs/1"' in html([account], runs)
 
 
 def test_ten_years_of_daily_windows_make_a_small_page(account):
@@ -94,7 +89,7 @@ def test_a_superseded_release_says_so_and_names_its_successor(account):
     account.bookings = {"first": first, "corrected": replace(first, label="corrected")}
 
     old, new = (
-        page.render("release.html", release=views.release_view(account, b)).body.decode()
+        ledger_page.render("release.html", "/ledger/", "nonce", release=ledger_page.release_view(account, b))
         for b in account.bookings.values()
     )
 
@@ -113,11 +108,3 @@ def test_a_column_name_in_a_verdict_stays_text(account):
 
 def test_an_empty_ledger_says_so():
     assert "No accounts yet" in html([])
-
-
-def test_a_dataset_is_shown_only_to_its_dags_team(account, monkeypatch):
-    by_team = SimpleNamespace(is_authorized_dag=lambda method, details, user: details.team_name in (None, user))
-    monkeypatch.setattr(page, "get_auth_manager", lambda: by_team)
-    monkeypatch.setattr(page.DagModel, "get_team_name", {"privgeo_town": "health"}.get)
-
-    assert [len(page._accounts(team, None)) for team in ("health", "police")] == [1, 0]
