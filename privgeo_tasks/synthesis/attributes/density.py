@@ -92,7 +92,6 @@ def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spa
     slopes = np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None]
     curvature = np.diff(slopes, axis=0) / (tuning.CURVATURE_SIGMA * np.sqrt(gaps))[:, None]
     penalty = curvature.T @ curvature + DAMPING * np.eye(len(knots))
-    droop = tuning.CONCAVITY * (np.abs(knots[1:-1]) <= tuning.NEAR_KNOTS[-1]) * np.sqrt(gaps) / tuning.CURVATURE_SIGMA
 
     # Neighbouring bins that lie in the same spans and close together are fitted as one block.
     positions = np.interp(middles, knots, np.arange(len(knots)))
@@ -106,7 +105,7 @@ def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spa
     def descend(heights: Floats) -> tuple[float, Floats]:
         for _ in range(NEWTON_STEPS):
             jacobian = (in_sigmas * (block_widths * np.exp(hat_basis @ heights))) @ hat_basis
-            misfits, curvatures = noisy - jacobian.sum(axis=1), curvature @ heights + droop
+            misfits, curvatures = noisy - jacobian.sum(axis=1), curvature @ heights
             step = np.linalg.solve(jacobian.T @ jacobian + penalty, misfits @ jacobian - curvatures @ curvature)
             heights = heights + step / max(1, step.max())
         return misfits @ misfits + curvatures @ curvatures, heights
