@@ -7,11 +7,12 @@ fade.
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import softmax
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.synthesis.attributes import tuning
@@ -80,12 +81,6 @@ def denoise(guess: Floats, totals: Floats, rows: Basis, columns: Basis, noisy_su
     return Denoised(counts, *problem.split(unknowns))
 
 
-def softmax(logits: Floats) -> Floats:
-    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights
-
-
 def _learn_variances(
     coefficients: Floats, signal_to_noise: Floats, expected: Floats, rows: Basis, columns: Basis
 ) -> Floats:
@@ -130,7 +125,7 @@ class _Problem:
         return logits
 
     def counts(self, unknowns: Floats) -> Floats:
-        counts: Floats = softmax(self.log_guess + self.logits(unknowns)) * self.masses[:, None]
+        counts: Floats = softmax(self.log_guess + self.logits(unknowns), axis=1) * self.masses[:, None]
         return counts
 
     def sums(self, counts: Floats) -> Floats:
@@ -161,22 +156,16 @@ class _Problem:
         movable = (counts * (1 - counts / self.masses[:, None])).sum(axis=0)
         diagonal = prior_precision + np.append(information, movable**2 / self.variance)
         # Single precision is twice as fast, and the next step makes up for its error.
-        singles: list[NDArray[Any]] = [
-            each.astype(np.float32) for each in (counts + TINY, prior_precision, diagonal, gradient)
-        ]
-        counts, prior_precision, diagonal, left = singles
-        step, direction = np.zeros_like(left), left / diagonal
-        progress = left @ direction
-        for _ in range(CG_STEPS):
-            if progress < 1e-2:
-                break
+        counts, prior_precision = (counts + TINY).astype(np.float32), prior_precision.astype(np.float32)
+        scales = (diagonal**-0.5).astype(np.float32)  # Jacobi preconditioning
+
+        def hessian_times(scaled: Floats) -> Floats:
+            direction = scaled * scales
             change = self.count_change(counts, self.logits(direction))
-            response = self.gradient(counts, self.sums(change), change.sum(axis=0)) + prior_precision * direction
-            length = progress / (direction @ response)
-            step += length * direction
-            left -= length * response
-            progress, earlier = left @ (left / diagonal), progress
-            direction = left / diagonal + progress / earlier * direction
+            return (self.gradient(counts, self.sums(change), change.sum(axis=0)) + prior_precision * direction) * scales
+
+        hessian = LinearOperator((len(scales), len(scales)), hessian_times, dtype=np.float32)
+        step = scales * cg(hessian, gradient.astype(np.float32) * scales, rtol=0, atol=0.1, maxiter=CG_STEPS)[0]
         return step, float(step @ gradient)
 
 

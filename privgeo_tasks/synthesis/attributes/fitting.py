@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from privgeo_tasks.columns.records import Records
@@ -12,7 +13,7 @@ from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.axes import Cells
 from privgeo_tasks.synthesis.attributes import tuning
-from privgeo_tasks.synthesis.attributes.denoise import Basis, denoise, softmax
+from privgeo_tasks.synthesis.attributes.denoise import Basis, denoise
 from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
 from privgeo_tasks.synthesis.attributes.links import LinkTable, LinkTables
 from privgeo_tasks.synthesis.attributes.model import Conditional, Factor
@@ -144,11 +145,11 @@ def _shares_by_site(places: Places, linked: tuple[Levels, LinkTable[Zones] | Non
     found = denoise(guess, totals, patches, _basis(levels, projection), measured.noisy_sums, measured.sigma)
     logits = zones.memberships @ (kernels @ found.coefficients @ projection.basis.T) + found.offsets
     logits += np.log(levels.shares)
-    shares = _raked(softmax(logits), totals, places.masses)
+    shares = _raked(softmax(logits, axis=1), totals, places.masses)
     # Where place decides a category, smoothing scatters wrong ones along its borders. Sharpen if the sums allow.
     greatest_strength = 2 * (1 - levels.shares @ levels.shares)
     if not levels.variable.is_ordered and measured.strength > tuning.DECIDED_STRENGTH * greatest_strength:
-        sharp = _raked(softmax(logits * tuning.SHARPENING), totals, places.masses)
+        sharp = _raked(softmax(logits * tuning.SHARPENING, axis=1), totals, places.masses)
         if _misfit(sharp, measured, places) < tuning.MISFIT_TOLERANCE * _misfit(shares, measured, places):
             return sharp
     return shares

@@ -71,6 +71,7 @@ def _plan(
 def _shortlist(links: Sequence[Link]) -> list[Link]:
     """Every link to place, a spanning tree of the strongest pairs, and the next strongest up to a limit."""
     pairs = sorted((link for link in links if link.first), key=lambda link: (not link.is_required, -link.strength))
+    # Plain sets, since scipy's DisjointSet would save one line and load all of scipy.cluster.
     joined = {end: {end} for link in pairs for end in (link.first, link.second)}
     chosen, spare = [link for link in links if link.first is None], (tuning.PAIRS_PER_VARIABLE - 1) * len(joined)
     for link in pairs:

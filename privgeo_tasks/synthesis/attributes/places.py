@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
+from scipy.spatial import KDTree
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
@@ -16,7 +17,6 @@ from privgeo_tasks.synthesis.attributes import tuning
 MOST_SITES = 1 << 13
 MOST_ZONES = 1 << 11
 LLOYD_STEPS = 4
-DISTANCES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ def _k_means(points: Floats, masses: Floats, count: int) -> Floats:
 
     found = centres(_runs(np.ones(len(points)), count))
     for _ in range(LLOYD_STEPS):
-        found = centres(_nearest(points, found, 1)[0][:, 0])
+        found = centres(KDTree(found).query(points)[1])
     return found
 
 
@@ -114,23 +114,10 @@ def _memberships(points: Floats, centres: Floats) -> csr_array:
     They fall to zero at the first centre left out, so that they vary without jumps.
     """
     count = min(tuning.ZONES_PER_SITE, len(centres))
-    nearest, distances = _nearest(points, centres, count + 1)
+    distances, nearest = KDTree(centres).query(points, range(1, min(count + 1, len(centres)) + 1))
     reach = distances[:, -1:] * (1 if len(centres) > count else 1.5) + 1e-12
     relative = distances[:, :count] / reach
     weights = (1 - relative**2) ** 2 / (relative + 0.05) + 1e-9
     weights /= weights.sum(axis=1, keepdims=True)
     starts = np.arange(len(points) + 1) * count
     return csr_array((weights.ravel(), nearest[:, :count].ravel(), starts), shape=(len(points), len(centres)))
-
-
-def _nearest(points: Floats, centres: Floats, count: int) -> tuple[Integers, Floats]:
-    """Nearest first. At these sizes, trying every centre takes less time than importing a k-d tree."""
-    found = []
-    for chunk in np.array_split(points, len(points) * len(centres) // DISTANCES_AT_ONCE + 1):
-        remoteness, ranked = (centres**2).sum(axis=1) - 2 * chunk @ centres.T, []
-        for _ in range(min(count, len(centres))):
-            ranked.append(remoteness.argmin(axis=1))
-            remoteness[np.arange(len(chunk)), ranked[-1]] = np.inf
-        found.append(np.column_stack(ranked))
-    nearest = np.concatenate(found)
-    return nearest, np.linalg.norm(points[:, None] - centres[nearest], axis=2)
