@@ -35,7 +35,7 @@ def test_a_smooth_density_is_recovered_within_its_spans(shape):
 def test_a_point_mass_stays_in_its_bin():
     counts = np.full(400, 10.0)
     counts[123] = 3000
-    assert estimate(counts, bin_sigma=50)[0] == pytest.approx(counts, rel=0.05)
+    assert estimate(counts, bin_sigma=50)[0] == pytest.approx(counts, abs=2)
 
 
 def test_categories_far_above_the_noise_keep_their_counts():
