@@ -7,6 +7,7 @@ from privgeo_tasks.common.arrays import Floats, Indices, Mask
 
 
 def offsets_of(lengths: Indices) -> Indices:
+    """Where each run of these lengths starts, followed by where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 
@@ -16,6 +17,7 @@ def run_of_each(offsets: Indices) -> Indices:
 
 
 def place_in_run(offsets: Indices) -> Indices:
+    """Each item's index within its own run."""
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
 
 
@@ -60,6 +62,7 @@ def greatest_of_each(groups: Indices, values: Floats) -> Indices:
 
 
 def inverse(permutation: Indices) -> Indices:
+    """The permutation that undoes this one."""
     places = np.empty_like(permutation)
     places[permutation] = np.arange(len(permutation))
     return places

@@ -15,6 +15,7 @@ STORED = ["dimension", "first x", "first y", "other vertices", "paths"]
 
 
 def to_columns(structure: Structure, xy: Floats) -> dict[str, object]:
+    """Encode features as the `STORED` columns."""
     offsets = structure.vertex_offsets
     lengths = -np.diff(structure.path_offsets)
     lengths[structure.part_offsets[:-1]] *= -1
@@ -28,7 +29,7 @@ def to_columns(structure: Structure, xy: Floats) -> dict[str, object]:
 
 
 def from_columns(table: pa.Table) -> tuple[Structure, Floats]:
-    """The reverse of `to_columns`."""
+    """Decode the `STORED` columns into a structure with no shared vertex, and its vertices."""
     dimension, first_x, first_y = (table[name].to_numpy() for name in STORED[:3])
     others, other_offsets = _from_bytes(table["other vertices"], np.dtype("<c16"))
     lengths, paths_by_feature = _from_bytes(table["paths"], np.dtype("<i4"))

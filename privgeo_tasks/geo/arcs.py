@@ -43,6 +43,8 @@ def _straightened(row: bytes) -> bytes | None:
 
 
 class _Reader:
+    """Reads one curved geometry from WKB, and writes it again with straight segments."""
+
     def __init__(self, row: bytes) -> None:
         self._row, self._at = row, 0
         self._order, self._axes = "<", 2
@@ -67,6 +69,7 @@ class _Reader:
         return np.concatenate([np.empty(0, complex), *(self._piece(self._kind()) for _ in range(self._count()))])
 
     def _piece(self, kind: int) -> Path:
+        """Read a line or a string of arcs, as points."""
         count = self._count()
         numbers = np.frombuffer(self._row, f"{self._order}f8", count * self._axes, self._at)
         self._at += numbers.nbytes
@@ -78,6 +81,7 @@ class _Reader:
         return np.concatenate([_arc(*points[at : at + 3]) for at in range(0, count - 2, 2)])
 
     def _kind(self) -> int:
+        """Read a geometry's header, and return its type."""
         self._order = "<" if self._row[self._at] else ">"
         self._at += 1
         extras, kind = divmod(self._count(), 1000)
@@ -109,8 +113,10 @@ def _line(path: Path) -> bytes:
 
 
 def _counted(path: Path) -> bytes:
+    """Encode a path as WKB does: its length, then its points."""
     return struct.pack("<I", len(path)) + path.astype("<c16").tobytes()
 
 
 def _packed(kind: int, members: list[bytes]) -> bytes:
+    """Encode a geometry that is made of the encoded `members`."""
     return struct.pack("<BII", 1, kind, len(members)) + b"".join(members)

@@ -11,6 +11,7 @@ import shapely
 
 from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.common.ragged import offsets_of, run_of_each
+from privgeo_tasks.geo.graph import edges_of
 from privgeo_tasks.geo.structure import POLYGONS, Structure
 
 ON_EDGE_M = 0.01  # allows for rounded coordinates, and for an edge that was straight on another map
@@ -19,8 +20,8 @@ CLEAR_OF_ENDS_M = 10 * ON_EDGE_M  # nearer than this, it is the same corner draw
 
 def noded(structure: Structure, xy_m: Floats) -> Structure:
     """The structure of a coverage or network, with a shared vertex at every T-junction."""
-    ids, (starts, ends) = structure.vertex_ids, structure.steps()
-    starts, ends, loose = _unmatched(structure, starts, ends)
+    ids = structure.vertex_ids
+    starts, ends, loose = _unmatched(structure)
     segments = shapely.linestrings(np.stack([xy_m[ids[starts]], xy_m[ids[ends]]], axis=1))
     step, found = shapely.STRtree(shapely.points(xy_m[loose])).query(segments, "dwithin", ON_EDGE_M)
     starts, ends, vertices = starts[step], ends[step], loose[found]
@@ -36,12 +37,13 @@ def noded(structure: Structure, xy_m: Floats) -> Structure:
     return replace(structure, vertex_ids=vertex_ids, path_offsets=new_places[structure.path_offsets])
 
 
-def _unmatched(structure: Structure, starts: Indices, ends: Indices) -> tuple[Indices, Indices, Indices]:
+def _unmatched(structure: Structure) -> tuple[Indices, Indices, Indices]:
     """The steps that may lack a vertex, and the vertices that they may lack."""
     ids, offsets = structure.vertex_ids, structure.path_offsets
+    starts, ends = structure.steps()
     if structure.dimension != POLYGONS:
         return starts, ends, np.unique(ids[np.concatenate([offsets[:-1], offsets[1:] - 1])])
-    edges = np.minimum(ids[starts], ids[ends]) * len(ids) + np.maximum(ids[starts], ids[ends])
-    _, edge, uses = np.unique(edges, return_inverse=True, return_counts=True)
-    starts, ends = starts[uses[edge] == 1], ends[uses[edge] == 1]
+    edges = edges_of(structure)
+    is_unshared = edges.uses[edges.of_step] == 1
+    starts, ends = starts[is_unshared], ends[is_unshared]
     return starts, ends, np.union1d(ids[starts], ids[ends])

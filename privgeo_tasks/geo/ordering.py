@@ -14,21 +14,21 @@ from privgeo_tasks.geo.structure import LINES, POLYGONS, Structure
 
 
 def in_standard_order(structure: Structure, keep_direction: bool = False) -> tuple[Structure, Indices]:
-    """Also returns which feature now stands in each place. Features that tie are identical."""
+    """Return the reordered structure, and which feature now stands in each place. Features that tie are identical."""
     ids, path_offsets = structure.vertex_ids, structure.path_offsets
     if structure.is_points:
         return replace(structure, vertex_ids=np.arange(len(ids))), inverse(ids)
     if structure.dimension == POLYGONS or (structure.dimension == LINES and not keep_direction):
-        ids = _turned(structure)
+        ids = _standard_paths(structure)
 
     # Each level is ordered by its least vertex, then by a hash of all that it holds.
     least = np.minimum.reduceat(ids, path_offsets[:-1])
     digest = np.add.reduceat(scramble(scramble(ids).view(np.int64) + place_in_run(path_offsets)), path_offsets[:-1])
     is_hole = place_in_run(structure.part_offsets) > 0
     paths = _sorted_within(structure.part_offsets, digest.view(np.int64), np.where(is_hole, least, -1))
-    least, digest = _summed_up(structure.part_offsets, least, digest.view(np.int64) + is_hole)
+    least, digest = _combined(structure.part_offsets, least, digest.view(np.int64) + is_hole)
     parts = _sorted_within(structure.feature_offsets, digest.view(np.int64), least)
-    least, digest = _summed_up(structure.feature_offsets, least, digest.view(np.int64))
+    least, digest = _combined(structure.feature_offsets, least, digest.view(np.int64))
     features = np.lexsort((digest, least))
 
     taken, feature_offsets = take_runs(structure.feature_offsets, features)
@@ -38,18 +38,20 @@ def in_standard_order(structure: Structure, keep_direction: bool = False) -> tup
 
 
 def _sorted_within(offsets: Indices, digest: Indices, least: Indices) -> Indices:
+    """The order that sorts each run's items by least vertex, then by hash."""
     order, run_of = np.arange(len(least)), run_of_each(offsets)
     several = np.flatnonzero(np.diff(offsets)[run_of] > 1)
     order[several] = several[np.lexsort((digest[several], least[several], run_of[several]))]
     return order
 
 
-def _summed_up(offsets: Indices, least: Indices, digest: Indices) -> tuple[Indices, Indices]:
+def _combined(offsets: Indices, least: Indices, digest: Indices) -> tuple[Indices, Indices]:
+    """The least vertex of each run, and a hash of its items that does not depend on their order."""
     return np.minimum.reduceat(least, offsets[:-1]), np.add.reduceat(scramble(digest).view(np.int64), offsets[:-1])
 
 
-def _turned(structure: Structure) -> Indices:
-    """Each path from the start and in the direction that make its list of ids the least."""
+def _standard_paths(structure: Structure) -> Indices:
+    """The vertex ids, with each path started and directed so that its list of ids is the least."""
     ids, offsets = structure.vertex_ids, structure.path_offsets
     firsts, lengths, path_of = offsets[:-1], np.diff(offsets), run_of_each(offsets)
     if structure.dimension == POLYGONS:
@@ -79,4 +81,5 @@ def _turned(structure: Structure) -> Indices:
 
 
 def _least_rotation(ring: list[int], start: int) -> list[int]:
+    """The least listing of a ring that begins at `start`, in either direction."""
     return min(way[at:] + way[:at] for way in (ring, ring[::-1]) for at, vertex in enumerate(way) if vertex == start)

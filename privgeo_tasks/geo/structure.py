@@ -15,7 +15,7 @@ TYPE_NAMES = ("Point", "LineString", "Polygon")
 
 @dataclass(frozen=True)
 class Structure:
-    """Features are runs of parts, parts are runs of paths, and paths are runs of vertex ids.
+    """How vertices make up features: a feature is a run of parts, a part of paths, and a path of vertex ids.
 
     A path is a point, a line or a ring. A ring does not repeat its first vertex, and a part's first ring is its shell.
     """
@@ -37,10 +37,11 @@ class Structure:
 
     @property
     def vertex_offsets(self) -> Indices:
-        """Cuts `vertex_ids` into features."""
+        """The offsets that cut `vertex_ids` into features."""
         return self.path_offsets[self.part_offsets[self.feature_offsets]]
 
     def feature_means(self, of_vertex: Floats) -> Floats:
+        """The mean of a value over each feature's vertices."""
         if self.is_points:
             return of_vertex[self.vertex_ids]
         offsets = self.vertex_offsets
@@ -59,11 +60,11 @@ class Structure:
         return starts[following > starts], following[following > starts]
 
     def renumbered(self, new_ids: Indices) -> Self:
-        """With vertex v called `new_ids[v]`. A vertex that then follows itself is listed once."""
+        """A copy in which vertex v is called `new_ids[v]`. A vertex that then follows itself is listed once."""
         return replace(self, vertex_ids=new_ids[self.vertex_ids]).without_repeats()
 
     def without_repeats(self, positions: NDArray[np.complex128] | None = None) -> Self:
-        """Without each vertex that has the id, or else the position, of the next one."""
+        """A copy without each vertex that has the same id as the next one, or the same of the `positions` if given."""
         ids = self.vertex_ids
         marks = ids if positions is None else positions[ids]
         starts, ends = self.steps()
@@ -73,7 +74,7 @@ class Structure:
         return replace(self, vertex_ids=ids[kept], path_offsets=keep_items(self.path_offsets, kept))
 
     def with_paths(self, kept: Mask) -> Self:
-        """Without the other paths, and without parts whose first path is gone. Every feature keeps its place."""
+        """A copy with only the `kept` paths, less the parts whose first path is gone. Every feature keeps its place."""
         kept_parts = kept[self.part_offsets[:-1]]
         kept = kept & kept_parts[run_of_each(self.part_offsets)]
         items, path_offsets = take_runs(self.path_offsets, np.flatnonzero(kept))

@@ -1,4 +1,4 @@
-"""Well-known binary. Points go to and from it as whole arrays, with no object for each point."""
+"""Read and write well-known binary (WKB). Points go as whole arrays, with no object for each point."""
 
 import struct
 from typing import Any
@@ -14,6 +14,7 @@ SHALLOW_BYTES = 9000  # room for a thousand nested headers
 
 
 def from_points(x: Floats, y: Floats) -> pa.Array:
+    """Encode points as WKB."""
     points = np.empty(len(x), POINT)
     points["little_endian"], points["kind"], points["x"], points["y"] = 1, 1, x, y
     offsets = np.arange(0, (len(x) + 1) * POINT.itemsize, POINT.itemsize, dtype=np.int32)
@@ -21,7 +22,7 @@ def from_points(x: Floats, y: Floats) -> pa.Array:
 
 
 def plain_points(wkb: pa.Array) -> tuple[Floats, Floats] | None:
-    """x and y, if every geometry is a little-endian point in two dimensions."""
+    """Decode x and y, if every geometry is a little-endian point in two dimensions."""
     wkb = wkb.cast(pa.binary())
     if len(wkb) and not wkb.null_count:
         offsets = np.frombuffer(wkb.buffers()[1], np.int32, len(wkb) + 1, 4 * wkb.offset)
@@ -33,7 +34,7 @@ def plain_points(wkb: pa.Array) -> tuple[Floats, Floats] | None:
 
 
 def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
-    """x and y, which are NaN for all but points; and how many geometries were of another kind."""
+    """Decode x and y, which are NaN for all but points, and count the geometries of another kind."""
     if points := plain_points(wkb):
         return *points, 0
 
@@ -47,6 +48,7 @@ def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
 
 
 def centroids(wkb: pa.Array) -> tuple[Floats, Floats]:
+    """The x and y of each geometry's centroid."""
     if points := plain_points(wkb):
         return points
 
@@ -57,7 +59,7 @@ def centroids(wkb: pa.Array) -> tuple[Floats, Floats]:
 
 
 def parse(wkb: pa.Array) -> NDArray[Any]:
-    """Shapely geometries, with None for what cannot be read. Open rings are closed."""
+    """Decode Shapely geometries, with None for what cannot be read. Open rings are closed."""
     import shapely
 
     # GEOS reads nested collections by recursion, and enough of them would overflow its stack.
@@ -69,7 +71,7 @@ def parse(wkb: pa.Array) -> NDArray[Any]:
 
 
 def _is_flat(row: bytes) -> bool:
-    """Whether it is a point, line or polygon, or a collection of nothing else."""
+    """Whether the WKB is a point, line or polygon, or a collection of nothing else."""
     at, is_outermost, left = 0, True, 1
     try:
         while left:

@@ -28,16 +28,18 @@ COUNT_BITS = 6  # vertex counts are rounded up to so many bits, since each σ ne
 
 
 def step_m(contract: Contract) -> float:
+    """The spacing of the lattice."""
     return (contract.geometry.radius_m or 0) / STEPS_PER_RADIUS
 
 
 def measurement(contract: Contract, frame: Frame) -> Measurement:
-    """In steps of the lattice, for one vertex."""
+    """The measurement of one vertex's position, with its sensitivity in steps of the lattice."""
     scale = _greatest_scale(frame, REACH_M + (contract.geometry.radius_m or 0))
     return Measurement(CHARGE, CHARGE, 1.0, STEPS_PER_RADIUS * scale + math.sqrt(2))
 
 
 def stretches(contract: Contract, vertex_counts: Indices) -> Floats:
+    """The factor on σ for features with so many distinct vertices: √k, with k rounded up to `COUNT_BITS` bits."""
     if contract.geometry.protect == "vertex":
         return np.ones(len(vertex_counts))
     spare_bits = np.maximum(np.frexp(vertex_counts)[1] - COUNT_BITS, 0)
@@ -45,12 +47,13 @@ def stretches(contract: Contract, vertex_counts: Indices) -> Floats:
 
 
 def vertex_sigma_m(contract: Contract, charge: Charge, frame: Frame, vertex_count: int = 1) -> float:
-    """Along each axis, for a feature with so many distinct vertices."""
+    """The noise along each axis, for a feature with so many distinct vertices."""
     stretch = float(stretches(contract, np.array([vertex_count]))[0])
     return measurement(contract, frame).scale(charge) * step_m(contract) * stretch
 
 
 def _greatest_scale(frame: Frame, beyond_m: float) -> float:
+    """The most that the working projection stretches a ground distance, within `beyond_m` of the frame."""
     west, south, east, north = frame.bounds_m
     x_m, y_m, angle = np.meshgrid(
         np.linspace(west - beyond_m, east + beyond_m, 9),

@@ -11,6 +11,8 @@ from privgeo_tasks.geo.structure import POINTS, POLYGONS, Structure
 
 @dataclass(frozen=True)
 class NoisyShapes:
+    """The released vertices of a layer, their noise, and the structure that joins them."""
+
     structure: Structure
     xy_m: Floats
     """One row for each distinct vertex, in the working CRS."""

@@ -12,17 +12,18 @@ from privgeo_tasks.checkpoints.shapes import are_single_points, load_shapes
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import TYPE_NAMES
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
 from privgeo_tasks.topology.checks import evident_fault, topology_fault
-from privgeo_tasks.topology.geometries import Geometries
 from privgeo_tasks.topology.repair import Topology
 from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.workspace.job import Job
 
 
 def geometry_fault(job: Job) -> str | None:
+    """Describe the first fault of the written geometry, if it has one."""
     path = checkpoints.DATA.path(job)
     frame, topology = checkpoints.FRAME.load(job), job.contract.geometry.topology
     expected = checkpoints.LOCATIONS.count_rows(job)
@@ -34,7 +35,7 @@ def geometry_fault(job: Job) -> str | None:
 
 
 def published_geometry_fault(path: Path, frame: Frame, topology: Topology) -> str | None:
-    """The gate's checks that need nothing but the published file."""
+    """Describe the first fault that can be found from nothing but the published file."""
     types = json.loads(pq.read_schema(path).metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
     if types == ["Point"]:
         return _point_fault(path, frame)

@@ -1,43 +1,43 @@
-"""Who is on the other side of each segment of a set of polygons whose edges match."""
-
-from functools import cached_property
+"""Find the polygon on the other side of each segment, where neighbours' edges match exactly."""
 
 import numpy as np
 import shapely
 
 from privgeo_tasks.common.arrays import Floats, Indices, Mask
 from privgeo_tasks.common.ragged import greatest_of_each, run_of_each, scramble
-from privgeo_tasks.geo.flattening import take_apart
+from privgeo_tasks.geo.geometries import Geometries, take_apart, vertex_keys
 from privgeo_tasks.geo.structure import POLYGONS
-from privgeo_tasks.topology.geometries import Geometries, vertex_keys
 
-NOBODY = -1
+NO_POLYGON = -1
 
 
 class Borders:
-    """Of oriented polygons: each segment has its own on its left, so a neighbour has the same segment backwards."""
+    """An index of the segments of oriented polygons.
+
+    Each segment has its own polygon on its left, so a neighbour has the same segment backwards.
+    """
 
     def __init__(self, polygons: Geometries) -> None:
         self._segments = _Segments(polygons)
         order = np.argsort(self._segments.forwards)
         self._keys, self._owners = self._segments.forwards[order], self._segments.owner[order]
+        self._is_boundary = self._owner_of(self._segments.backwards) == NO_POLYGON
 
-    @cached_property
-    def shore(self) -> Geometries:
-        """The segments with nobody on their other side, as lines."""
-        return np.asarray(shapely.linestrings(self._segments.ends(self._is_shore)))
+    def boundary(self) -> Geometries:
+        """The segments with no polygon on their other side, as lines."""
+        return np.asarray(shapely.linestrings(self._segments.ends(self._is_boundary)))
 
     def unmatched(self) -> Indices:
-        """The polygons that have a segment of the shore, or one that another has on the same side."""
+        """The polygons that have a boundary segment, or a segment that another polygon has on the same side."""
         is_repeat = self._keys[1:] == self._keys[:-1]
         doubled = [self._owners[1:][is_repeat], self._owners[:-1][is_repeat]]
-        return np.unique(np.concatenate([self._segments.owner[self._is_shore], *doubled]))
+        return np.unique(np.concatenate([self._segments.owner[self._is_boundary], *doubled]))
 
     def gaps(self) -> Geometries:
         """The empty spaces that the polygons enclose."""
-        faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize(self.shore)))
+        faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize(self.boundary())))
         segments = _Segments(faces)
-        return np.delete(faces, segments.owner[self._owner_of(segments.forwards) != NOBODY])
+        return np.delete(faces, segments.owner[self._owner_of(segments.forwards) != NO_POLYGON])
 
     def longest_neighbour(self, gaps: Geometries) -> Indices:
         """The polygon that shares the longest border with each gap."""
@@ -47,15 +47,12 @@ class Borders:
         lengths = np.bincount(pair_of, np.hypot(*np.diff(segments.ends(slice(None)), axis=1)[:, 0].T))
         return np.asarray(pairs[greatest_of_each(pairs[:, 0], lengths.astype(np.float64)), 1])
 
-    @cached_property
-    def _is_shore(self) -> Mask:
-        return np.asarray(self._owner_of(self._segments.backwards) == NOBODY)
-
     def _owner_of(self, keys: Indices) -> Indices:
+        """The polygon that has each hashed segment, or `NO_POLYGON`."""
         order = np.argsort(keys)  # a search in order is several times as fast
         found = np.empty(len(keys), dtype=np.int64)
         found[order] = np.minimum(np.searchsorted(self._keys, keys[order]), len(self._keys) - 1)
-        return np.where(self._keys[found] == keys, self._owners[found], NOBODY)
+        return np.where(self._keys[found] == keys, self._owners[found], NO_POLYGON)
 
 
 class _Segments:
@@ -71,4 +68,5 @@ class _Segments:
         self.backwards = as_start[self._starts + 1] ^ keys[self._starts]
 
     def ends(self, chosen: Mask | slice) -> Floats:
+        """The two end points of each chosen segment."""
         return self._xy.take(self._starts[chosen, None] + np.arange(2), axis=0)

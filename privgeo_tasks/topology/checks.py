@@ -5,49 +5,48 @@ from concurrent.futures import Executor
 import numpy as np
 import shapely
 
+from privgeo_tasks.geo.geometries import Geometries, inner_radii
+from privgeo_tasks.geo.graph import max_hole_count
 from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.borders import Borders
-from privgeo_tasks.topology.geometries import Geometries, inner_radii
-from privgeo_tasks.topology.graph import most_holes
+from privgeo_tasks.topology.connections import Connections, compare_connections
 from privgeo_tasks.topology.holes import sliver_radius_m
-from privgeo_tasks.topology.overlay import find_misfits
+from privgeo_tasks.topology.overlay import find_conflicts
 from privgeo_tasks.topology.repair import Topology
-from privgeo_tasks.topology.scores import Connections
 from privgeo_tasks.topology.territory import Territory
 
 
 def topology_fault(
     geometries: Geometries, shapes: NoisyShapes, topology: Topology, territory: Territory, executor: Executor
 ) -> str | None:
-    """The first broken promise, in words."""
+    """Describe the first promise that the geometries break, if there is one."""
     if fault := evident_fault(geometries, shapes.structure.dimension, topology, territory, executor):
         return fault
     if topology == "network":
-        return _network_fault(Connections.compare(shapes.structure, geometries))
+        return _network_fault(compare_connections(shapes.structure, geometries))
     return _gap_fault(geometries, shapes, territory) if topology == "coverage" else None
 
 
 def evident_fault(
     geometries: Geometries, dimension: int, topology: Topology, territory: Territory, executor: Executor
 ) -> str | None:
-    """What anyone can see, without the shared-vertex structure."""
+    """Describe the first broken promise that can be seen without the shared-vertex structure."""
     if fault := _feature_fault(geometries, dimension, territory):
         return fault
     if topology in ("independent", "network"):
         return None
-    misfits = find_misfits(geometries, np.arange(len(geometries)), topology == "coverage", executor)
-    if len(misfits):
+    conflicts = find_conflicts(geometries, np.arange(len(geometries)), topology == "coverage", executor)
+    if len(conflicts):
         edges = ", or meet one along an edge that they do not share" if topology == "coverage" else ""
-        return f"{len(misfits):,} features overlap another{edges}."
+        return f"{len(conflicts):,} features overlap another{edges}."
     return None
 
 
 def _feature_fault(geometries: Geometries, dimension: int, territory: Territory) -> str | None:
     is_collection = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
-    if count := np.sum(
-        (shapely.get_dimensions(geometries) != dimension) | is_collection | shapely.is_empty(geometries)
-    ):
+    is_other_kind = is_collection | (shapely.get_dimensions(geometries) != dimension)
+    if count := np.sum(is_other_kind | shapely.is_empty(geometries)):
         return f"{count:,} features are empty, or of another dimension."
     if count := np.sum(~shapely.is_valid(geometries)):
         return f"{count:,} features are not valid."
@@ -62,7 +61,7 @@ def _feature_fault(geometries: Geometries, dimension: int, territory: Territory)
 
 
 def _network_fault(connections: Connections) -> str | None:
-    if parted := connections.neighbouring_pairs - connections.pairs_kept:
+    if parted := round(connections.neighbouring_pairs * (1 - connections.neighbours_kept_share)):
         return f"{parted:,} pairs of lines that met no longer do."
     if connections.components != connections.components_before:
         return f"the network has {connections.components:,} components in place of {connections.components_before:,}."
@@ -70,9 +69,10 @@ def _network_fault(connections: Connections) -> str | None:
 
 
 def _gap_fault(polygons: Geometries, shapes: NoisyShapes, territory: Territory) -> str | None:
+    """Describe the narrow gaps of a coverage, if there are more than its structure has holes."""
     gaps = Borders(polygons).gaps()
     radii = inner_radii(gaps[territory.covers(gaps)])
     narrow_count = np.sum(radii < sliver_radius_m(shapes) * territory.units_per_m)
-    if narrow_count and (extra := narrow_count - most_holes(shapes.structure)) > 0:
+    if narrow_count and (extra := narrow_count - max_hole_count(shapes.structure)) > 0:
         return f"the coverage has {extra:,} new gaps."
     return None

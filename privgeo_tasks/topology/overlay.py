@@ -1,4 +1,7 @@
-"""Find the polygons that overlap or do not match, and share out the ground between them, tile by tile."""
+"""Find the polygons that overlap or do not match, and resolve that by overlay, tile by tile.
+
+`shapely.coverage_clean` repairs as well, but redoes the whole layer (ten times the work) and cannot clip to an extent.
+"""
 
 from concurrent.futures import Executor
 
@@ -7,29 +10,30 @@ import shapely
 
 from privgeo_tasks.common.arrays import Indices, Mask
 from privgeo_tasks.common.ragged import greatest_of_each, offsets_of
+from privgeo_tasks.geo.geometries import Geometries, made_valid
 from privgeo_tasks.topology.borders import Borders
-from privgeo_tasks.topology.geometries import Geometries, made_valid
 from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.topology.tiles import cut_tiles
 
 POLYGONS_PER_TILE = 20_000
 TILED_ROUNDS = 6
-PINHOLE_M = 0.01
-INTERIORS_MEET = "T********"
+PINHOLE_M = 0.01  # the radius of what `_pinholes` cuts out
+INTERIORS_MEET = "T********"  # a DE-9IM pattern
 
 
-def find_misfits(polygons: Geometries, among: Indices, must_match: bool, executor: Executor) -> Indices:
-    """Those `among` that are invalid, overlap another or, if edges `must_match`, meet one along an unshared edge.
+def find_conflicts(polygons: Geometries, among: Indices, must_match: bool, executor: Executor) -> Indices:
+    """Find those `among` that are invalid, overlap another or, if edges `must_match`, meet one on an unshared edge.
 
-    Here and in `settle`, valid polygons are oriented.
+    Here and in `resolve_conflicts`, valid polygons must be oriented.
     """
     tiles = cut_tiles(shapely.bounds(polygons), among, POLYGONS_PER_TILE)
-    jobs = [executor.submit(_misfits, polygons[tile.items], tile.is_own, must_match) for tile in tiles]
+    jobs = [executor.submit(_in_conflict, polygons[tile.items], tile.is_own, must_match) for tile in tiles]
     found = [tile.items[job.result()] for tile, job in zip(tiles, jobs, strict=True)]
     return np.sort(np.concatenate([among[:0], *found]))
 
 
-def _misfits(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
+def _in_conflict(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
+    """Whether each polygon of one tile is the tile's own, and in conflict."""
     is_invalid = ~shapely.is_valid(polygons)
     valid = np.flatnonzero(~is_invalid)
     polygons = polygons[valid]
@@ -50,41 +54,48 @@ def _misfits(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
     return np.asarray(is_invalid & is_own)
 
 
-def settle(
+def resolve_conflicts(
     polygons: Geometries, among: Indices, must_match: bool, territory: Territory, executor: Executor
 ) -> tuple[Geometries, bool]:
-    """Polygons that fit together inside the territory, of which some may be empty, and whether any had to be cut.
+    """Cut polygons so that they fit together inside the territory, and say whether any had to be cut.
 
-    Only faults that involve those `among` are looked for. Each round cuts the misfits and whatever is near them,
-    then looks again around what it changed. That also finds any seam on which two tiles disagreed. Should that not
-    end, the whole layer is cut in one piece.
+    Some may come back empty. Only faults that involve those `among` are looked for. Each round cuts the conflicting
+    polygons and whatever is near them, then looks again around what it changed. That also finds any seam on which two
+    tiles disagreed. Should that not end, the whole layer is cut in one piece.
     """
     polygons = polygons.copy()
     among = among[~shapely.is_empty(polygons[among])]
-    misfits = np.union1d(find_misfits(polygons, among, must_match, executor), among[~territory.covers(polygons[among])])
+    conflicts = np.union1d(
+        find_conflicts(polygons, among, must_match, executor), among[~territory.covers(polygons[among])]
+    )
     for attempt in range(TILED_ROUNDS):
-        if not len(misfits):
+        if not len(conflicts):
             return polygons, attempt > 0
         before = polygons.copy()
-        tree = shapely.STRtree(before)
-        changing = np.unique(tree.query(before[misfits])[1])
-        watched = np.unique(tree.query(before[changing])[1])
-        pinholes = _pinholes(before[changing], before[misfits], territory) if attempt else shapely.Polygon()
+        changing, watched = surroundings(before, conflicts)
+        pinholes = _pinholes(before[changing], before[conflicts], territory) if attempt else shapely.Polygon()
         jobs = []
         for tile in cut_tiles(shapely.bounds(before[watched]), np.searchsorted(watched, changing), POLYGONS_PER_TILE):
             seen = before[watched[tile.items]]
             limit = None if pinholes.is_empty and territory.covers(seen).all() else territory.inner - pinholes
-            jobs.append((watched[tile.own], executor.submit(share_out, seen, tile.is_own, limit)))
+            jobs.append((watched[tile.items[tile.is_own]], executor.submit(assign_faces, seen, tile.is_own, limit)))
         for own, job in jobs:
             polygons[own] = job.result()
-        misfits = find_misfits(polygons, watched[~shapely.is_empty(polygons[watched])], must_match, executor)
-    if len(misfits):
-        polygons = share_out(polygons, np.ones(len(polygons), dtype=bool), territory.inner)
+        conflicts = find_conflicts(polygons, watched[~shapely.is_empty(polygons[watched])], must_match, executor)
+    if len(conflicts):
+        polygons = assign_faces(polygons, np.ones(len(polygons), dtype=bool), territory.inner)
     return polygons, True
 
 
-def _pinholes(polygons: Geometries, misfits: Geometries, territory: Territory) -> shapely.Geometry:
-    """Specks to cut out wherever a hole touches its own shell beside a misfit.
+def surroundings(polygons: Geometries, conflicts: Indices) -> tuple[Indices, Indices]:
+    """The polygons to cut, whose boxes meet a conflicting one's; and those to watch, whose boxes meet theirs."""
+    tree = shapely.STRtree(polygons)
+    changing = np.unique(tree.query(polygons[conflicts])[1])
+    return changing, np.unique(tree.query(polygons[changing])[1])
+
+
+def _pinholes(polygons: Geometries, conflicts: Geometries, territory: Territory) -> shapely.Geometry:
+    """Specks to cut out wherever a hole touches its own shell beside a conflict.
 
     GEOS takes a free edge that ends at such a point for an overlap, however exact the coverage.
     """
@@ -93,11 +104,11 @@ def _pinholes(polygons: Geometries, misfits: Geometries, territory: Territory) -
     is_open = np.diff(ring_of, append=-1) == 0
     places, counts = np.unique(np.column_stack([xy, part_of[ring_of]])[is_open], axis=0, return_counts=True)
     touches = shapely.points(places[counts > 1, :2])
-    touches = touches[np.unique(shapely.STRtree(misfits).query(touches, predicate="intersects")[0])]
+    touches = touches[np.unique(shapely.STRtree(conflicts).query(touches, predicate="intersects")[0])]
     return shapely.union_all(shapely.buffer(touches, PINHOLE_M * territory.units_per_m, quad_segs=1))
 
 
-def share_out(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None) -> Geometries:
+def assign_faces(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None) -> Geometries:
     """Cut the plane along every edge and give each face within `limit` to the smallest part that claims it.
 
     The faces come from one arrangement, so what is built of them matches exactly. Returns the `wanted` polygons.
@@ -107,21 +118,22 @@ def share_out(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | None
         lines = np.append(lines, limit.boundary)
     noded = shapely.union_all(lines)
     faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize([noded])))
-    spots = shapely.point_on_surface(faces)
+    inner_points = shapely.point_on_surface(faces)
     claims, claimed_by = shapely.get_parts(made_valid(polygons), return_index=True)
-    claimant, face = shapely.STRtree(spots).query(claims, predicate="intersects")
+    claimant, face = shapely.STRtree(inner_points).query(claims, predicate="intersects")
     winning = greatest_of_each(face, -shapely.area(claims)[claimant])
     face, owner = face[winning], claimed_by[claimant[winning]]
     if limit is not None:
-        inside = shapely.contains_xy(limit, shapely.get_coordinates(spots[face]))
+        inside = shapely.contains_xy(limit, shapely.get_coordinates(inner_points[face]))
         face, owner = face[inside], owner[inside]
 
     faces = faces[face[np.argsort(owner, kind="stable")]]
     offsets = offsets_of(np.bincount(owner, minlength=len(polygons)))
-    return np.array([joined(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
+    return np.array([dissolved(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
 
 
-def joined(faces: Geometries) -> shapely.Geometry:
+def dissolved(faces: Geometries) -> shapely.Geometry:
+    """The union of the faces, oriented. It is empty if there are none."""
     if len(faces) < 2:
         return faces[0] if len(faces) else shapely.Polygon()
     return shapely.orient_polygons(shapely.union_all(faces))

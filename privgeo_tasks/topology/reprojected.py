@@ -6,14 +6,14 @@ import numpy as np
 import shapely
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.topology.geometries import Geometries
-from privgeo_tasks.topology.overlay import find_misfits, share_out
+from privgeo_tasks.geo.geometries import Geometries
+from privgeo_tasks.topology.overlay import assign_faces, find_conflicts, surroundings
 
 ROUNDS = 4
 
 
 def refitted(polygons: Geometries, is_coverage: bool, executor: Executor) -> Geometries:
-    """Polygons of which no two overlap and, in a coverage, whose neighbours share their edges exactly.
+    """Cut polygons so that no two overlap and, in a coverage, neighbours share their edges exactly.
 
     Shared vertices stay shared on any map. But an edge is straight on one map only, so it can come to cross a vertex
     that lay on it or all but touched it.
@@ -21,13 +21,11 @@ def refitted(polygons: Geometries, is_coverage: bool, executor: Executor) -> Geo
     polygons = shapely.orient_polygons(polygons)
     watched = np.arange(len(polygons))
     for _ in range(ROUNDS):
-        misfits = find_misfits(polygons, watched, is_coverage, executor)
-        if not len(misfits):
+        conflicts = find_conflicts(polygons, watched, is_coverage, executor)
+        if not len(conflicts):
             return polygons
-        tree = shapely.STRtree(polygons)
-        changing = np.unique(tree.query(polygons[misfits])[1])
-        watched = np.unique(tree.query(polygons[changing])[1])
-        polygons[changing] = share_out(polygons[watched], np.isin(watched, changing), None)
+        changing, watched = surroundings(polygons, conflicts)
+        polygons[changing] = assign_faces(polygons[watched], np.isin(watched, changing), None)
         if shapely.is_empty(polygons[changing]).any():
             break
     raise InputError("The polygons cannot keep their topology in the CRS of this copy. Write another output.crs.")

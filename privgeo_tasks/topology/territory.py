@@ -11,7 +11,7 @@ from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.common.ragged import scramble
 from privgeo_tasks.geo import projection
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.topology.geometries import Geometries, made_valid
+from privgeo_tasks.geo.geometries import Geometries, made_valid
 
 TOLERANCE_M = 0.01  # public geometry that lies on the edge of the extent counts as inside
 MARGIN_M = 0.05  # whatever is moved or cut ends up this far inside

@@ -8,10 +8,10 @@ apart stay exactly where the noise put them.
 import numpy as np
 
 from privgeo_tasks.common.arrays import Floats, Indices, Mask
-from privgeo_tasks.common.ragged import scramble
+from privgeo_tasks.common.ragged import inverse, scramble
+from privgeo_tasks.geo.graph import Edges, edges_of
 from privgeo_tasks.geo.structure import LINES, Structure
 from privgeo_tasks.measurements.shapes import NoisyShapes
-from privgeo_tasks.topology.graph import Edges, edges_of
 
 # An edge's clearance is its squared length over what noise alone would give it on average.
 REAL_EDGE_CLEARANCE = 9.0  # noise alone exceeds it once in 8,000 edges
@@ -23,7 +23,7 @@ MAX_ROUNDS = 60
 
 
 def thin(shapes: NoisyShapes) -> NoisyShapes:
-    """Every path, junction and border between two features is still there afterwards."""
+    """Merge the ends of edges that are lost in noise, keeping every path, junction and border between features."""
     structure, xy_m, variance = shapes.structure, shapes.xy_m, shapes.sigma_m**2
     is_junction = _junctions(structure, len(xy_m))
     run_lengths = np.ones(len(xy_m))
@@ -51,7 +51,7 @@ def thin(shapes: NoisyShapes) -> NoisyShapes:
 
 
 def _junctions(structure: Structure, vertex_count: int) -> Mask:
-    """Where three polygons meet, or lines meet or end."""
+    """Whether each vertex is one where three polygons meet, or lines meet or end."""
     uses = np.bincount(structure.vertex_ids, minlength=vertex_count)
     if structure.dimension != LINES:
         return uses > 2
@@ -61,7 +61,7 @@ def _junctions(structure: Structure, vertex_count: int) -> Mask:
 
 
 def _lost_in_noise(ends: Indices, clearance: Floats) -> Mask:
-    """One short edge may be chance, so the edges around it must be short too."""
+    """Whether each edge is short beside its noise. One may be so by chance, so those around it must be too."""
     first, second = ends.T
     around = np.minimum(clearance, REAL_EDGE_CLEARANCE)
     degree = np.maximum(np.bincount(ends.ravel()), 1)
@@ -74,7 +74,7 @@ def _lost_in_noise(ends: Indices, clearance: Floats) -> Mask:
 def _choose(wanted: Mask, edges: Edges, structure: Structure, variance: Floats) -> Mask:
     """Wanted edges that can all be merged at once: no two meet, and no path or border runs out of edges."""
     spare_in_path = np.diff(structure.path_offsets) - FEWEST_PATH_VERTICES
-    border = _borders(edges)
+    border = _border_labels(edges)
     spare_in_border = np.bincount(border) - 1
     wanted = wanted & (spare_in_border[border] > 0)
     wanted[edges.of_step[spare_in_path[edges.path_of_step] <= 0]] = False
@@ -87,29 +87,27 @@ def _choose(wanted: Mask, edges: Edges, structure: Structure, variance: Floats) 
     taken = np.zeros(len(variance), dtype=bool)
     for _ in range(2):
         ends = edges.ends[candidates]
-        wins = (_turn(ends.ravel()).reshape(-1, 2) == 0).all(axis=1)
+        wins = (_rank_in_group(ends.ravel()).reshape(-1, 2) == 0).all(axis=1)
         chosen[candidates[wins]] = True
         taken[ends[wins]] = True
         candidates = candidates[~taken[ends].any(axis=1)]
 
     picked = np.flatnonzero(chosen)
-    chosen[picked[_turn(border[picked]) >= spare_in_border[border[picked]]]] = False
+    chosen[picked[_rank_in_group(border[picked]) >= spare_in_border[border[picked]]]] = False
     steps = np.flatnonzero(chosen[edges.of_step])
     paths = edges.path_of_step[steps]
-    chosen[edges.of_step[steps[_turn(paths) >= spare_in_path[paths]]]] = False
+    chosen[edges.of_step[steps[_rank_in_group(paths) >= spare_in_path[paths]]]] = False
     return chosen
 
 
-def _borders(edges: Edges) -> Indices:
+def _border_labels(edges: Edges) -> Indices:
     """A label for each edge, the same for edges that the same paths run along."""
     signature = np.zeros(len(edges.ends), dtype=np.uint64)
     np.add.at(signature, edges.of_step, scramble(edges.path_of_step))
     return np.unique(signature, return_inverse=True)[1]
 
 
-def _turn(groups: Indices) -> Indices:
+def _rank_in_group(groups: Indices) -> Indices:
     """How many earlier items are in the same group as each item."""
     order = np.argsort(groups, kind="stable")
-    turns = np.empty(len(groups), dtype=np.int64)
-    turns[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return turns
+    return (np.arange(len(groups)) - np.searchsorted(groups[order], groups[order]))[inverse(order)]

@@ -9,18 +9,19 @@ from privgeo_tasks.common.arrays import Floats, Indices, Mask
 
 @dataclass(frozen=True)
 class Tile:
+    """The part of a layer that one worker is given."""
+
     items: Indices
     """All that a worker must see, in ascending order."""
     is_own: Mask
     """Which of them it answers for. Each item is one tile's own."""
 
-    @property
-    def own(self) -> Indices:
-        return self.items[self.is_own]
-
 
 def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> list[Tile]:
-    """Share out the `own` items. A tile also sees every item whose box comes within `overlap` of its own items' box."""
+    """Halve the `own` items at the median until no tile has more than `most_own`.
+
+    A tile also sees every item whose box comes within `overlap` of its own items' box.
+    """
 
     west, south, east, north = np.ascontiguousarray(bounds.T)
 

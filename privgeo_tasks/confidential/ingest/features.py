@@ -1,4 +1,4 @@
-"""Reading whole features, for `displace` and `public`. Nothing is repaired on the way.
+"""Read whole features, for `displace` and `public`. Nothing is repaired on the way.
 
 These methods release every feature, so one that cannot be used refuses the file, before any charge.
 """
@@ -18,8 +18,8 @@ from privgeo_tasks.confidential.ingest.tally import AT_EDGE
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import arcs, wkb
-from privgeo_tasks.geo.flattening import take_apart
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import take_apart
 from privgeo_tasks.geo.projection import LONLAT, width_degrees
 from privgeo_tasks.geo.structure import LINES, POINTS, POLYGONS, Structure
 from privgeo_tasks.measurements.lattice import REACH_M
@@ -44,10 +44,11 @@ NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}
 
 
 class UnusableGeometry(InputError):
-    """It names every cause."""
+    """A refusal of a layer's geometry, which names every cause."""
 
 
 def from_points(x: Floats, y: Floats, counts: Counter[str]) -> tuple[Structure, Floats]:
+    """Make a feature of each point that is present, and count the others."""
     present = ~(np.isnan(x) | np.isnan(y))
     counts[EMPTY] += int(np.sum(~present))
     counts[KINDS[POINTS]] += int(np.sum(present))
@@ -56,7 +57,7 @@ def from_points(x: Floats, y: Floats, counts: Counter[str]) -> tuple[Structure, 
 
 
 def from_wkb(encoded: pa.Array, counts: Counter[str]) -> tuple[Structure, Floats]:
-    """The usable features, with nothing shared yet, and their vertices. The others are counted by cause."""
+    """Decode the usable features, with no vertex shared yet, and count the others by cause."""
     if points := wkb.plain_points(encoded):
         return from_points(*points, counts)
     encoded = arcs.straightened(encoded)
@@ -140,12 +141,13 @@ def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
         causes.append("x and y look swapped: more features lie in the extent with them exchanged. x is the longitude.")
     elif outside and outside == read:
         causes.append("No feature lies in the extent. Check `extent` (west, south, east, north) and source.crs.")
-    elif outside > (0 if not method_of(contract).moves_vertices else max(FEW_STRAYS, MAX_BAD_SHARE * read)):
+    elif outside > (max(FEW_STRAYS, MAX_BAD_SHARE * read) if method_of(contract).moves_vertices else 0):
         causes.append(f"Some features {OUTSIDE}.")
     return causes
 
 
 def refuse_if_unusable(counts: Mapping[str, int], contract: Contract, frame: Frame) -> None:
+    """Raise `UnusableGeometry` unless every feature that was counted can be released."""
     causes = causes_in(counts, contract)
     if (counts["lines"] or counts["polygons"]) and _is_torn(frame):
         causes.append("The extent crosses the edge of the source's map. Project the layer to a CRS that holds it.")
@@ -158,7 +160,10 @@ def refuse_if_unusable(counts: Mapping[str, int], contract: Contract, frame: Fra
 
 
 def _is_torn(frame: Frame) -> bool:
-    """As Web Mercator is along the antimeridian. Longitudes can simply run on past 180°."""
+    """Whether the source's CRS cuts the extent in two, as Web Mercator does along the antimeridian.
+
+    A geographic CRS does not, since longitudes can run on past 180°.
+    """
     west, south, east, north = frame.extent
     if west < east or CRS(frame.source_crs).is_geographic:
         return False

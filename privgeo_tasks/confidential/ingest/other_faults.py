@@ -17,7 +17,7 @@ WIDEST_DEGREES = 90
 
 
 def geometry_causes(job: Job) -> list[str]:
-    """From the first batch only, so that the refusal stays quick."""
+    """List the faults of the geometry in the source's first batch only, so that the refusal stays quick."""
     contract, counts = job.contract, Counter[str]()
     in_degrees = contract.model_copy(update={"source": contract.source.model_copy(update={"crs": projection.LONLAT})})
     for attempt in (job, replace(job, contract=in_degrees)):
@@ -38,5 +38,5 @@ def geometry_causes(job: Job) -> list[str]:
 
 
 def _span(longitudes: np.ndarray) -> float:
-    """The shorter way round, if the layer crosses the antimeridian."""
+    """The range of the longitudes in degrees, measured across the antimeridian if that is shorter."""
     return float(min(np.ptp(longitudes), np.ptp(longitudes % 360)))

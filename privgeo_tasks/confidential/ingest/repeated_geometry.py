@@ -62,13 +62,9 @@ class _Outlines:
 
 def causes(contract: Contract, frame: Frame, snapshot: Snapshot) -> list[str]:
     """Why the layer's repeated geometry forbids its release. The words give no count away."""
-    geometry = contract.geometry
+    geometry, method = contract.geometry, method_of(contract)
     may_overlap = geometry.topology not in ("disjoint", "coverage")
-    if (
-        not method_of(contract).keeps_features
-        or not snapshot.paths
-        or (contract.accept.repeated_geometry and may_overlap)
-    ):
+    if not method.keeps_features or not snapshot.paths or (contract.accept.repeated_geometry and may_overlap):
         return []
     parts = list(parallel.each(partial(_outlines, frame), snapshot.paths))
     spots_m = np.concatenate([part.spots_m for part in parts])
@@ -77,12 +73,11 @@ def causes(contract: Contract, frame: Frame, snapshot: Snapshot) -> list[str]:
     else:
         copies, max_share = _copies(np.concatenate([part.keys for part in parts])), MAX_REPEATED_SHARE
 
-    is_displaced = method_of(contract).moves_vertices
     if copies.max() > MAX_COPIES or np.sum(copies - 1) > max(FEW_REPEATS, max_share * copies.sum()):
         if may_overlap:
-            return [REPEATED.format(averaging=AVERAGING if is_displaced else "")]
+            return [REPEATED.format(averaging=AVERAGING if method.moves_vertices else "")]
         return [STACKED.format(topology=geometry.topology)]
-    has_own_ends = is_displaced and geometry.topology == "independent" and parts[0].is_lines
+    has_own_ends = method.has_own_draws and parts[0].is_lines
     return [SHARED_END] if has_own_ends and _copies_of_spots(spots_m).max() > MAX_LINE_ENDS else []
 
 
@@ -130,9 +125,11 @@ def _cell_keys(coordinates_m: Floats, cell_m: Floats | float) -> Indices:
 
 
 def _copies(keys: Indices) -> Indices:
+    """How often each distinct key occurs."""
     return np.unique(keys, return_counts=True)[1]
 
 
 def _copies_of_each(keys: Indices) -> Indices:
+    """How often each item's key occurs."""
     _, group, copies = np.unique(keys, return_inverse=True, return_counts=True)
     return copies[group]

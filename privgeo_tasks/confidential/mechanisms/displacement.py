@@ -21,12 +21,12 @@ from privgeo_tasks.methods import method_of
 
 
 def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
-    """All of it is public: every id and order follows from the released positions and the shared-vertex structure."""
+    """Release the layer's shapes. Every id and order follows from released positions and the shared-vertex structure."""
     return _release(curator, frame)[0]
 
 
 def placed_as_released(curator: Curator, frame: Frame) -> Curator:
-    """A curator to whom each record has the position and size of its released feature.
+    """Return a curator for whom each record has the position and size of its released feature.
 
     Which feature came from which record is a secret, so it is never stored: the paid-for noise is drawn again.
     """
@@ -55,13 +55,12 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
     order = tie_order[np.argsort(HilbertCurve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
     structure = replace(structure, vertex_ids=inverse(order)[structure.vertex_ids])
     structure, source_rows = in_standard_order(structure, keep_direction=is_public)
-    return NoisyShapes(
-        structure, xy_m.take(order, axis=0), sigma_m[order], xy[order] if is_public else None
-    ), source_rows
+    public_xy = xy[order] if is_public else None
+    return NoisyShapes(structure, xy_m.take(order, axis=0), sigma_m[order], public_xy), source_rows
 
 
 def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
-    """Vertices are numbered in a way that the order of the rows cannot change, since noise goes by that number."""
+    """Read the exact shapes, with vertices numbered regardless of the rows' order, since noise goes by that number."""
     table = curator.whole_table()
     structure, xy = from_columns(table)
     # Points never share a draw, so that two at one address part. Nor do the ends of an independent round trip.
@@ -79,13 +78,14 @@ def _true_shapes(curator: Curator) -> tuple[Structure, Floats]:
 def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
     """The rows in a secret order that depends on what they hold, and not on how the source listed them."""
     # With no noise this order shows wherever points coincide, so attributes must have no say in it.
-    told_apart_by = table.select(STORED) if not method_of(curator.contract).moves_vertices else table
+    told_apart_by = table if method_of(curator.contract).moves_vertices else table.select(STORED)
     return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
 
 
 def _displace(
     curator: Curator, frame: Frame, structure: Structure, xy_m: Floats, is_noded: bool
 ) -> tuple[Floats, Floats]:
+    """Round each vertex to the lattice and add discrete Gaussian noise. Returns the positions and each one's σ."""
     contract, step_m = curator.contract, lattice.step_m(curator.contract)
     steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
     most_vertices = np.ones(len(xy_m), dtype=np.int64)

@@ -17,6 +17,7 @@ from privgeo_tasks.workspace.job import Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    """Release the shapes, and save each feature's place and the size of the noise."""
     geometry = job.contract.geometry
     shapes = release_shapes(Curator(job, ledger, "perturb"), checkpoints.FRAME.load(job))
     save_shapes(job, shapes)

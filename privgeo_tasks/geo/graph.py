@@ -1,4 +1,4 @@
-"""What the shared-vertex structure says: edges, neighbours, components and shores."""
+"""The graph of a shared-vertex structure: its edges, neighbours, connected components and boundary."""
 
 from dataclasses import dataclass
 
@@ -13,15 +13,24 @@ MOST_PARTNERS = 32  # at one vertex; a stack of a thousand flats would otherwise
 
 @dataclass(frozen=True)
 class Edges:
+    """The distinct edges of a structure. A step is one path's use of an edge."""
+
     ends: Indices
     """The two vertices of each distinct edge, the lesser first."""
     of_step: Indices
     """The edge that each step of each path runs along."""
     path_of_step: Indices
+    """The path that each step belongs to."""
 
     @property
     def uses(self) -> Indices:
+        """How many steps run along each edge."""
         return np.bincount(self.of_step, minlength=len(self.ends))
+
+    @property
+    def boundary(self) -> Indices:
+        """The two vertices of each edge that has a polygon on one side only."""
+        return self.ends[self.uses % 2 == 1]
 
 
 def edges_of(structure: Structure) -> Edges:
@@ -33,7 +42,7 @@ def edges_of(structure: Structure) -> Edges:
 
 
 def edge_owners(structure: Structure, edges: Edges) -> Indices:
-    """For each edge of a layer of polygons, two features that have it. On a shore they are one and the same."""
+    """For each edge of a layer of polygons, two features that have it. On the boundary they are one and the same."""
     owners, feature_of_step = np.empty_like(edges.ends), run_of_each(structure.vertex_offsets)
     owners[edges.of_step, 0] = feature_of_step
     owners[edges.of_step[::-1], 1] = feature_of_step[::-1]
@@ -48,36 +57,37 @@ def sharing_pairs(things: Indices, owners: Indices) -> tuple[Indices, Indices]:
     return distinct_pairs(owners[later - 1 - place_in_run(offsets_of(earlier))], owners[later])
 
 
-def component_labels(node_count: int, first: Indices, second: Indices) -> Indices:
+def components(node_count: int, first: Indices, second: Indices) -> tuple[int, Indices]:
+    """The number of connected components of an undirected graph, and each node's component."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     links = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(node_count, node_count))
-    return np.asarray(connected_components(links, directed=False)[1], dtype=np.int64)
+    count, labels = connected_components(links, directed=False)
+    return int(count), labels.astype(np.int64)
 
 
-def land_masses(structure: Structure) -> Indices:
-    """A label for each vertex, the same throughout polygons that touch."""
+def part_components(structure: Structure) -> Indices:
+    """A label for each vertex, which is the same throughout polygons that touch."""
     vertex_offsets = structure.path_offsets[structure.part_offsets]
     first_of_part = structure.vertex_ids[vertex_offsets[run_of_each(vertex_offsets)]]
-    return component_labels(int(structure.vertex_ids.max()) + 1, structure.vertex_ids, first_of_part)
+    return components(int(structure.vertex_ids.max()) + 1, structure.vertex_ids, first_of_part)[1]
 
 
-def most_holes(structure: Structure) -> int:
-    """The independent cycles among the shore's edges, less a coast for each land mass."""
-    edges = edges_of(structure)
-    vertices, shore = np.unique(edges.ends[edges.uses % 2 == 1], return_inverse=True)
-    cycles = len(shore) - len(vertices) + len(np.unique(component_labels(len(vertices), *shore.reshape(-1, 2).T)))
-    return cycles - len(np.unique(land_masses(structure)[vertices]))
+def max_hole_count(structure: Structure) -> int:
+    """How many holes the polygons can enclose: their boundary's independent cycles, less each component's exterior."""
+    vertices, boundary = np.unique(edges_of(structure).boundary, return_inverse=True)
+    cycles = len(boundary) - len(vertices) + components(len(vertices), *boundary.reshape(-1, 2).T)[0]
+    return cycles - len(np.unique(part_components(structure)[vertices]))
 
 
-def shores(edges: Edges) -> tuple[Indices, Indices]:
-    """The edges with a polygon on one side only, as simple cycles: their vertex ids, and offsets.
+def boundary_cycles(edges: Edges) -> tuple[Indices, Indices]:
+    """Split the polygons' boundary into simple cycles, and return their vertex ids and offsets.
 
     A walk sheds a cycle whenever it meets itself, so a hole that touches another at a vertex is still its own cycle.
     """
     unwalked: dict[int, list[int]] = {}
-    for first, second in edges.ends[edges.uses % 2 == 1].tolist():
+    for first, second in edges.boundary.tolist():
         unwalked.setdefault(first, []).append(second)
         unwalked.setdefault(second, []).append(first)
     vertex_ids: list[int] = []
