@@ -14,7 +14,8 @@ from pyproj import CRS, Geod, Transformer
 
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.common.ragged import run_of_each
-from privgeo_tasks.confidential.ingest.tally import AT_EDGE
+from privgeo_tasks.confidential.ingest.refusals import misplacement
+from privgeo_tasks.confidential.ingest.tally import AT_EDGE, SWAPPED
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import arcs, wkb
@@ -38,7 +39,7 @@ NOT_FINITE = "have a coordinate that is not a finite number"
 COLLAPSED = "have too few distinct vertices to be a line or a polygon"
 FAR = "reach far outside the extent or boundary, and would be dragged to its edge"
 UNUSABLE = (EMPTY, COLLECTION, TOO_BIG, NOT_FINITE, COLLAPSED, FAR)
-OUTSIDE, SWAPPED = "lie wholly outside the extent", "inside if swapped"
+OUTSIDE = "lie wholly outside the extent"
 KINDS = ("points", "lines", "polygons")
 NEEDS = {"network": LINES, "disjoint": POLYGONS, "coverage": POLYGONS}
 
@@ -137,10 +138,8 @@ def causes_in(counts: Mapping[str, int], contract: Contract) -> list[str]:
         causes.append(f"The layer mixes {' and '.join(kinds)}.")
     elif kinds and topology in NEEDS and kinds != [KINDS[NEEDS[topology]]]:
         causes.append(f"geometry.topology: `{topology}` is for {KINDS[NEEDS[topology]]}, but these are {kinds[0]}.")
-    if counts[SWAPPED] > read - outside:
-        causes.append("x and y look swapped: more features lie in the extent with them exchanged. x is the longitude.")
-    elif outside and outside == read:
-        causes.append("No feature lies in the extent. Check `extent` (west, south, east, north) and source.crs.")
+    if outside and (cause := misplacement("feature", read - outside, counts[SWAPPED])):
+        causes.append(cause)
     elif outside > (max(FEW_STRAYS, MAX_BAD_SHARE * read) if method_of(contract).moves_vertices else 0):
         causes.append(f"Some features {OUTSIDE}.")
     return causes

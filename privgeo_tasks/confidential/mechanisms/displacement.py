@@ -21,7 +21,7 @@ from privgeo_tasks.methods import method_of
 
 
 def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
-    """Release the layer's shapes. Every id and order follows from released positions and the shared-vertex structure."""
+    """Release the shapes. Every id and order follows from the released positions and the shared-vertex structure."""
     return _release(curator, frame)[0]
 
 
