@@ -30,7 +30,7 @@ class Edges:
     @property
     def boundary(self) -> Indices:
         """The two vertices of each edge that has a polygon on one side only."""
-        return self.ends[self.uses % 2 == 1]
+        return np.asarray(self.ends[self.uses % 2 == 1])
 
 
 def edges_of(structure: Structure) -> Edges:

@@ -14,11 +14,11 @@ from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import TYPE_NAMES
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
 from privgeo_tasks.topology.checks import evident_fault, topology_fault
 from privgeo_tasks.topology.repair import Topology
-from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.workspace.job import Job
 
 
@@ -53,4 +53,4 @@ def _point_fault(path: Path, frame: Frame) -> str | None:
 
 def _count_strays(path: Path, frame: Frame, group: int) -> int:
     x, y, _ = wkb.to_points(read_row_group(path, group, [GEOMETRY])[GEOMETRY])
-    return int(np.count_nonzero(~frame.contains(x, y)))
+    return int(np.count_nonzero(~Territory(frame).contains(x, y)))

@@ -8,13 +8,13 @@ import shapely
 from privgeo_tasks.geo.geometries import Geometries, inner_radii
 from privgeo_tasks.geo.graph import max_hole_count
 from privgeo_tasks.geo.structure import POLYGONS
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.connections import Connections, compare_connections
 from privgeo_tasks.topology.holes import sliver_radius_m
 from privgeo_tasks.topology.overlay import find_conflicts
 from privgeo_tasks.topology.repair import Topology
-from privgeo_tasks.topology.territory import Territory
 
 
 def topology_fault(

@@ -11,8 +11,8 @@ import shapely
 from privgeo_tasks.common.arrays import Indices, Mask
 from privgeo_tasks.common.ragged import greatest_of_each, offsets_of
 from privgeo_tasks.geo.geometries import Geometries, made_valid
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.topology.borders import Borders
-from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.topology.tiles import cut_tiles
 
 POLYGONS_PER_TILE = 20_000

@@ -5,7 +5,7 @@ import shapely
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.geo.geometries import Geometries, made_valid, only_polygons
-from privgeo_tasks.topology.territory import Territory
+from privgeo_tasks.geo.territory import Territory
 
 SMALLEST_HOST = 0.25  # of the median area
 SQUARE_SHARE = 0.6  # a square of this half-side fits well inside a circle of radius 1

@@ -11,13 +11,13 @@ from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.geo.geometries import Geometries, build
 from privgeo_tasks.geo.graph import Edges, edge_owners, edges_of
 from privgeo_tasks.geo.structure import POINTS, POLYGONS
+from privgeo_tasks.geo.territory import MARGIN_M, Territory, nudged
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes
 from privgeo_tasks.topology.overlay import resolve_conflicts
 from privgeo_tasks.topology.placeholders import carve_placeholders, repair_each
 from privgeo_tasks.topology.slivers import close_gaps, drop_sliver_parts
 from privgeo_tasks.topology.smoothing import is_folded, smooth
-from privgeo_tasks.topology.territory import MARGIN_M, Territory, nudged
 from privgeo_tasks.topology.thinning import thin
 from privgeo_tasks.topology.untangling import untangle
 

@@ -6,10 +6,10 @@ import shapely
 from privgeo_tasks.common.arrays import Floats, Indices, Mask
 from privgeo_tasks.common.ragged import greatest_of_each, offsets_of, place_in_run, run_of_each
 from privgeo_tasks.geo.geometries import Geometries, collect, inner_radii, made_valid
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.topology.borders import Borders
 from privgeo_tasks.topology.holes import HAIRLINE_M, WIDE_SIGMAS, Holes
 from privgeo_tasks.topology.overlay import assign_faces, dissolved
-from privgeo_tasks.topology.territory import Territory
 
 LAKE_SHARE = 0.25  # of a lake's area, that a gap must hold to be that lake
 LONGEST_CHANNEL_SIGMAS = 8.0  # noise does not shut a bay with more land than this

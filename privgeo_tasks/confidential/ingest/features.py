@@ -23,6 +23,7 @@ from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.geometries import take_apart
 from privgeo_tasks.geo.projection import LONLAT, width_degrees
 from privgeo_tasks.geo.structure import LINES, POINTS, POLYGONS, Structure
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.lattice import REACH_M
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers.problems import MAX_BAD_SHARE
@@ -100,7 +101,7 @@ def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Fr
 
     is_finite = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1])
     counts[NOT_FINITE] += features_with(~is_finite)
-    is_outside = is_finite & ~frame.contains(*xy.T)
+    is_outside = is_finite & ~Territory(frame).contains(*xy.T)
     is_far = np.zeros(len(xy), bool)
     if method_of(contract).moves_vertices or structure.dimension != POLYGONS:  # public polygons are cut instead
         limit_m = min(max(NEAR_M, contract.geometry.radius_m or 0), REACH_M)
@@ -110,7 +111,7 @@ def count_strays(structure: Structure, xy: Floats, contract: Contract, frame: Fr
     lies_outside = np.bincount(feature_of[is_outside], minlength=len(offsets) - 1) == np.diff(offsets)
     counts[OUTSIDE] += int(lies_outside.sum())
     firsts = offsets[:-1][is_outside[offsets[:-1]]]
-    counts[SWAPPED] += int(frame.contains(*xy[firsts, ::-1].T).sum())
+    counts[SWAPPED] += int(Territory(frame).contains(*xy[firsts, ::-1].T).sum())
 
 
 def _is_within(distance_m: float, frame: Frame, xy: Floats) -> Mask:

@@ -11,13 +11,13 @@ from privgeo_tasks.checkpoints.shapes import load_shapes
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.pipeline.stages.repair import write_release
 from privgeo_tasks.topology.connections import compare_connections
 from privgeo_tasks.topology.repair import repair
-from privgeo_tasks.topology.territory import Territory
 from privgeo_tasks.workspace.job import Job
 
 
