@@ -1,13 +1,10 @@
-"""Whatever the geometry and the noise: a valid release, or a clear refusal before any charge."""
+"""Every flaw here can be mended, so each case must give a valid release, whatever the noise. None may be refused."""
 
 import numpy as np
 import pytest
 import shapely
 from pyproj import Transformer
 
-from privgeo_tasks.errors import InputError
-from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.workspace.home import Home
 from tests.support import layers
 
 POLYGON_FLAWS = {
@@ -57,15 +54,10 @@ def awkward_case(seed):
     return layer, str(topology), [None, 0.01, 0.5, 2, 8, 60, 1e5][rng.integers(7)]
 
 
-def check_case(seed, folder):
+@pytest.mark.parametrize("seed", range(40))
+def test_awkward_geometry_is_released_whole(seed, tmp_path):
     layer, topology, sigma_m = awkward_case(seed)
-    try:
-        written = layer.release(folder, sigma_m=sigma_m, topology=topology).written
-    except InputError as refusal:
-        assert "extent" in refusal.message  # every flaw above can be mended
-        with Ledger(Home.locate(folder / "its home").ledger_url) as ledger:
-            assert ledger.account("town") is None
-        return
+    written = layer.release(tmp_path, sigma_m=sigma_m, topology=topology).written
     assert len(written) == len(layer.geometries)
     assert shapely.is_valid(written).all() and not shapely.has_z(written).any()
     assert ((shapely.length if topology == "network" else shapely.area)(written) > 0).all()
@@ -76,8 +68,3 @@ def check_case(seed, folder):
         assert shapely.coverage_is_valid(written)
     if topology in ("coverage", "disjoint"):
         assert shapely.union_all(written).area == pytest.approx(shapely.area(written).sum(), rel=1e-6)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_awkward_geometry_is_released_whole_or_refused_for_free(seed, tmp_path):
-    check_case(seed, tmp_path)
