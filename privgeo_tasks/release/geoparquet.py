@@ -29,11 +29,6 @@ def declared(values: Floats, column: Column) -> pa.Array:
     return type_of(column).to_arrow(values)
 
 
-def as_numbers(array: pa.Array, column: Column) -> Floats:
-    """Convert a released column back to the numbers of `Records`."""
-    return type_of(column).from_arrow(array)
-
-
 def write(path: Path, layout: pa.Schema, parts: Iterable[Mapping[str, pa.Array]]) -> None:
     """Write the file, whole or not at all, with one row group for each part."""
     repetitive = [field.name for field in layout if field.type not in (pa.binary(), pa.float64())]

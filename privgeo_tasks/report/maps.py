@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,9 +132,8 @@ def _by_quantile(column: Column, present: Floats) -> Colouring:
     lows, highs = [ordered[0], *breaks], [*(breaks - kind.is_whole), ordered[-1]]
     labels = [format_span(low, high, column) for low, high in zip(lows, highs, strict=True)]
     colours = [RAMP[round(shade)] for shade in np.linspace(0, len(RAMP) - 1, len(labels))]
-    return Colouring(
-        [*zip(labels, colours, strict=True), ("missing", MISSING)], partial(np.searchsorted, breaks, side="right")
-    )
+    legend = [*zip(labels, colours, strict=True), ("missing", MISSING)]
+    return Colouring(legend, lambda values: breaks.searchsorted(values, "right"))
 
 
 def _by_category(column: Column, present: Floats) -> Colouring:

@@ -10,6 +10,7 @@ from privgeo_tasks.confidential.ingest.tally import (
     NO_LOCATION,
     NO_PERSON,
     NO_TIME,
+    OFF_THE_MAP,
     OTHER_EXTRACT,
     OTHER_WINDOW,
     OUTSIDE,
@@ -17,11 +18,9 @@ from privgeo_tasks.confidential.ingest.tally import (
     Tally,
 )
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.readers.problems import (
-    DATE_ORDER_ADVICE,
-    MAX_BAD_SHARE,
-    MISSING,
-)
+from privgeo_tasks.readers.problems import CLAMPED, DATE_ORDER_ADVICE, MAX_BAD_SHARE, MISSING
+
+MAX_LOST_SHARE = 0.2  # of a column that is clamped, or of the records that are off the map
 
 
 def refuse_if_misread(tally: Tally, contract: Contract) -> None:
@@ -30,6 +29,29 @@ def refuse_if_misread(tally: Tally, contract: Contract) -> None:
         raise tally.refusal([cause])
     if causes := _misread_columns(tally, contract):
         raise tally.refusal(causes)
+
+
+def losses(tally: Tally, contract: Contract) -> list[str]:
+    """Why the release would misstate records that were read well, unless the contract accepts it."""
+    causes, too_many = [], f"over {MAX_LOST_SHARE:.0%} of the"
+    no_location, outside = (tally.dropped[cause] - tally.rows[f"{cause}, over the cap"] for cause in OFF_THE_MAP)
+    if no_location + outside > MAX_LOST_SHARE * (no_location + outside + tally.kept) and not contract.accept.outside:
+        fault = (
+            "lie outside the extent or boundary. Check `extent` (west, south, east, north) and source.crs"
+            if outside > no_location
+            else "have no location. Fill those in"
+        )
+        causes.append(
+            f"{too_many.capitalize()} records would be left out, because they {fault}. "
+            "If they are meant to be left out, write `accept: {outside: true}`."
+        )
+    for name, problems in tally.columns.items():
+        if problems.counts[CLAMPED] > MAX_LOST_SHARE * tally.present(name) and name not in contract.accept.clamped:
+            causes.append(
+                f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
+                "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."
+            )
+    return causes
 
 
 def misplacement(noun: str, inside: int, inside_if_swapped: int) -> str | None:

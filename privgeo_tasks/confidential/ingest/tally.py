@@ -8,14 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers.problems import (
     CLAMPED,
     Problems,
 )
-
-MAX_LOST_SHARE = 0.2  # of a column that is clamped, or of the records that are off the map
 
 NO_LOCATION = "no readable location"
 OUTSIDE = "outside the extent"
@@ -81,25 +78,3 @@ class Tally:
         refusal = TalliedRefusal("\n".join(causes), "\n".join(f"  {line}" for line in self.lines()))
         refusal.tally = self
         return refusal
-
-    def losses(self, contract: Contract) -> list[str]:
-        """Why the release would misstate records that were read well, unless the contract accepts it."""
-        causes, too_many = [], f"over {MAX_LOST_SHARE:.0%} of the"
-        no_location, outside = (self.dropped[cause] - self.rows[f"{cause}, over the cap"] for cause in OFF_THE_MAP)
-        if no_location + outside > MAX_LOST_SHARE * (no_location + outside + self.kept) and not contract.accept.outside:
-            fault = (
-                "lie outside the extent or boundary. Check `extent` (west, south, east, north) and source.crs"
-                if outside > no_location
-                else "have no location. Fill those in"
-            )
-            causes.append(
-                f"{too_many.capitalize()} records would be left out, because they {fault}. "
-                "If they are meant to be left out, write `accept: {outside: true}`."
-            )
-        for name, problems in self.columns.items():
-            if problems.counts[CLAMPED] > MAX_LOST_SHARE * self.present(name) and name not in contract.accept.clamped:
-                causes.append(
-                    f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
-                    "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."
-                )
-        return causes

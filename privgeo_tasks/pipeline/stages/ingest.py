@@ -9,7 +9,7 @@ from pyproj import CRS
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.confidential.ingest import lost_columns, repeated_geometry
+from privgeo_tasks.confidential.ingest import lost_columns, refusals, repeated_geometry
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
 from privgeo_tasks.confidential.ingest.features import UnusableGeometry
 from privgeo_tasks.confidential.ingest.opening import open_source
@@ -93,7 +93,7 @@ def build_frame(contract: Contract, source_crs: CRS) -> Frame:
 
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
-    causes = draft.tally.losses(contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
+    causes = refusals.losses(draft.tally, contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
     causes += lost_columns.causes(contract, draft.snapshot)
     rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:
