@@ -1,6 +1,5 @@
 """The variables that the attribute model sees. Most columns are one; a date or a time is taken apart into several."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats
-from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.columns import LARGEST_NUMBER
 
 DAY_S = 86_400
@@ -52,15 +50,3 @@ class Variable:
 
 
 SIZE = Variable("geometry", "size", 0, LARGEST_NUMBER, is_ordered=True, is_whole=False)
-
-
-def take_apart(name: str, column: Column) -> list[Variable]:
-    from privgeo_tasks.columns import type_of
-
-    return type_of(column).variables(name)
-
-
-def put_together(column: Column, parts: Mapping[Part, Floats]) -> Floats:
-    from privgeo_tasks.columns import type_of
-
-    return type_of(column).from_variables(parts)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from privgeo_tasks.columns import COLUMN_TYPES, type_of
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.contract import Column
@@ -18,7 +18,6 @@ NEIGHBOUR_SIGMAS = 2  # enough for a bin next to one that is occupied
 RUN_LENGTHS = (1, 2, 3, 4, 6)  # of neighbouring bins that may stand out together
 MAGNITUDE_RATIO = 4.0  # from one edge to the next; a lower one spreads a sparse column over too many bins
 EXPONENTS = np.arange(-60, 167)  # from 1e-36 to the largest number
-WIDEST_BOUNDS = {name: type_of(Column.model_validate({"type": name})).widest_bounds for name in COLUMN_TYPES}
 
 
 @dataclass(frozen=True)

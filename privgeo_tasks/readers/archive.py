@@ -9,9 +9,10 @@ from zipfile import ZipFile, ZipInfo
 
 import pyarrow as pa
 
+from privgeo_tasks.contract.layer_files import SHAPEFILE_PARTS
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.readers.formats import SHAPEFILE_PARTS, reader_for, suffix_of
+from privgeo_tasks.readers.formats import reader_for, suffix_of
 from privgeo_tasks.readers.layer import SourceLayer, choose_layer
 from privgeo_tasks.workspace.raw_records import current_scratch
 

@@ -7,7 +7,6 @@ from types import ModuleType
 from privgeo_tasks.contract.extracts import PARQUET_SUFFIXES
 from privgeo_tasks.errors import InputError
 
-SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 READERS = {
     **{suffix + packing: "delimited" for suffix in (".csv", ".tsv", ".tab", ".txt") for packing in ("", ".gz")},
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "spreadsheet"),
