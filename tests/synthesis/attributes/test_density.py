@@ -35,7 +35,9 @@ def test_a_smooth_density_is_recovered_within_its_spans(shape):
 def test_a_point_mass_stays_in_its_bin():
     counts = np.full(400, 10.0)
     counts[123] = 3000
-    assert estimate(counts, bin_sigma=50)[0] == pytest.approx(counts, abs=2)
+    estimated, _ = estimate(counts, bin_sigma=50)
+    assert estimated[123] == pytest.approx(3000, rel=0.01)
+    assert np.abs(estimated - counts).sum() < 0.005 * counts.sum()
 
 
 def test_categories_far_above_the_noise_keep_their_counts():
