@@ -91,8 +91,7 @@ def rare_count(bins: Bins, counts: Floats) -> float:
 def with_more_for_sparse(portions: Floats, rare_shares: Floats) -> Floats:
     """The portions, raised for sparse variables, in which the same noise is a larger error."""
     extra = np.where(rare_shares < tuning.SPARSE_SHARE, portions * (rare_shares ** (-2 / 3) - 1), 0)
-    raised: Floats = portions + extra / max(1, extra.sum() / tuning.MOST_FOR_SPARSE)
-    return raised
+    return portions + extra / max(1, extra.sum() / tuning.MOST_FOR_SPARSE)
 
 
 def needs_range(variable: Variable, rare_share: float) -> bool:

@@ -121,16 +121,14 @@ class _Problem:
 
     def logits(self, unknowns: Floats) -> Floats:
         coefficients, offsets = self.split(unknowns)
-        logits: Floats = self.row_functions @ coefficients @ self.functions_t + offsets
-        return logits
+        return self.row_functions @ coefficients @ self.functions_t + offsets
 
     def counts(self, unknowns: Floats) -> Floats:
         counts: Floats = softmax(self.log_guess + self.logits(unknowns), axis=1) * self.masses[:, None]
         return counts
 
     def sums(self, counts: Floats) -> Floats:
-        sums: Floats = self.row_weights_t @ (counts @ self.weights)
-        return sums
+        return self.row_weights_t @ (counts @ self.weights)
 
     def count_change(self, counts: Floats, logits: Floats) -> Floats:
         """The change of the counts for a small change of the logits: the softmax's Jacobian times it."""

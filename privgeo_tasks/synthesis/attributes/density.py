@@ -116,8 +116,7 @@ def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spa
     near = np.minimum(far, tuning.FAR_START * (cumulative[-1] + spans.sigmas.min()) * falling)
     (near_cost, near_heights), (far_cost, far_heights) = descend(np.log(near)), descend(np.log(far))
     heights = far_heights if far_cost + tuning.FAR_EVIDENCE < near_cost else near_heights
-    smooth: Floats = widths * np.exp(np.interp(middles, knots, heights))
-    return smooth
+    return widths * np.exp(np.interp(middles, knots, heights))
 
 
 def _with_round_numbers(counts: Floats, bins: Spans, is_point_mass: Mask) -> Floats:

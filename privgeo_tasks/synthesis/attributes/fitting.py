@@ -160,8 +160,7 @@ def _raked(shares: Floats, totals: Floats, masses: Floats) -> Floats:
     factors = np.ones(len(totals))
     for _ in range(RAKING_ROUNDS):
         factors = (totals / (masses / (shares @ factors) @ shares + 1e-9)).clip(1e-9, 1e9)
-    raked: Floats = shares * factors / (shares @ factors)[:, None]
-    return raked
+    return shares * factors / (shares @ factors)[:, None]
 
 
 def _misfit(shares: Floats, measured: LinkTable[Zones], places: Places) -> float:
