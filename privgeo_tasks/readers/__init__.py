@@ -5,6 +5,6 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("WKB", "OpenSource", "X", "Y"):
+    if name == "OpenSource":
         return getattr(import_module(f"{__name__}.source"), name)
     raise AttributeError(name)

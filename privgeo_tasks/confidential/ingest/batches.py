@@ -19,7 +19,7 @@ from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
 from privgeo_tasks.confidential.stored_features import to_columns
-from privgeo_tasks.contract import Contract, Window
+from privgeo_tasks.contract import Contract, Window, clocks
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.territory import Territory
@@ -54,7 +54,7 @@ def ingest_points(
     seconds = None
     if contract.time and window:
         seconds = values.instants(batch[TIME], contract.timezone, contract.source)
-        keep_only(~((seconds < window.start.timestamp()) | (seconds >= window.end.timestamp())), tally.OTHER_WINDOW)
+        keep_only(clocks.within(seconds, window) | np.isnan(seconds), tally.OTHER_WINDOW)
         if IN_PERIOD in batch:  # extracts may overlap, so each gives only the records of its own period
             elsewhere = keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
             keys = _record_keys(seconds, x, y)
