@@ -19,7 +19,7 @@ from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, Privgeo
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.home import Home
-from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, Job
 
 __all__ = ["BudgetRefused", "GateBlocked", "InputError", "PrivgeoError", "Release", "release"]
 
@@ -34,11 +34,11 @@ class Release:
 
     @cached_property
     def data(self) -> geopandas.GeoDataFrame:
-        return geopandas.read_parquet(Path(self.folder, "data.parquet"))
+        return geopandas.read_parquet(Path(self.folder, DATA_NAME))
 
     @cached_property
     def certificate(self) -> dict[str, Any]:
-        return dict(files.read_json(Path(self.folder, "certificate.json")))
+        return dict(files.read_json(Path(self.folder, CERTIFICATE_NAME)))
 
     @property
     def report(self) -> Path:
@@ -72,10 +72,9 @@ def release(
             path = scratch / "data.parquet"
             _needed(data, terms).to_parquet(path, index=False, compression=None)
             runner.run(job.amended("source", path=str(path)))
-    promoted = Release(job.release)
-    for reason in promoted.certificate.get("exports_left_out", {}).values():
+    for reason in job.exports_left_out().values():
         warnings.warn(reason, stacklevel=2)
-    return promoted
+    return Release(job.release)
 
 
 def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) -> Contract:

@@ -1,24 +1,17 @@
 """The `privgeo` command. Commands import what they need when they run, so that start-up stays short."""
 
-import json
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from privgeo_tasks import __version__
-from privgeo_tasks.commands import (
-    comparing,
-    judging,
-    ledger,
-    planning,
-    releasing,
-    starting,
-    startup,
-    verifying,
-    windows,
-)
+from privgeo_tasks.commands import ledger, startup
 from privgeo_tasks.errors import PrivgeoError
+
+# In the order of --help. Each is the function of that name, in the file of that name in commands/.
+COMMANDS = "demo", "init", "check", "plan", "run", "backfill", "judge", "compare", "verify", "replay", "stage", "schema"
 
 app = typer.Typer(
     help="Turn a confidential layer into a differentially private release that still works as geodata.",
@@ -27,29 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold records
 )
-for command in (
-    releasing.demo,
-    starting.init,
-    starting.check,
-    planning.plan,
-    releasing.run,
-    windows.backfill,
-    judging.judge,
-    comparing.compare,
-    verifying.verify,
-    verifying.replay,
-    releasing.stage,
-):
-    app.command()(command)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"privgeo_tasks.commands.{name}"), name))
 app.add_typer(ledger.app, name="ledger")
-
-
-@app.command()
-def schema() -> None:
-    """Print the contract's JSON Schema, for completion in an editor."""
-    from privgeo_tasks.contract import reference
-
-    print(json.dumps(reference.schema(), indent=2))
 
 
 def _show_version(asked: bool) -> None:
@@ -58,16 +31,16 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+
+
 @app.callback()
-def options(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
-    ] = False,
-) -> None:
-    pass
+def options(version: Annotated[bool, _VERSION] = False) -> None:
+    """Take the options that come before a command."""
 
 
 def main() -> None:
+    """Run the command, and turn a refusal into its message and exit code."""
     startup.collect_garbage_rarely()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # not every console has an ε

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from privgeo_tasks.commands.options import AsJson, Dataset
 from privgeo_tasks.commands.showing import show_faults
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.home import Home
 
 if TYPE_CHECKING:
     from privgeo_tasks.ledger import Ledger
@@ -21,7 +22,6 @@ Reason = Annotated[str, Option(help="Why. It is kept in the ledger.")]
 
 def open_ledger() -> "Ledger":
     from privgeo_tasks.ledger import Ledger
-    from privgeo_tasks.workspace.home import Home
 
     return Ledger.of(Home.locate())
 
@@ -70,7 +70,6 @@ def raise_cap(
 @app.command()
 def free(dataset: Dataset, label: Annotated[str, Argument(help="The abandoned release.")], reason: Reason) -> None:
     """Give back the unspent part of an abandoned release's reservation."""
-    from privgeo_tasks.workspace.home import Home
     from privgeo_tasks.workspace.job import Job
 
     with open_ledger() as ledger:
@@ -84,7 +83,6 @@ def free(dataset: Dataset, label: Annotated[str, Argument(help="The abandoned re
 def verify(as_json: AsJson = False) -> None:
     """Find an edited or missing entry, or a ledger that is older than a release on disk."""
     from privgeo_tasks.ledger.integrity import home_faults
-    from privgeo_tasks.workspace.home import Home
 
     found = home_faults(Home.locate())
     show_faults(found, "Every chain is whole, and every release on disk is in the ledger.", as_json)

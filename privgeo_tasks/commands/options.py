@@ -1,11 +1,13 @@
 """Arguments and options that several commands share."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.home import Home
 
 if TYPE_CHECKING:
     from privgeo_tasks.workspace.job import Job
@@ -32,21 +34,22 @@ def requested_job(
     pinned: bool = False,
     opacus: bool = False,
 ) -> "Job":
+    """Return the job that a command's arguments ask for."""
     from privgeo_tasks.contract import Window, load_contract
-    from privgeo_tasks.workspace.home import Home
     from privgeo_tasks.workspace.job import Job
 
-    contract = load_contract(contract_file)
+    home, contract = Home.locate(), load_contract(contract_file)
     if (start is None) != (end is None):
         raise InputError("Give both --from and --to.")
     window = None if start is None or end is None else Window.parse(start, end, contract.timezone)
     return Job.request(
-        Home.locate(),
-        contract,
-        label=label,
-        window=window,
-        all_time=all_time,
-        epsilon=epsilon,
-        pinned=pinned,
-        opacus=opacus,
+        home, contract, label=label, window=window, all_time=all_time, epsilon=epsilon, pinned=pinned, opacus=opacus
     )
+
+
+def released_job(contract_file: Path, label: str | None, start: str | None, end: str | None, all_time: bool) -> "Job":
+    """Return a job under its label's own copy of the contract, but with today's `source`, which may have moved."""
+    from privgeo_tasks.contract import load_contract
+
+    job = requested_job(contract_file, label, start, end, all_time, pinned=True)
+    return replace(job, contract=job.contract.model_copy(update={"source": load_contract(contract_file).source}))

@@ -3,12 +3,11 @@
 import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
 from privgeo_tasks.commands import startup
-from privgeo_tasks.common import files
 from privgeo_tasks.workspace.stages import STAGES
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def release_with_progress(job: "Job", compare_source: bool = True) -> None:
-    """A bar on a terminal, and plain lines in a log. Then the exact counts, which only the custodian may see."""
+    """Run a job, with a progress bar on a terminal or plain lines in a log, and then print its exact counts."""
     from privgeo_tasks.pipeline import runner
 
     startup.load_arrow_without_pandas()
@@ -25,17 +24,13 @@ def release_with_progress(job: "Job", compare_source: bool = True) -> None:
     on_terminal = sys.stderr.isatty()
     reached: list[str] = []
     with typer.progressbar(
-        STAGES,
-        label=job.label,
-        file=sys.stderr,
-        hidden=not on_terminal,
-        show_eta=False,
-        item_show_func=lambda _: reached[-1] if reached else None,
+        STAGES, label=job.label, file=sys.stderr, hidden=not on_terminal, show_eta=False, item_show_func=lambda it: it
     ) as bar:
 
         def show_stage(name: str) -> None:
+            bar.current_item = name
+            bar.update(1 if reached else 0)
             reached.append(name)
-            bar.update(int(len(reached) > 1))
             if not on_terminal:
                 print(f"[{len(reached)}/{len(STAGES)}] {name}", file=sys.stderr)
 
@@ -52,11 +47,10 @@ def release_with_progress(job: "Job", compare_source: bool = True) -> None:
 
 
 def show_release(job: "Job", as_json: bool) -> None:
-    certificate: dict[str, Any] = files.read_json(job.release / "certificate.json")
+    """Print a promoted release's guarantee and files."""
+    certificate = job.certificate()
     paths = {path.name: str(path) for path in sorted(job.release.iterdir())}
-    left_out = certificate.get("exports_left_out", {})
-    for reason in left_out.values():
-        print(reason, file=sys.stderr)
+    left_out = show_exports_left_out(job)
     if as_json:
         summary = {key: certificate[key] for key in ("dataset", "label", "rows", "guarantee", "verdicts")}
         print(json.dumps({"status": "promoted", **summary, "files": paths, "exports_left_out": left_out}, indent=2))
@@ -66,22 +60,31 @@ def show_release(job: "Job", as_json: bool) -> None:
     print(certificate["guarantee"]["statement"], *paths.values(), sep="\n  ")
 
 
-def show_dry_run(jobs: Sequence["Job"], as_json: bool) -> None:
-    from privgeo_tasks.pipeline.dry_run import rehearse
+def show_exports_left_out(job: "Job") -> dict[str, str]:
+    """Say why each export that failed is missing from the release, and return those reasons."""
+    reasons = job.exports_left_out()
+    for reason in reasons.values():
+        print(reason, file=sys.stderr)
+    return reasons
 
-    outlooks = rehearse(jobs)
+
+def show_dry_run(jobs: Sequence["Job"], as_json: bool) -> None:
+    """Print what each job would read, and the budget that it would leave."""
+    from privgeo_tasks.pipeline.dry_run import preview_budget
+
+    previews = preview_budget(jobs)
     if as_json:
-        print(json.dumps([vars(outlook) for outlook in outlooks], indent=2))
+        print(json.dumps([vars(preview) for preview in previews], indent=2))
         return
-    for outlook in outlooks:
-        budget = f"budget left {outlook.left:.1%}, afterwards {outlook.left_after:.1%}"
-        problem = [f"Would fail: {outlook.problem}"] if outlook.problem else []
-        print(f"{outlook.label} ({outlook.status}): {budget}", *outlook.extracts, *problem, sep="\n  ")
+    for preview in previews:
+        budget = f"budget left {preview.left:.1%}, afterwards {preview.left_after:.1%}"
+        problem = [f"Would fail: {preview.problem}"] if preview.problem else []
+        print(f"{preview.label} ({preview.status}): {budget}", *preview.extracts, *problem, sep="\n  ")
     print("Nothing was read or spent.")
 
 
 def show_faults(faults: Sequence[str], all_well: str, as_json: bool) -> None:
-    """Exits with 1 if there are any."""
+    """Print the result of a verification, and exit: with 1 if there are faults."""
     text = "\n".join(f"FAILED {fault}" for fault in faults) or f"Verified. {all_well}"
     print(json.dumps({"verified": not faults, "faults": faults}, indent=2) if as_json else text)
     raise typer.Exit(1 if faults else 0)

@@ -1,4 +1,4 @@
-"""Start-up is most of a small run. These trim it, for the command's own process only."""
+"""Ways to shorten start-up, which is most of a small run. They are for the command's own process only."""
 
 import atexit
 import gc
@@ -6,19 +6,21 @@ import sys
 
 
 def collect_garbage_rarely() -> None:
-    """Importing makes a great many objects that live for ever, and the default collector keeps rescanning them."""
+    """Make the garbage collector run seldom, since it would keep rescanning the objects that imports make."""
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
 
 
 class _NoPandas:
+    """An import hook that makes pandas seem not to be installed."""
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
 
 
 def load_arrow_without_pandas() -> None:
-    """On its first array, pyarrow imports pandas to see whether it was given a Series. A failure it remembers."""
+    """Keep pyarrow from importing pandas, as it does on its first array. It remembers that the import failed."""
     import pyarrow
 
     sys.meta_path.insert(0, finder := _NoPandas())

@@ -44,7 +44,7 @@ class Curator:
     """One stage's access to its label's records. Making one commits the stage's charges."""
 
     def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
-        self.job, self.contract = job, job.contract.within(job.window)
+        self.job, self.contract = job, job.windowed_contract
         self._ledger, self._stage = ledger, stage
         self._key = Key.load(job.home)
         self._snapshot = Snapshot.open(job, self._key)

@@ -11,15 +11,19 @@ from privgeo_tasks.contract.windows import SECOND, Window
 from privgeo_tasks.errors import InputError
 
 PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
-SHORTEST_PROOF = timedelta(days=1)  # so that a column of dates can fall in it
+SHORTEST_STRETCH = timedelta(days=1)  # in which a record may be required, so that a column of dates can fall in it
 
 
 @dataclass(frozen=True)
-class Proof:
-    """A stretch of time in which an extract must have a record, to show that it holds more than its name says."""
+class RequiredRecord:
+    """A stretch of time in which an extract must have a record, and the refusal if it has none.
+
+    With a quarterly schedule, the file 2024-01 should hold January to March, but it may be January's alone.
+    A record late in the quarter shows that it is not.
+    """
 
     stretch: Window
-    otherwise: str  # the refusal
+    refusal: str
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,24 @@ class Extract:
 
     files: list[Path]
     period: Window | None = None
-    proof: Proof | None = None
+    required_record: RequiredRecord | None = None
 
 
-def find_extracts(contract: Contract, window: Window | None, lenient: bool = False) -> list[Path]:
+def files_of(extracts: list[Extract]) -> list[Path]:
+    """Return the extracts' files, each once."""
+    return list(dict.fromkeys(file for extract in extracts for file in extract.files))
+
+
+def find_extracts(contract: Contract, window: Window | None, or_by_name: bool = False) -> list[Path]:
     """Return every file that the window is read from."""
-    return list(dict.fromkeys(file for extract in extracts_of(contract, window, lenient) for file in extract.files))
+    return files_of(extracts_of(contract, window, or_by_name))
 
 
-def extracts_of(contract: Contract, window: Window | None, lenient: bool = False) -> list[Extract]:
-    """Return the extracts that the window spans.
+def extracts_of(contract: Contract, window: Window | None, or_by_name: bool = False) -> list[Extract]:
+    """Return the extracts that the window spans, and refuse a window that they do not cover exactly.
 
-    `lenient` is for a promoted label, whose fingerprint vouches for its records. If its window would be refused,
-    it is read from the one extract that bears the window's own name.
+    With `or_by_name`, such a window is read from the one extract that bears its name. That is for a label which is
+    bound to its records already, so that its fingerprint refuses any others.
     """
     path = contract.source.path
     if path is None:
@@ -56,7 +65,7 @@ def extracts_of(contract: Contract, window: Window | None, lenient: bool = False
     try:
         return _spanned(contract, dated, window)
     except InputError:
-        if not lenient:
+        if not or_by_name:
             raise
         return [Extract(find_files(dated.name(window)))]
 
@@ -74,6 +83,7 @@ def find_files(pattern: str) -> list[Path]:
 
 
 def _spanned(contract: Contract, dated: DatedPath, window: Window) -> list[Extract]:
+    """Return an extract for each period that the window touches, and refuse if any is missing."""
     periods, by_schedule = _periods(contract, dated, window)
     if contract.time is None and periods != [window]:
         _refuse_without_time(contract, periods)
@@ -88,7 +98,7 @@ def _spanned(contract: Contract, dated: DatedPath, window: Window) -> list[Extra
         Extract(
             find_files(dated.name(period)),
             period if len(periods) > 1 else None,
-            _proof(dated, period, window) if by_schedule and contract.time else None,
+            _required_record(dated, period, window) if by_schedule and contract.time else None,
         )
         for period in periods
     ]
@@ -108,8 +118,9 @@ def _periods(contract: Contract, dated: DatedPath, window: Window) -> tuple[list
         scheduled_names = set(map(dated.name, dated.scheduled_periods(with_neighbours, contract.schedule)))
 
     # With {end}, the window may have an extract of its own, such as 2024-01-01_2024-04-01.
-    name, is_whole = dated.name(window), Window(calendar[0].start, calendar[-1].end) == window
-    if name not in calendar_names | scheduled_names and (is_whole or len(calendar) == 1) and _matches(name):
+    name = dated.name(window)
+    may_have_its_own = len(calendar) == 1 or Window(calendar[0].start, calendar[-1].end) == window
+    if may_have_its_own and name not in calendar_names | scheduled_names and _matches(name):
         return [window], False
     if scheduled and not any(map(_matches, calendar_names - scheduled_names)):
         return scheduled, True
@@ -128,20 +139,20 @@ def _refuse_without_time(contract: Contract, periods: list[Window]) -> None:
     raise InputError(f"{cause} {add_time} one whole extract at a time, such as {first}.{advice}")
 
 
-def _proof(dated: DatedPath, period: Window, window: Window) -> Proof | None:
-    """Ask for a record in the far half of what the name leaves unsaid: the file 2024-01 may be January's alone."""
-    first, *others = calendar = list(dated.calendar_periods(period))
-    name = dated.name(period)
-    if others and name == dated.name(first):
+def _required_record(dated: DatedPath, period: Window, window: Window) -> RequiredRecord | None:
+    """Require a record in the half of the period that is furthest from the part which the file's name gives."""
+    calendar, name = list(dated.calendar_periods(period)), dated.name(period)
+    first, last = calendar[0], calendar[-1]
+    if first != last and name == dated.name(first):
         stretch, absent = Window(period.end - (period.end - first.end) / 2, period.end), calendar[1]
-    elif others and name == dated.name(calendar[-1]):
-        stretch, absent = Window(period.start, period.start + (calendar[-1].start - period.start) / 2), first
+    elif first != last and name == dated.name(last):
+        stretch, absent = Window(period.start, period.start + (last.start - period.start) / 2), first
     else:
         return None
-    if stretch.end - stretch.start < SHORTEST_PROOF or stretch.start < window.start or stretch.end > window.end:
+    if stretch.end - stretch.start < SHORTEST_STRETCH or stretch.start < window.start or stretch.end > window.end:
         return None
     start, end = stretch.local(dated.timezone)
-    return Proof(
+    return RequiredRecord(
         stretch,
         f"source.path: {name} should hold all of {period.label(dated.timezone)}, but has no record from "
         f"{start:%Y-%m-%d} until {end:%Y-%m-%d}. If that is in other extracts, such as {dated.name(absent)}, deliver "
@@ -156,6 +167,7 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def _identity(file: Path) -> object:
+    """Return what is the same for all the names of one file."""
     try:
         status = file.stat()
     except OSError as error:

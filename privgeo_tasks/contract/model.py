@@ -18,9 +18,10 @@ from privgeo_tasks.errors import InputError
 
 MAX_COLUMNS = 200
 MAX_EPSILON = 100
+MAX_DELTA = 1e-2
 
 Epsilon = Annotated[float, Field(ge=0.01, le=MAX_EPSILON)]
-Delta = Annotated[float, Field(ge=1e-20, le=1e-2)]
+Delta = Annotated[float, Field(ge=1e-20, le=MAX_DELTA)]
 
 
 class Budget(Section):

@@ -2,7 +2,7 @@
 
 from privgeo_tasks.common import files
 from privgeo_tasks.ledger import Booking
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, Job
+from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
 
 RECORDED = STAGES[1:-1]  # ingestion comes before the booking, and the gate records a verdict instead
@@ -20,12 +20,10 @@ def is_published(job: Job, booking: Booking | None) -> bool:
     """Whole, and with the exports that are asked for. Then no checkpoint is needed."""
     if not (booking and booking.promoted_files):
         return False
-    if not booking.promoted_files.items() <= files.digest_folder(job.release).items():
-        return False
-    exported: object = files.read_json(job.release / CERTIFICATE_NAME)["output"]
-    return exported == job.contract.output.model_dump(mode="json")
+    is_whole = booking.promoted_files.items() <= files.digest_folder(job.release).items()
+    return is_whole and job.certificate()["output"] == job.contract.output.model_dump(mode="json")
 
 
 def first_undone(job: Job, booking: Booking | None, before: str) -> str | None:
-    earlier = [stage for stage in STAGES[: STAGES.index(before)] if stage in RECORDED]
-    return next((stage for stage in earlier if not is_done(job, booking, stage)), None)
+    earlier = STAGES[: STAGES.index(before)]
+    return next((stage for stage in earlier if stage in RECORDED and not is_done(job, booking, stage)), None)

@@ -4,12 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
-from privgeo_tasks.contract.model import MAX_EPSILON
+from privgeo_tasks.contract.model import MAX_DELTA, MAX_EPSILON
 from privgeo_tasks.contract.windows import Window
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.privacy.filters import Filter, Load, Spend
-
-MAX_DELTA = 1e-2  # the most that a contract may have
 
 Fits = Callable[[float, float], bool]  # whether the release would fit a cap of this ε and δ
 

@@ -36,5 +36,5 @@ def _layers(job: Job) -> list[Path]:
     public = [job.contract.boundary, *(area.path for area in job.contract.areas.values())]
     layers = [Path(path) for path in public if path]
     with suppress(InputError):  # it may quote what a glob matched, and `ingest` refuses if it needs the source
-        layers += find_extracts(job.contract, job.window, lenient=job.has_begun)
+        layers += find_extracts(job.contract, job.window, or_by_name=job.has_begun)
     return layers

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from privgeo_tasks.contract.extracts import find_extracts
+from privgeo_tasks.contract.extracts import files_of
 from privgeo_tasks.errors import PrivgeoError
 from privgeo_tasks.ledger import Account, Booking, Ledger, admission
 from privgeo_tasks.privacy.plan import make_plan
@@ -11,7 +11,9 @@ from privgeo_tasks.workspace.job import Job
 
 
 @dataclass
-class Outlook:
+class Preview:
+    """What one job would read and spend, or why it would be refused."""
+
     label: str
     extracts: list[str]
     status: str
@@ -20,24 +22,25 @@ class Outlook:
     problem: str | None = None
 
 
-def rehearse(jobs: Sequence[Job]) -> list[Outlook]:
-    """Each job sees the budget that those before it would leave."""
+def preview_budget(jobs: Sequence[Job]) -> list[Preview]:
+    """Return a preview of each job, given the budget that those before it would leave."""
     first = jobs[0]
     with Ledger.of(first.home) as ledger:
-        plan = make_plan(first.contract.within(first.window))
+        plan = make_plan(first.windowed_contract)
         account = ledger.account(first.dataset) or admission.new_account(first.contract, plan)
-    return [_rehearse(job, account) for job in jobs]
+    return [_preview(job, account) for job in jobs]
 
 
-def _rehearse(job: Job, account: Account) -> Outlook:
+def _preview(job: Job, account: Account) -> Preview:
+    """Preview one job, and add its reservation to this copy of the account."""
     booking, privacy = account.bookings.get(job.label), job.contract.privacy
-    outlook = Outlook(job.label, [], booking.status if booking else "new", left=account.usage(job.window).left)
+    preview = Preview(job.label, [], booking.status if booking else "new", left=account.usage(job.window).left)
     try:
-        outlook.extracts = list(map(str, find_extracts(job.contract, job.window, lenient=job.release.exists())))
+        preview.extracts = list(map(str, files_of(job.extracts())))
         job.check_settled()
-        if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.contract.within(job.window))):
+        if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.windowed_contract)):
             account.bookings[job.label] = Booking(job.label, "", privacy.epsilon, privacy.delta, job.window, {}, plan)
     except PrivgeoError as error:
-        outlook.problem = error.message
-    outlook.left_after = account.usage(job.window).left
-    return outlook
+        preview.problem = error.message
+    preview.left_after = account.usage(job.window).left
+    return preview

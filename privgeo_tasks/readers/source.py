@@ -54,17 +54,17 @@ class OpenSource:
 
     def _dated(self, extract: Extract, batches: Iterator[dict[str, pa.Array]]) -> Iterator[dict[str, pa.Array]]:
         """Mark the records of the extract's own period. Periods do not overlap, so no record is marked twice."""
-        proof = extract.proof
+        required = extract.required_record
         for batch in batches:
-            if extract.period or proof:
+            if extract.period or required:
                 seconds = values.instants(batch[TIME], self.timezone, self.source)
-                if proof and (clocks.within(seconds, proof.stretch).any() or np.isnan(seconds).all()):
-                    proof = None  # times that cannot be read have a refusal of their own
+                if required and (clocks.within(seconds, required.stretch).any() or np.isnan(seconds).all()):
+                    required = None  # times that cannot be read have a refusal of their own
                 if extract.period:
                     batch[IN_PERIOD] = pa.array(clocks.within(seconds, extract.period) | np.isnan(seconds))
             yield batch
-        if proof:
-            raise InputError(proof.otherwise)
+        if required:
+            raise InputError(required.refusal)
 
     def _location(self, layer: SourceLayer) -> dict[str, str]:
         if self.source.x and self.source.y:

@@ -9,6 +9,7 @@ from typing import Any
 from privgeo_tasks.common import files
 from privgeo_tasks.common.extras import require_opacus
 from privgeo_tasks.contract import Contract, Window, parse_contract
+from privgeo_tasks.contract.extracts import Extract, extracts_of
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.workspace.home import Home
 
@@ -48,8 +49,8 @@ class Job:
             require_opacus()
         if label is None:
             label = window.label(contract.timezone) if window else DEFAULT_LABEL
-        job = cls(home, contract, checked_label(label), window)
-        if pinned and job.pinned_file.exists():
+        checked_label(label)
+        if pinned and pinned_file(home, contract.dataset, label).exists():
             # A window that differs from the copy's is refused later, as changed terms.
             copy = cls.load_pinned(home, contract.dataset, label)
             contract, window = copy.contract, window or (None if all_time else copy.window)
@@ -102,6 +103,18 @@ class Job:
         """Remove the frozen records. The label's folder stays, since a container may have it mounted."""
         files.remove_folder(self.snapshot / FROZEN)
 
+    def extracts(self) -> list[Extract]:
+        """Return the extracts of the source that the window is read from."""
+        return extracts_of(self.contract, self.window, or_by_name=self.release.exists())
+
+    def certificate(self) -> dict[str, Any]:
+        """Read the promoted release's certificate."""
+        return dict(files.read_json(self.release / CERTIFICATE_NAME))
+
+    def exports_left_out(self) -> dict[str, str]:
+        """Return why each export that failed is missing from the promoted release."""
+        return dict(self.certificate().get("exports_left_out", {}))
+
     def error_file(self, stage: str) -> Path:
         """Confidential: why the stage last failed."""
         return self.diagnostics / stage / "error.txt"
@@ -116,6 +129,11 @@ class Job:
     @property
     def dataset(self) -> str:
         return self.contract.dataset
+
+    @property
+    def windowed_contract(self) -> Contract:
+        """The contract to plan and measure by, in which the window bounds the time column. It is never for terms."""
+        return self.contract.within(self.window)
 
     @property
     def pinned_file(self) -> Path:

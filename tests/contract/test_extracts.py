@@ -79,7 +79,7 @@ def test_without_time_a_window_is_one_whole_extract(tmp_path, period, cause):
     assert read_from(tmp_path, "{start:%Y-%m}", MONTHS, "2024-02-01 2024-03-01", changes={}) == "2024-02"
     with pytest.raises(InputError, match=cause):
         read_from(tmp_path, "{start:%Y-%m}", MONTHS, period, changes={})
-    assert read_from(tmp_path, "{start:%Y-%m}", MONTHS, period, changes={}, lenient=True) == "2024-01"
+    assert read_from(tmp_path, "{start:%Y-%m}", MONTHS, period, changes={}, or_by_name=True) == "2024-01"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from privgeo_tasks import checkpoints
-from privgeo_tasks.commands.judging import judge
+from privgeo_tasks.commands.judge import judge
 from privgeo_tasks.common import files
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.errors import GateBlocked

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pyproj import CRS
 
-from privgeo_tasks.commands.planning import plan
+from privgeo_tasks.commands.plan import plan
 from privgeo_tasks.common import files
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.errors import GateBlocked, InputError

@@ -1,7 +1,6 @@
 """Opening a job's source: the extracts of its window, in one CRS."""
 
 from privgeo_tasks.columns import type_of
-from privgeo_tasks.contract.extracts import extracts_of
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers.opening import open_layers
@@ -14,7 +13,7 @@ def open_source(job: Job) -> OpenSource:
     source = job.contract.source
     if method_of(job.contract).moves_vertices:  # which must not let an arc's sweep decide its vertex count
         source = source.keeping_arcs()
-    extracts = extracts_of(job.contract, job.window, lenient=source.is_dated and job.release.exists())
+    extracts = job.extracts()
     layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.
     spellings = {(str(layer.crs), layer.geometry): layer for layer in layers}

@@ -20,7 +20,7 @@ def run(job: Job, ledger: Ledger) -> None:
         check_admission(job, ledger)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract
     try:
-        plan = ledger.reserve(job, terms, make_plan(job.contract.within(job.window)))
+        plan = ledger.reserve(job, terms, make_plan(job.windowed_contract))
     except PrivgeoError:
         if not booking:
             job.pinned_file.unlink()
@@ -30,12 +30,12 @@ def run(job: Job, ledger: Ledger) -> None:
 
 def check_admission(job: Job, ledger: Ledger) -> None:
     """Refuse what the contract, the ledger and the home foretell. It reads no records and changes nothing."""
-    plan = make_plan(job.contract.within(job.window))
+    plan = make_plan(job.windowed_contract)
     account = ledger.account(job.dataset) or admission.new_account(job.contract, plan)
     if job.label not in account.bookings:
-        if checkpoints.PLAN.path(job).exists() or (job.release / DATA_NAME).exists():
+        if (job.release / DATA_NAME).exists():  # `Ledger.of` misses a release whose certificate and index are gone
             raise InputError(
-                f"{job.home.root} holds work for {job.label!r} that this ledger has no record of. "
+                f"{job.home.root} holds a release {job.label!r} that this ledger has no record of. "
                 "Point PRIVGEO_LEDGER_URL at the ledger that paid for it, or restore that ledger."
             )
         if job.contract.expected_rows:

@@ -79,7 +79,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
     with _kept_out_of_logs(job, booking):
         ledger.check_fingerprints(job, snapshot.fingerprints)
         if not (booking and booking.charges):  # afterwards a refusal would save nothing
-            _refuse_poor_release(job.contract.within(job.window), draft)
+            _refuse_poor_release(job.windowed_contract, draft)
     return draft
 
 

@@ -1,57 +1,19 @@
-"""The commands that make releases."""
+"""`privgeo stage`: one stage of a release, with nothing confidential in its output."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from privgeo_tasks.commands import startup
-from privgeo_tasks.commands.options import (
-    AllTime,
-    AsJson,
-    ContractFile,
-    DryRun,
-    End,
-    Epsilon,
-    Label,
-    Opacus,
-    Start,
-    requested_job,
-)
-from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_release
+from privgeo_tasks.commands.options import AllTime, ContractFile, End, Epsilon, Label, Opacus, Start, requested_job
 from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.workspace.stages import STAGES
-
-
-def demo(as_json: AsJson = False) -> None:
-    """Release the bundled example, house sales in King County."""
-    run(Path(str(package_files("privgeo_examples") / "king-county.yaml")), as_json=as_json)
-
-
-def run(
-    contract: ContractFile,
-    label: Label = None,
-    start: Start = None,
-    end: End = None,
-    all_time: AllTime = False,
-    epsilon: Epsilon = None,
-    opacus: Opacus = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-) -> None:
-    """Make a release. The same label again resumes it, and spends nothing more."""
-    job = requested_job(contract, label, start, end, all_time, epsilon, opacus=opacus)
-    if dry_run:
-        show_dry_run([job], as_json)
-        return
-    release_with_progress(job)
-    show_release(job, as_json)
 
 
 def stage(
@@ -88,7 +50,7 @@ def stage(
 
 @contextmanager
 def _output_diverted(path: Path) -> Iterator[None]:
-    """Libraries print warnings that quote values, some from C. None of it may reach a task's log."""
+    """Send all output to a file, since libraries print warnings that quote values, some from C."""
     streams = (sys.stdout, sys.stderr)
     originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with path.open("ab") as file:

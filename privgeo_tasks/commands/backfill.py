@@ -1,15 +1,17 @@
-"""Releasing many windows, and seeing first what that would do."""
+"""`privgeo backfill`: a release for each interval of the schedule."""
 
 import json
 import sys
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
-from privgeo_tasks.commands.showing import release_with_progress, show_dry_run
-from privgeo_tasks.common import files
+from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_exports_left_out
 from privgeo_tasks.errors import InputError, PrivgeoError
+from privgeo_tasks.workspace.home import Home
 
 if TYPE_CHECKING:
     from privgeo_tasks.workspace.job import Job
@@ -37,8 +39,7 @@ def backfill(
         try:
             release_with_progress(job, compare_source=False)
             outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
-            for reason in files.read_json(job.release / "certificate.json").get("exports_left_out", {}).values():
-                print(reason, file=sys.stderr)
+            show_exports_left_out(job)
         except PrivgeoError as error:  # one bad month does not hold up the others
             failures.append(error)
             outcomes.append({"label": job.label, "status": "failed", "message": error.message})
@@ -51,13 +52,9 @@ def backfill(
         raise type(failures[0])(f"{len(failures)} of {len(jobs)} windows were not promoted.")
 
 
-def _scheduled_jobs(
-    contract_file: ContractFile, start: str, end: str, epsilon: float | None, opacus: bool
-) -> list["Job"]:
-    from itertools import islice
-
+def _scheduled_jobs(contract_file: Path, start: str, end: str, epsilon: float | None, opacus: bool) -> list["Job"]:
+    """Return a job for each whole interval between the dates, and say which partial ones are left out."""
     from privgeo_tasks.contract import Window, load_contract
-    from privgeo_tasks.workspace.home import Home
     from privgeo_tasks.workspace.job import Job
 
     contract = load_contract(contract_file)

@@ -10,6 +10,7 @@ from typer import Option
 from privgeo_tasks.commands.options import AsJson, ContractFile
 from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.home import Home
 
 Rows = Annotated[
     int | None,
@@ -30,7 +31,6 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
     from privgeo_tasks.pipeline.stages.ingest import build_frame
     from privgeo_tasks.report import page
     from privgeo_tasks.report.briefing import Briefing
-    from privgeo_tasks.workspace.home import Home
 
     declared = load_contract(contract)
     rows = rows or declared.expected_rows

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from privgeo_tasks.commands.options import AllTime, ContractFile, End, Label, Start, requested_job
+from privgeo_tasks.commands.options import AllTime, ContractFile, End, Label, Start, released_job
 
 
 def compare(
@@ -19,12 +19,7 @@ def compare(
     ] = None,
 ) -> None:
     """Write a confidential page with a release beside its real records. It spends nothing."""
-    from dataclasses import replace
-
-    from privgeo_tasks.contract import load_contract
     from privgeo_tasks.pipeline.comparison import write_comparison
 
-    job = requested_job(contract, label, start, end, all_time, pinned=True)
-    # The terms are the release's own, but the source may have moved since.
-    job = replace(job, contract=job.contract.model_copy(update={"source": load_contract(contract).source}))
+    job = released_job(contract, label, start, end, all_time)
     print(f"Confidential, for you only: {write_comparison(job, output)}")

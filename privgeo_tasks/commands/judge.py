@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from privgeo_tasks.commands.options import AsJson, Dataset, Opacus
 from privgeo_tasks.commands.showing import show_release
+from privgeo_tasks.workspace.home import Home
 
 
 def judge(
@@ -26,7 +27,6 @@ def judge(
     The certificate lists all the thresholds that were tried.
     """
     from privgeo_tasks.pipeline import runner
-    from privgeo_tasks.workspace.home import Home
     from privgeo_tasks.workspace.job import Job
 
     pinned = Job.load_pinned(Home.locate(), dataset, label)
