@@ -78,7 +78,10 @@ def release(
 
 
 def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) -> Contract:
-    """With `data`, the contract's `source` says only how to read it, and may be left out."""
+    """Return a checked contract, from a file or a mapping.
+
+    With `data`, the contract's `source` says only how to read it, and may be left out.
+    """
     if isinstance(contract, Mapping):
         declared, folder, name = contract, Path.cwd(), "The contract"
     else:
@@ -95,7 +98,7 @@ def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) 
 
 
 def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
-    """The columns that the contract names. Loose Python objects become text, so that no row types another."""
+    """Return the columns that the contract names. Python objects become text, so that no row decides another's type."""
     person, source = contract.privacy.person, contract.source
     names: list[object] = [*contract.columns, source.x, source.y, source.geometry, person and person.column]
     names += [contract.time and contract.time.column, getattr(data, "active_geometry_name", None)]

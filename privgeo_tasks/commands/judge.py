@@ -1,5 +1,6 @@
 """`privgeo judge`: a blocked release, held to other thresholds."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
@@ -29,15 +30,12 @@ def judge(
     from privgeo_tasks.pipeline import runner
     from privgeo_tasks.workspace.job import Job
 
-    pinned = Job.load_pinned(Home.locate(), dataset, label)
+    job = replace(Job.load_pinned(Home.locate(), dataset, label), opacus=opacus)
     if max_ks is not None:
-        pinned = pinned.amended("gate", max_ks=max_ks)
+        job = job.amended("gate", max_ks=max_ks)
     if accept_lost_links:
-        pinned = pinned.amended("gate", require_links=False)
+        job = job.amended("gate", require_links=False)
     if accept_lost:
-        pinned = pinned.amended("accept", lost=[*pinned.contract.accept.lost, *accept_lost])
-    job = Job.request(
-        pinned.home, pinned.contract, label=label, window=pinned.window, all_time=not pinned.window, opacus=opacus
-    )
+        job = job.amended("accept", lost=[*job.contract.accept.lost, *accept_lost])
     runner.run_stage(job, "gate")
     show_release(job, as_json)

@@ -98,14 +98,10 @@ def migrate() -> None:
 def _describe(account: dict[str, Any]) -> str:
     scope = " in its fullest window" if account["parallel_windows"] else ""
     width = max(len(release["label"]) for release in account["releases"])
-    return "\n".join(
-        [
-            f"{account['dataset']}: cap ε={account['cap']['epsilon']:g}, δ={account['cap']['delta']:g}",
-            f"  spent {account['spent']:.1%}, reserved {account['reserved']:.1%}, left {account['left']:.1%}{scope}: "
-            f"room for {account['room_for']} more like the last",
-            *(
-                f"  {release['label']:<{width}}  ε={release['epsilon']:g}  {release['spent']:6.1%}  {release['status']}"
-                for release in account["releases"]
-            ),
-        ]
-    )
+    lines = [
+        f"{account['dataset']}: cap ε={account['cap']['epsilon']:g}, δ={account['cap']['delta']:g}",
+        f"spent {account['spent']:.1%}, reserved {account['reserved']:.1%}, left {account['left']:.1%}{scope}: "
+        f"room for {account['room_for']} more like the last",
+    ]
+    row = "{label:<{width}}  ε={epsilon:g}  {spent:6.1%}  {status}"
+    return "\n  ".join(lines + [row.format(width=width, **release) for release in account["releases"]])

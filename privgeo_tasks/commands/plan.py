@@ -12,12 +12,8 @@ from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.workspace.home import Home
 
-Rows = Annotated[
-    int | None,
-    Option(
-        min=1, max=10**12, metavar="N", help="About how many records. The default is the contract's `expected_rows`."
-    ),
-]
+ROWS_HELP = "About how many records. The default is the contract's `expected_rows`."
+Rows = Annotated[int | None, Option(min=1, max=10**12, metavar="N", help=ROWS_HELP)]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page for a privacy officer to sign.")]
 
 

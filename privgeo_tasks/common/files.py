@@ -27,9 +27,13 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -41,7 +45,7 @@ def read_json(path: Path) -> Any:
 
 
 def private_folder(path: Path) -> Path:
-    """A folder that only its owner can enter."""
+    """Make a folder that only its owner can enter, and return it."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
 
@@ -56,6 +60,7 @@ def digest_json(value: Any) -> str:
 
 
 def digest_file(path: Path) -> str:
+    """Return a file's SHA-256. It is read again only if it has changed."""
     status = path.stat()
     return _digest_version(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
@@ -69,7 +74,5 @@ def _digest_version(path: Path, version: tuple[int, ...]) -> str:
 def digest_folder(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file, by name. Hidden files, such as drafts and a file manager's own, do not count."""
     paths = [path for path in sorted(folder.glob("[!.]*")) if path.is_file()]
-    with ThreadPoolExecutor(
-        parallel.thread_count()
-    ) as threads:  # not a cluster's workers, whose digests we could not keep
+    with ThreadPoolExecutor(parallel.thread_count()) as threads:  # in this process, which caches the digests
         return dict(zip((path.name for path in paths), threads.map(digest_file, paths), strict=True))

@@ -24,6 +24,7 @@ def path_of(folder: Path, index: int) -> Path:
 
 
 def listed(folder: Path) -> list[Path]:
+    """Return a folder's partitions, in order."""
     return sorted(folder.glob("part-*.parquet"))
 
 
@@ -58,8 +59,7 @@ def write_all(folder: Path, count: int, make: Callable[[int], Columns]) -> None:
     if not (maker and stamp.exists() and stamp.read_bytes() == maker):
         for path in [stamp, *listed(folder)]:
             path.unlink(missing_ok=True)
-        with files.atomic(stamp) as draft:
-            draft.write_bytes(maker)
+        files.write_bytes(stamp, maker)
     missing = [index for index in range(count) if not _is_whole(path_of(folder, index))]
     list(parallel.each(partial(_make_and_write, folder, make), missing))
     stamp.unlink(missing_ok=True)
@@ -83,6 +83,7 @@ def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) ->
 
 
 def _is_whole(path: Path) -> bool:
+    """Whether a partition exists and passes its checksums."""
     try:
         read_table(path)
     except (OSError, pa.ArrowInvalid):

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements import processor
+from privgeo_tasks.measurements import cpu_record
 from privgeo_tasks.measurements.questions import StoredQuestions
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
@@ -31,6 +31,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Question:
+    """An exact answer on its way to being made noisy, with the measurement that declares its cost."""
+
     measurement: Measurement
     exact: NDArray[Any]  # all that the noisy answer depends on; between neighbours, it moves by the sensitivity
     parameters: str | bytes = b""  # all else that says what was asked, such as bin edges
@@ -41,7 +43,11 @@ class UnrepeatableError(InputError):
 
 
 class Curator:
-    """One stage's access to its label's records. Making one commits the stage's charges."""
+    """The trusted curator: one stage's only access to its label's records, and its only source of noise.
+
+    Making one commits the stage's charges. A mechanism then gets exact figures from `total` or `scan`, and makes
+    them public through `answer` or `noise`, which first record each measurement in the ledger.
+    """
 
     def __init__(self, job: Job, ledger: Ledger, stage: str) -> None:
         self.job, self.contract = job, job.windowed_contract
@@ -55,10 +61,10 @@ class Curator:
         self._paid = {earlier["name"] for earlier in measured if earlier["charge"] in self.charges}
         self._to_repeat = set(self._paid)
         if not (booking and stage in booking.outputs):
-            processor.record(job, stage)
+            cpu_record.write(job, stage)
 
     def choose(self, name: str, proposed: Result, about: str = "") -> Result:
-        """The question that the label first proposed under this name. Ask that, and use it to read the answer.
+        """Return the question that the label first proposed under this name. Ask that one, and read the answer by it.
 
         Pass every adaptive choice through here before it is measured, so that a retry on any processor asks the
         same. It is stored, so it must be public. `about` is a digest of the rows that it describes, if any.
@@ -74,8 +80,10 @@ class Curator:
         return chosen
 
     def choose_once(self, name: str, proposed: Result) -> Result:
-        """As `choose`, for a rule that reads noise already drawn. A second rule would show more of that noise, so
-        the ledger holds the label to the first, even if the file is lost."""
+        """Do as `choose`, and bind the label to the choice in the ledger, so that it holds even if the file is lost.
+
+        This is for a rule that reads noise already drawn, of which a second rule would show more.
+        """
         chosen = self.choose(name, proposed)
         fingerprints = {f"question {name}": self._questions.fingerprint(chosen)}
         self._check_repeated(fingerprints)
@@ -84,18 +92,19 @@ class Curator:
         return chosen
 
     def count_sensitivity(self, charge: str) -> float:
+        """Return the sensitivity of a table of counts, in the norm that the named charge's noise needs."""
         return count_sensitivity(self.contract, self.charges[charge])
 
     def scale(self, measurement: Measurement) -> float:
-        """λ or σ. It is public."""
+        """Return the scale of a measurement's noise, λ or σ. It is public."""
         return measurement.scale(self.charges[measurement.charge])
 
     def seed(self, purpose: str) -> int:
-        """For sampling from a fitted model. It does not depend on the records."""
+        """Return a seed for sampling from a fitted model. It does not depend on the records."""
         return int.from_bytes(self._key.derive("sampling", self.job.dataset, self.job.label, purpose))
 
     def scan(self, look: Callable[[Records], Result], columns: Mapping[str, Column]) -> list[Result]:
-        """`look` at each partition, with the given columns held to their domains."""
+        """Return what `look` finds in each partition, with the given columns held to their domains."""
         return list(parallel.each(partial(_look_at, self._snapshot, look, columns), range(self._snapshot.parts)))
 
     def count_texts(self, column: str) -> tuple[pa.Array, Counts]:
@@ -103,7 +112,7 @@ class Curator:
         return self._snapshot.count_texts(column)
 
     def whole_table(self) -> pa.Table:
-        """Every record at once, with its stored geometry."""
+        """Return every record at once, with its stored geometry."""
         return pa.concat_tables(map(partitions.read_table, self._snapshot.paths))
 
     def for_stage(self, stage: str) -> "Curator":
@@ -113,11 +122,11 @@ class Curator:
     def with_places(self, places: Mapping[str, Floats]) -> "Curator":
         """A curator of the same stage, to whom each record lies at the given public place, by its snapshot's row."""
         placed = copy(self)
-        placed._snapshot = self._snapshot.with_places(places)
+        placed._snapshot = replace(self._snapshot, places=places)
         return placed
 
     def total(self, count: Callable[[Records], Sequence[Counts]], columns: Mapping[str, Column]) -> list[Counts]:
-        """Exact tables, summed over partitions. Noise is then drawn once, on the totals."""
+        """Return the exact tables that `count` makes, summed over partitions, so that noise is drawn once."""
         parts = parallel.each(partial(_look_at, self._snapshot, count, columns), range(self._snapshot.parts))
         totals = [np.array(table, np.int64) for table in next(parts)]
         for tables in parts:
@@ -126,7 +135,7 @@ class Curator:
         return totals
 
     def answer(self, questions: Sequence[Question]) -> list[Counts]:
-        """Each exact array of integers, plus independent noise in every cell."""
+        """Return each question's exact integers, plus independent noise in every cell."""
         return [
             question.exact.astype(np.int64, casting="safe")
             + noise.at(np.arange(question.exact.size)).reshape(question.exact.shape)
@@ -134,7 +143,10 @@ class Curator:
         ]
 
     def noise(self, questions: Sequence[Question]) -> list[Noise]:
-        """For mechanisms that address their own noise. A retry gets the same noise; any other input never does."""
+        """Record the measurements, and return each one's noise, for a mechanism that adds it itself.
+
+        A retry gets the same noise; any other input never does.
+        """
         if len({question.measurement.name for question in questions}) < len(questions):
             raise ValueError("Two measurements share a name.")
         contexts = {question.measurement: self._context(question) for question in questions}
@@ -158,7 +170,7 @@ class Curator:
             raise self._refusal() from error
 
     def _refusal(self) -> UnrepeatableError:
-        """Leaves the label as it was, so that the version and processor that began it can still finish it."""
+        """Withdraw this try's questions, so that what began the label can still finish it, and return the error."""
         self._questions.withdraw()
         return UnrepeatableError(
             f"`{self._stage}` cannot repeat the measurements that {self.job.label!r} has paid for: another version of "
@@ -168,6 +180,7 @@ class Curator:
         )
 
     def _context(self, question: Question) -> list[str | bytes]:
+        """Return all that a measurement's noise is derived from: the label, its records and the exact question."""
         exact, measurement = np.ascontiguousarray(question.exact), question.measurement
         declaration = [asdict(measurement), asdict(self.charges[measurement.charge]), exact.dtype.str, exact.shape]
         return [

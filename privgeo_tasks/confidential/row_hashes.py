@@ -14,7 +14,7 @@ HASHED_AS = "hashed as "  # a column whose name starts so is hashed in place of 
 
 
 def hash_rows(key: bytes, table: pa.Table) -> Hashes:
-    """CBC-MAC, which is a pseudorandom function because all rows have one length."""
+    """Return a keyed hash of each row. It is CBC-MAC, a pseudorandom function because all rows have one length."""
     names = [name for name in table.column_names if not name.startswith(HASHED_AS)]
     columns = [table[HASHED_AS + name if HASHED_AS + name in table.column_names else name] for name in names]
     words = [word for column in columns for word in _words(column.combine_chunks())]
@@ -27,6 +27,7 @@ def hash_rows(key: bytes, table: pa.Table) -> Hashes:
 
 
 def _words(column: pa.Array) -> Iterator[NDArray[np.uint64]]:
+    """Yield a column as 64-bit words: one for a number, and two for the digest of anything else."""
     if pa.types.is_floating(column.type):
         numbers = column.to_numpy()
         yield np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)  # one spelling of NaN, and of zero

@@ -1,7 +1,7 @@
 """The frozen records of one release: partitions of x, y and the declared columns, readable by their owner only."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -23,11 +23,12 @@ MANIFEST = "manifest.json"
 
 
 def stored_name(column: str) -> str:
-    """Keeps users' names apart from ours."""
+    """Return a column's name in the snapshot, which keeps users' names apart from ours."""
     return f"column {column}"
 
 
 def key_fingerprint(job: Job, key: Key) -> str:
+    """Return a digest that shows whether a label is run with the key that began it."""
     return key.derive("fingerprints", job.dataset, job.label, "key").hex()
 
 
@@ -42,6 +43,7 @@ class Snapshot:
 
     @classmethod
     def open(cls, job: Job, key: Key) -> "Snapshot":
+        """Open the job's frozen snapshot. Refuse one that is missing, damaged, or of other terms or another key."""
         folder = job.snapshot / FROZEN
         try:
             manifest = files.read_json(folder / MANIFEST)
@@ -78,11 +80,8 @@ class Snapshot:
         """The first row of each partition, and then the number of rows."""
         return offsets_of(np.array([pq.read_metadata(path).num_rows for path in self.paths], np.int64))
 
-    def with_places(self, places: Mapping[str, Floats]) -> "Snapshot":
-        return replace(self, places=places)
-
     def records(self, part: int, columns: Mapping[str, Column]) -> Records:
-        """One partition. A feature's position is NaN without `places`, since no table may be keyed by true geometry."""
+        """Read one partition. A feature's position is NaN without `places`: no table may be keyed by true geometry."""
         if self.places:
             rows = slice(*self.offsets[part : part + 2])
             return Records(values=self.values(part, columns), **{key: each[rows] for key, each in self.places.items()})
@@ -90,6 +89,7 @@ class Snapshot:
         return Records(position["x"], position["y"], self.values(part, columns))
 
     def values(self, part: int, columns: Mapping[str, Column]) -> dict[str, Floats]:
+        """Read one partition's columns, clamped to their bounds or coded as their categories."""
         table = partitions.read_table(partitions.path_of(self.folder, part), [*map(stored_name, columns)])
         return {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
 

@@ -22,7 +22,7 @@ class Gate(Section):
     """The largest mean total variation distance over pairs of columns."""
 
     def spatial_thresholds(self) -> dict[str, float]:
-        """Those that are set, by statistic."""
+        """Return the optional thresholds that are set, by the name of their statistic."""
         limits = self.model_dump(include={"max_wasserstein_m", "max_moran_error", "max_pair_error"}, exclude_none=True)
         return {key.removeprefix("max_"): limit for key, limit in limits.items()}
 

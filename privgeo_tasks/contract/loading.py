@@ -44,7 +44,7 @@ _YAML_ADVICE = {
 
 
 class _TextLoader(yaml.CBaseLoader):
-    """Every scalar stays text, and the model decides what is a number: so 1e-6 is one, and NO and 007 are not."""
+    """A YAML loader that leaves every scalar as text, for the model to type: 1e-6 is a number, NO and 007 are not."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -65,6 +65,7 @@ class _TextLoader(yaml.CBaseLoader):
 
 
 def load_contract(path: Path) -> Contract:
+    """Read and check a contract file."""
     return parse_contract(read_declared(path), path.absolute().parent, name=str(path))
 
 
@@ -88,7 +89,7 @@ def read_declared(path: Path) -> Any:
 
 
 def parse_contract(declared: Any, folder: Path, name: str = "The contract") -> Contract:
-    """Relative paths in `declared` start from `folder`."""
+    """Check declared keys and values, and return them as a contract. Relative paths start from `folder`."""
     if declared is None:
         raise InputError(f"{name} is empty; write keys with their values, as `privgeo init FILE` does.")
     if undecided := [f"{key}: {_meaning(key.split('.'))}" for key in _undecided(declared)]:
@@ -97,6 +98,7 @@ def parse_contract(declared: Any, folder: Path, name: str = "The contract") -> C
 
 
 def parse_section(section: type[Parsed], declared: Any, name: str, folder: Path = Path()) -> Parsed:
+    """Check one section of a contract. The refusal lists its problems under `name`."""
     try:
         return section.model_validate(declared, context={"folder": folder.absolute()})
     except ValidationError as error:
@@ -116,6 +118,7 @@ def _refuse_oversized(text: bytes, path: Path) -> None:
 
 
 def _undecided(declared: Any, section: type[Section] = Contract) -> Iterator[str]:
+    """Yield the dotted keys whose value is still the placeholder that `privgeo init` wrote."""
     for key, value in declared.items() if isinstance(declared, Mapping) else ():
         if key in section.model_fields:
             inner = section.model_fields[key].annotation
@@ -126,10 +129,12 @@ def _undecided(declared: Any, section: type[Section] = Contract) -> Iterator[str
 
 
 def _meaning(location: Sequence[int | str]) -> str | None:
+    """Return the description of the key at `location`."""
     return _section_of(location).model_fields[str(location[-1])].description
 
 
 def _problems(errors: list[ErrorDetails]) -> Iterator[str]:
+    """Yield a line for each of pydantic's errors, with the key, what was found and what to write."""
     for error in errors:
         location, found = list(error["loc"]), error["input"]
         if location[:2] == ["privacy", "unit"] and len(location) > 2:

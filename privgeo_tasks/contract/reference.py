@@ -22,20 +22,22 @@ _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false
 
 
 def schema() -> dict[str, Any]:
+    """Return the contract's JSON Schema."""
     generated = Contract.model_json_schema()
     # Editors read `[1, 2]` as numbers, which a contract takes as text.
-    generated["$defs"]["Column"]["properties"]["values"]["anyOf"][0]["items"] = {
-        "type": ["string", "number", "boolean"]
-    }
+    values = generated["$defs"]["Column"]["properties"]["values"]
+    values["anyOf"][0]["items"] = {"type": ["string", "number", "boolean"]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}
 
 
 def page() -> str:
+    """Return the text of docs/contract.md."""
     root = Contract.model_json_schema()
     return "\n".join([INTRODUCTION, *_tables("", root, root["$defs"])])
 
 
 def _tables(path: str, section: dict[str, Any], definitions: dict[str, Any]) -> Iterator[str]:
+    """Yield the lines of a section's table of keys, and then those of the sections inside it."""
     yield f"## {f'`{path}`' if path else 'Top level'}\n\n{section['description']}\n"
     yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
     for key, field in section["properties"].items():
@@ -60,21 +62,16 @@ def _default(value: Any) -> str:
 
 
 def _kind(field: dict[str, Any]) -> str:
+    """Say in words what kind of value a key takes."""
     if "anyOf" in field:
         return " or ".join(_kind(option) for option in field["anyOf"] if option.get("type") != "null")
     if "enum" in field or "const" in field:
-        return ", ".join(
-            f"`{value}`".replace("|", r"\|").replace("\t", r"\t") for value in field.get("enum") or [field["const"]]
-        )
+        values = ", ".join(f"`{value}`" for value in field.get("enum") or [field["const"]])
+        return values.replace("|", r"\|").replace("\t", r"\t")
+    if "prefixItems" in field:
+        return f"list of {field['maxItems']}"
     if field.get("type") == "array":
-        items = field.get("items", {})
-        return (
-            f"list of {field['maxItems']}"
-            if "prefixItems" in field
-            else f"list of {_kind(items)}"
-            if "enum" in items
-            else "list"
-        )
+        return f"list of {_kind(field['items'])}" if "enum" in field.get("items", {}) else "list"
     limits = f", {field['minimum']:g} to {field['maximum']:g}" if "minimum" in field and "maximum" in field else ""
     return _TYPES.get(field.get("type", ""), "keys, below") + limits
 

@@ -1,4 +1,9 @@
-"""The budget ledger, on Postgres or SQLite. All SQL is in this package."""
+"""The budget ledger, on Postgres or SQLite. All SQL is in this package.
+
+`entries` stores an account's history, `accounts` adds it up, and `operations.Ledger` appends to it. `admission` holds
+the rules for a new release, with `cap_check` and `window_check`. `home_check` and `integrity` hold the ledger to the
+home's `receipts`.
+"""
 
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.entries import Entry

@@ -13,7 +13,7 @@ from privgeo_tasks.privacy.filters import Filter, Limit, Load, Spend
 
 @dataclass
 class Booking:
-    """One label's history."""
+    """One label's part of an account: what it reserved, and what it has since been charged, measured and promoted."""
 
     label: str
     reserved_at: str
@@ -39,6 +39,7 @@ class Booking:
 
     @property
     def held(self) -> Spend:
+        """What counts against the cap: the whole plan or, once the label is freed, only what it spent."""
         return self.spent if self.freed else self.planned
 
     @property
@@ -52,6 +53,7 @@ class Booking:
         return "abandoned" if self.freed else "in progress"
 
     def apply(self, entry: Entry) -> None:
+        """Bring the booking up to date with one more of its entries."""
         match entry.kind:
             case "reserved" | "freed":
                 self.freed = entry.kind == "freed"
@@ -69,7 +71,7 @@ class Booking:
 
 @dataclass(frozen=True)
 class Usage:
-    """Shares of the cap, at the instant where most is held."""
+    """The shares of the cap that are spent, and reserved but unspent, at the instant where most is held."""
 
     spent: float
     reserved: float
@@ -94,6 +96,8 @@ class Quote:
 
 @dataclass
 class Account:
+    """One dataset's lifetime cap (ε, δ), and the bookings that count against it."""
+
     dataset: str
     epsilon: float
     delta: float
@@ -105,6 +109,7 @@ class Account:
 
     @classmethod
     def from_entries(cls, entries: Sequence[Entry]) -> "Account | None":
+        """Add up an account's history. Return None if there is none."""
         if not entries:
             return None
         account = cls(entries[0].dataset, **entries[0].facts)
@@ -128,15 +133,17 @@ class Account:
 
     @property
     def filter(self) -> Filter:
+        """The privacy filter, which decides whether spending fits the cap."""
         return Filter(self.epsilon, self.delta, self.order, self.basic_share)
 
     def usage(self, window: Window | None = None) -> Usage:
+        """Return how much of the cap is taken in `window`, or in any window if that is None."""
         share, groups = self.filter.share, self._composing(window)
         spent = max(share(self._load(booking.spent for booking in group)) for group in groups)
         return Usage(spent, self.share_held(window) - spent)
 
     def usage_by_label(self) -> dict[str, Usage]:
-        """Each release's shares, of the limit that binds it and the releases that it composes with, so they add up."""
+        """Return each release's shares. Releases that compose are measured against one limit, so that theirs add up."""
         cap, usages = self.filter, dict[str, Usage]()
         for group in sorted(self._composing(None), key=len):  # so that a release's largest group has the last word
             limit = cap.binding_limit(self._load(booking.held for booking in group))
@@ -155,19 +162,19 @@ class Account:
         return [self._load(booking.held for booking in group if booking.label != without) for group in groups]
 
     def quote(self, spend: Spend, window: Window | None = None, label: str | None = None) -> Quote:
-        """What would follow if `label` reserved `spend`, at the instant of `window` where least would be left."""
+        """Return what reserving `spend` for `label` would take, at the instant of `window` with least left."""
         cap, more = self.filter, Load.of(spend, self.order)
         held = max(self.loads_held(window, label), key=lambda load: cap.share(Load.total([load, more])))
         limit = cap.binding_limit(Load.total([held, more]))
         return Quote(limit, limit.share(held), limit.share(more))
 
     def room_for(self, spend: Spend, window: Window | None = None) -> int:
-        """How many more releases like this would fit."""
+        """Return how many more releases of `spend` would fit."""
         cap, more = self.filter, Load.of(spend, self.order)
         return min(cap.room_for(more, held) for held in self.loads_held(window))
 
     def current_releases(self) -> list[Booking]:
-        """Promoted releases that no later one overlaps."""
+        """Return the promoted releases that no later one overlaps."""
         superseded = self.superseded()
         return [held for held in self.bookings.values() if held.promoted_files and held.label not in superseded]
 
@@ -189,7 +196,10 @@ class Account:
 
 
 def _coinciding(bookings: Iterable[Booking], window: Window | None) -> Iterator[list[Booking]]:
-    """The bookings that cover all time, and then those that cover the start of each one that overlaps `window`."""
+    """Yield each group of bookings that cover one instant, among those that overlap `window`.
+
+    Spending can peak only where a window starts, so there is a group for each start, and one for those of all time.
+    """
     relevant = [booking for booking in bookings if overlap(booking.window, window)]
     always = [booking for booking in relevant if booking.window is None]
     yield always

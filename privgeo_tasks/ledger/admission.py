@@ -7,8 +7,8 @@ from dataclasses import asdict
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.ledger.accounts import Account, Booking
-from privgeo_tasks.ledger.cover import partial_cover
-from privgeo_tasks.ledger.room import shortfall
+from privgeo_tasks.ledger.cap_check import shortfall
+from privgeo_tasks.ledger.window_check import partial_cover
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 from privgeo_tasks.privacy.filters import Filter, Spend
@@ -19,7 +19,7 @@ NEW_LABEL_ADVICE = "Undo the change, or give a new --label, which spends budget 
 
 
 def spend_of(contract: Contract, plan: Sequence[Charge]) -> Spend:
-    """A release's plan fills the contract's ε. A training run has an ε of its own, at the contract's δ."""
+    """Return the (ε, δ) that a plan counts for: the contract's, except that a training run has an ε of its own."""
     epsilon, delta = contract.privacy.epsilon, contract.privacy.delta
     if any(isinstance(charge, TrainingCharge) for charge in plan):
         epsilon = accounting.composed_epsilon(plan, delta)
@@ -27,6 +27,7 @@ def spend_of(contract: Contract, plan: Sequence[Charge]) -> Spend:
 
 
 def new_account(contract: Contract, first_plan: Sequence[Charge]) -> Account:
+    """Return the empty account that a dataset's first release opens. Its plan fixes the filter's order."""
     cap = contract.privacy.budget
     opened = Filter.opened_by(spend_of(contract, first_plan), cap.epsilon, cap.delta)
     return Account(
@@ -52,15 +53,16 @@ def plan_to_reserve(account: Account, job: Job, terms: Mapping[str, str], plan: 
         check_label(account, job.label)
         spend = spend_of(job.contract, plan)
     cover_fault = partial_cover(account, job)
-    if room_fault := shortfall(account, job.label, job.window, spend):
+    if cap_fault := shortfall(account, job.label, job.window, spend):
         # Both are told at once, so that nobody raises a cap for a window that is then refused.
-        raise BudgetRefused(f"{room_fault} {cover_fault}" if cover_fault else room_fault)
+        raise BudgetRefused(f"{cap_fault} {cover_fault}" if cover_fault else cap_fault)
     if cover_fault:
         raise InputError(f"{cover_fault} Nothing was spent.")
     return list(spend.charges)
 
 
 def check_contract(account: Account, contract: Contract) -> None:
+    """Refuse a contract whose cap or neighbour relation is not the account's."""
     cap, neighbours = contract.privacy.budget, contract.neighbours()
     if (cap.epsilon, cap.delta) != (account.epsilon, account.delta):
         raise InputError(
@@ -76,13 +78,17 @@ def check_contract(account: Account, contract: Contract) -> None:
 
 
 def check_label(account: Account, label: str) -> None:
+    """Refuse a label that differs from another only in case, since on some disks they would share a folder."""
     for other in account.bookings:
         if other != label and other.lower() == label.lower():
             raise InputError(f"The label {label!r} differs only in case from {other!r}. Write that, or a new one.")
 
 
 def check_terms(booking: Booking, terms: Mapping[str, str]) -> None:
-    """Only ingestion knows the public geography, so a check without it leaves that out."""
+    """Refuse terms that are not those to which the label is bound.
+
+    Only ingestion knows the public geography, so it is compared only if `terms` has it.
+    """
     bound = {key: digest for key, digest in booking.terms.items() if key != GEOGRAPHY or key in terms}
     if changed := _changed(bound, terms):
         raise InputError(

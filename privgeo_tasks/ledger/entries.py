@@ -24,6 +24,8 @@ _fingerprints = sa.table("ledger_fingerprints", *map(sa.column, ("dataset", "lab
 
 @dataclass(frozen=True)
 class Entry:
+    """One event in an account's history. Its hash covers its own fields and the hash of the entry before it."""
+
     dataset: str
     number: int
     recorded_at: str
@@ -37,11 +39,12 @@ class Entry:
         return self.recorded_at[:10]
 
     def hash_after(self, previous_hash: str) -> str:
+        """Return the hash that this entry must have if it follows `previous_hash`."""
         return files.digest_json(vars(self) | {"hash": previous_hash})
 
 
 def today() -> str:
-    """The start of the UTC day. A finer time would show how long a stage took, which depends on the records."""
+    """Return the start of the UTC day. A finer time would show how long a stage took, which depends on the records."""
     return datetime.combine(datetime.now(UTC).date(), time(), UTC).isoformat()
 
 
@@ -51,7 +54,7 @@ def datasets(connection: sa.Connection) -> list[str]:
 
 @dataclass(frozen=True)
 class Book:
-    """One account's rows, inside one transaction."""
+    """Reads and appends one account's rows, its entries and its fingerprints, inside one transaction."""
 
     connection: sa.Connection
     dataset: str
@@ -65,6 +68,7 @@ class Book:
         self.connection.execute(sa.select(_accounts).filter_by(dataset=self.dataset).with_for_update())
 
     def entries(self, label: str | None = None) -> list[Entry]:
+        """Return the entries, oldest first: all of them, or one label's and those of the whole account."""
         query = sa.select(_entries).filter_by(dataset=self.dataset).order_by(_entries.c.number)
         if label is not None:
             query = query.where(_entries.c.label.in_([label, WHOLE_ACCOUNT]))
@@ -72,6 +76,7 @@ class Book:
         return [Entry(**dict(row, facts=json.loads(row["facts"]))) for row in rows]
 
     def append(self, kind: Kind, label: str, **facts: Any) -> Entry:
+        """Add an entry to the end of the hash chain."""
         newest = sa.select(_entries.c.number, _entries.c.hash).filter_by(dataset=self.dataset)
         number, previous_hash = self.connection.execute(newest.order_by(sa.desc("number")).limit(1)).first() or (0, "")
         text = json.dumps(facts, allow_nan=False)
@@ -81,6 +86,7 @@ class Book:
         return entry
 
     def fingerprints(self, label: str) -> dict[str, str]:
+        """Return the keyed digests that bind a label to its key, records and measurements. They are not published."""
         query = sa.select(_fingerprints.c.name, _fingerprints.c.fingerprint)
         return dict(self.connection.execute(query.filter_by(dataset=self.dataset, label=label)).all())
 

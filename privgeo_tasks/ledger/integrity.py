@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.ledger import locating, receipts
+from privgeo_tasks.ledger import home_check, receipts
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.operations import Ledger
@@ -14,9 +14,9 @@ FROM_BACKUP = "The ledger may be an old backup, and would then let that budget b
 
 
 def home_faults(home: Home) -> list[str]:
-    """The faults of the home's ledger, of which one is that it is missing."""
+    """Return the faults of the home's ledger. A missing ledger is one."""
     try:
-        locating.refuse_fresh_start(home, receipts.gather(home))
+        home_check.refuse_fresh_start(home, receipts.gather(home))
     except InputError as missing:
         return [missing.message]
     with Ledger(home.ledger_url) as ledger:  # `Ledger.of` would stop at the first fault
@@ -24,6 +24,7 @@ def home_faults(home: Home) -> list[str]:
 
 
 def faults(ledger: Ledger, home: Home) -> Iterator[str]:
+    """Yield a sentence for each way in which an account's history is broken or disagrees with the home."""
     held = receipts.gather(home)
     for dataset in sorted({receipt.dataset for receipt in held} | set(ledger.datasets())):
         history = ledger.history(dataset)
@@ -32,6 +33,7 @@ def faults(ledger: Ledger, home: Home) -> Iterator[str]:
 
 
 def _chain_faults(history: Sequence[Entry]) -> Iterator[str]:
+    """Yield a sentence for each entry that the hash chain shows to be missing or edited."""
     number, previous_hash = 0, ""
     for entry in history:
         if entry.number != number + 1:
@@ -42,7 +44,7 @@ def _chain_faults(history: Sequence[Entry]) -> Iterator[str]:
 
 
 def _disk_faults(history: Sequence[Entry], held: Sequence[receipts.Receipt], home: Home, dataset: str) -> Iterator[str]:
-    """A chain that is cut short, or rewritten to its end, is still a chain. The home's receipts show it."""
+    """Yield where the home's files disagree with a history, as they do if its chain was cut short or rewritten."""
     yield from (f"{fault} {FROM_BACKUP}" for fault in receipts.unmatched(held, dataset, history))
     for path in sorted((home.releases / dataset).glob(f"[!.]*/{CERTIFICATE_NAME}")):
         try:

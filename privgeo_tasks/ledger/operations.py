@@ -9,11 +9,12 @@ from typing import Any, Self
 from privgeo_tasks.contract.loading import parse_section
 from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
-from privgeo_tasks.ledger import admission, database, entries, locating, receipts
+from privgeo_tasks.ledger import admission, database, entries, home_check, receipts
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import PORTION_SLACK, Measurement
+from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import Job
 
@@ -28,6 +29,11 @@ _OTHER_QUESTION = (
 
 
 class Ledger:
+    """The record of what each dataset has reserved and spent, and the only way to change it.
+
+    A release goes through `reserve`, then `charge`, `admit` and `complete` for each stage, then `judge` and `promote`.
+    """
+
     def __init__(self, url: str, read_only: bool = False) -> None:
         """Open or create the ledger at an address, with no look at any home. To spend, use `Ledger.of`."""
         self._engine, self.read_only = database.connect(url), read_only
@@ -38,12 +44,12 @@ class Ledger:
     def of(cls, home: Home, read_only: bool = False) -> Self:
         """Open the home's ledger. Refuse one that is missing, is another, or is older than what the home holds."""
         held = receipts.gather(home)
-        locating.refuse_fresh_start(home, held)
+        home_check.refuse_fresh_start(home, held)
         ledger = cls(home.ledger_url, read_only)
         with ExitStack() as on_refusal:
             on_refusal.push(ledger)
             histories = {dataset: ledger.history(dataset) for dataset in {receipt.dataset for receipt in held}}
-            locating.refuse_another(home, held, histories)
+            home_check.refuse_another(home, held, histories)
             on_refusal.pop_all()
         ledger._home = None if read_only else home
         for history in histories.values():
@@ -57,17 +63,24 @@ class Ledger:
         self._engine.dispose()
 
     def datasets(self) -> list[str]:
+        """Return the names of the datasets that have an account."""
         with database.transaction(self._engine) as connection:
             return entries.datasets(connection)
 
     def history(self, dataset: str, label: str | None = None) -> list[Entry]:
+        """Return an account's entries, oldest first. With `label`, other labels' entries are left out."""
         with database.transaction(self._engine) as connection:
             return Book(connection, dataset).entries(label)
 
     def account(self, dataset: str) -> Account | None:
         return Account.from_entries(self.history(dataset))
 
+    def account_for(self, job: Job) -> Account:
+        """Return the job's account or, if there is none yet, the empty one that its reservation would open."""
+        return self.account(job.dataset) or admission.new_account(job.contract, make_plan(job.windowed_contract))
+
     def booking(self, job: Job) -> Booking | None:
+        """Return what the job's label has reserved and spent, or None before its reservation."""
         return _find_booking(self.history(job.dataset, job.label), job.label)
 
     def reserve(self, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge]:
@@ -76,7 +89,10 @@ class Ledger:
             return _reserve(book, job, terms, plan, job.contract.privacy.epsilon)
 
     def spend_at_once(self, job: Job, charge: Charge, epsilon: float) -> None:
-        """For noise that cannot be replayed. This alone is not safe to repeat, so it refuses a label in use."""
+        """Reserve and charge in one step, for noise that cannot be drawn again, as in training.
+
+        This alone is not safe to repeat, so it refuses a label that is in use.
+        """
         with self._locked(job.dataset) as book:
             if _find_booking(book.entries(job.label), job.label):
                 raise InputError(f"The label {job.label!r} is taken. Each training run spends again: give a new one.")
@@ -85,6 +101,7 @@ class Ledger:
         self._leave_receipt(self.history(job.dataset, job.label))
 
     def check_fingerprints(self, job: Job, fingerprints: Mapping[str, str]) -> None:
+        """Refuse if the label is bound to another key, other records or other measurements than these."""
         with database.transaction(self._engine) as connection:
             _unseen(Book(connection, job.dataset), job.label, fingerprints)
 
@@ -114,11 +131,13 @@ class Ledger:
                 book.append("measured", job.label, measurements=new)
 
     def complete(self, job: Job, stage: str, digest: str) -> None:
+        """Record that a stage is done, with the digest of its checkpoints."""
         with self._locked(job.dataset) as book:
             if _booking(book, job.label).outputs.get(stage) != digest:
                 book.append("completed", job.label, stage=stage, digest=digest)
 
     def judge(self, job: Job, judgement: dict[str, Any]) -> Booking:
+        """Record the gate's judgement, unless it repeats the last, and return the label's booking."""
         with self._locked(job.dataset) as book:
             earlier = _booking(book, job.label).judgements
             if not earlier or earlier[-1].facts != judgement:
@@ -126,14 +145,17 @@ class Ledger:
             return _booking(book, job.label)
 
     def promote(self, job: Job, digests: Mapping[str, str], publish_index: Callable[[Account], None]) -> None:
-        """The index is written under the account's lock, so that releases that finish together are all in it."""
+        """Record the release's files as promoted, and write the dataset's index.
+
+        The index is written under the account's lock, so that releases that finish together are all in it.
+        """
         with self._locked(job.dataset) as book:
             if _booking(book, job.label).promoted_files != digests:
                 book.append("promoted", job.label, files=digests)
             publish_index(_account(book))
 
     def raise_cap(self, dataset: str, epsilon: float, delta: float | None, reason: str) -> Budget:
-        """The account keeps its order and its split of δ, so its filter simply has more room."""
+        """Raise an account's cap. It keeps its Rényi order and its split of δ, so its filter simply has more room."""
         with self._locked(dataset) as book:
             account = _account(book)
             declared = {"epsilon": epsilon, "delta": account.delta if delta is None else delta}
@@ -154,12 +176,13 @@ class Ledger:
                 book.append("freed", label, reason=_stated(reason))
 
     def _leave_receipt(self, history: Sequence[Entry]) -> None:
-        """Only after a commit: a receipt for an entry that was rolled back would shut the home."""
+        """Note the last charge in the home. Call it after a commit: a receipt for a lost entry would shut the home."""
         if self._home:
             receipts.note_last_charge(self._home, history)
 
     @contextmanager
     def _locked(self, dataset: str) -> Iterator[Book]:
+        """Open a transaction that holds off every other writer to the account."""
         with database.transaction(self._engine) as connection:
             book = Book(connection, dataset, self.read_only, self._opened_on)
             book.lock()
@@ -167,6 +190,7 @@ class Ledger:
 
 
 def _reserve(book: Book, job: Job, terms: Mapping[str, str], plan: list[Charge], epsilon: float) -> list[Charge]:
+    """Append the label's reservation, opening the account if it is new, and return the plan that holds."""
     account = Account.from_entries(book.entries())
     if account is None:
         account = admission.new_account(job.contract, plan)
@@ -188,7 +212,7 @@ def _reserve(book: Book, job: Job, terms: Mapping[str, str], plan: list[Charge],
 
 
 def _overdrawn(charges: Sequence[Charge], measurements: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The names of charges that are missing, or that their measurements exceed."""
+    """Return the names of the charges that are missing, or that their measurements exceed."""
     deltas = {charge.name: charge.delta for charge in charges}
 
     def used(name: str, key: str) -> float:
@@ -202,10 +226,9 @@ def _overdrawn(charges: Sequence[Charge], measurements: Sequence[Mapping[str, An
 
 
 def _account(book: Book) -> Account:
-    account = Account.from_entries(book.entries())
-    if account is None:
-        raise InputError(f"The ledger has no account {book.dataset!r}. `privgeo ledger` lists them.")
-    return account
+    if account := Account.from_entries(book.entries()):
+        return account
+    raise InputError(f"The ledger has no account {book.dataset!r}. `privgeo ledger` lists them.")
 
 
 def _find_booking(history: Sequence[Entry], label: str) -> Booking | None:
@@ -214,13 +237,13 @@ def _find_booking(history: Sequence[Entry], label: str) -> Booking | None:
 
 
 def _booking(book: Book, label: str) -> Booking:
-    booking = _find_booking(book.entries(label), label)
-    if booking is None:
-        raise InputError(f"The ledger has no reservation {label!r} for {book.dataset!r}.")
-    return booking
+    if booking := _find_booking(book.entries(label), label):
+        return booking
+    raise InputError(f"The ledger has no reservation {label!r} for {book.dataset!r}.")
 
 
 def _unseen(book: Book, label: str, fingerprints: Mapping[str, str]) -> dict[str, str]:
+    """Return the fingerprints that the label is not yet bound to. Refuse any that differs from a bound one."""
     known = book.fingerprints(label)
     for name, fingerprint in fingerprints.items():
         if known.get(name, fingerprint) != fingerprint:

@@ -1,4 +1,4 @@
-"""What a home's files say that its ledger must hold. By these, a home knows its ledger.
+"""Receipts: the files of a home that show what its ledger must hold.
 
 An entry's hash covers every entry before it. So a ledger that holds the entries that a home names is that home's
 ledger, or a copy of it that is new enough, wherever either has been moved and whatever its address.
@@ -65,7 +65,7 @@ def read_entry_receipt(path: Path) -> EntryReceipt:
 
 
 def unmatched(receipts: Sequence[Receipt], dataset: str, history: Sequence[Entry]) -> Iterator[str]:
-    """A sentence for each receipt of `dataset` that its history does not bear out."""
+    """Yield a sentence for each receipt of `dataset` that its history does not bear out."""
     hashes, account = {entry.number: entry.hash for entry in history}, Account.from_entries(history)
     for receipt in (receipt for receipt in receipts if receipt.dataset == dataset):
         if isinstance(receipt, LabelReceipt):

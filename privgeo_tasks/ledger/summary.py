@@ -8,9 +8,10 @@ from privgeo_tasks.ledger.entries import Entry
 
 
 def summarise(account: Account) -> dict[str, Any]:
+    """Return an account's cap, usage and releases, as `privgeo ledger --json` prints them."""
     usage, bookings = account.usage(), list(account.bookings.values())
     usages = account.usage_by_label()
-    current = {booking.label for booking in account.current_releases()}
+    superseded = account.superseded()
     return {
         "dataset": account.dataset,
         "cap": {"epsilon": account.epsilon, "delta": account.delta},
@@ -23,7 +24,7 @@ def summarise(account: Account) -> dict[str, Any]:
         "releases": [
             {
                 "label": booking.label,
-                "status": "superseded" if booking.promoted_files and booking.label not in current else booking.status,
+                "status": "superseded" if booking.promoted_files and booking.label in superseded else booking.status,
                 "reserved_at": booking.reserved_at,
                 "window": booking.window and booking.window.as_text(),
                 "epsilon": booking.epsilon,
@@ -39,6 +40,7 @@ def summarise(account: Account) -> dict[str, Any]:
 
 
 def describe_entry(entry: Entry) -> str:
+    """Return an entry's facts in one line, for `privgeo ledger history`."""
     facts = entry.facts
     match entry.kind:
         case "opened" | "reserved":

@@ -4,6 +4,7 @@ import base64
 import sys
 import zlib
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,11 @@ Parts = dict[str, list[Any]]  # arrays and dataclasses, by the digest of their c
 
 
 class Codec:
-    """Equal parts are written once and read back as one object, also across the values that one codec handles."""
+    """An encoder and decoder of questions. Equal parts are written once, and read back as one object.
+
+    That holds across all the values that one codec handles. A dataclass is stored by its name and its fields' names,
+    so renaming either makes stored questions unreadable, but moving it does not.
+    """
 
     def __init__(self) -> None:
         self._objects: dict[str, Any] = {}
@@ -63,9 +68,8 @@ def _take_apart(value: Any) -> list[Any]:
         return ["array", value.dtype.str, value.shape, base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()]
     if type(value).__name__ == "csr_array":
         return ["sparse", (value.data, value.indices, value.indptr), value.shape]
-    if is_dataclass(value) and type(value).__module__.startswith("privgeo_tasks."):
-        content = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        return ["dataclass", type(value).__module__, type(value).__name__, content]
+    if _is_ours(kind := type(value)):
+        return ["dataclass", kind.__name__, {name: getattr(value, name) for name in _field_names(kind)}]
     raise TypeError(f"A {type(value).__name__} cannot be stored as a question.")
 
 
@@ -77,7 +81,25 @@ def _build(kind: str, *content: Any) -> Any:
             from scipy.sparse import csr_array  # slow to load, and only one stage needs it
 
             return csr_array(arrays, shape=shape, copy=True)
-        case "dataclass", module, name, dict(values) if module.startswith("privgeo_tasks."):
-            if is_dataclass(found := vars(sys.modules[module])[name]) and isinstance(found, type):
-                return found(**values)
+        case "dataclass", name, dict(values):
+            return _dataclass_named(name, frozenset(values))(**values)
     raise TypeError(f"A stored question holds an unknown {kind}.")
+
+
+@cache
+def _dataclass_named(name: str, field_names: frozenset[str]) -> type:
+    """Find privgeo's dataclass of this name and these fields, in any loaded module, so that a class may be moved."""
+    modules = [module for path, module in sys.modules.copy().items() if path.startswith("privgeo_tasks.")]
+    named = {found for module in modules if isinstance(found := vars(module).get(name), type) and _is_ours(found)}
+    matches = [found for found in named if set(_field_names(found)) == field_names]
+    if len(matches) != 1:
+        raise TypeError(f"A stored question holds a {name}, which {len(matches)} classes match.")
+    return matches[0]
+
+
+def _is_ours(kind: type) -> bool:
+    return is_dataclass(kind) and kind.__module__.startswith("privgeo_tasks.")
+
+
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if field.init]

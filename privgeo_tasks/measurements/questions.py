@@ -7,7 +7,7 @@ measured, and every later try reads it back. It is a function of the contract an
 import hmac
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from privgeo_tasks.common import files
@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 
 def folder_of(job: Job) -> Path:
-    """It is no stage's own folder, so it outlasts a stage that is deleted or done again."""
+    """Return the folder of a label's questions. It is no stage's own, so it outlasts a stage that is done again."""
     return job.work / "questions"
 
 
@@ -40,8 +40,7 @@ class StoredQuestions:
         path = self._folder / f"{quote(name, safe=' ')}.jsonl"
         if not path.exists():
             text = json.dumps(self._codec.encode(proposed), separators=(",", ":")).encode()
-            with files.atomic(path) as draft:
-                draft.write_bytes(self._signature(name, text) + b"\n" + text)
+            files.write_bytes(path, self._signature(name, text) + b"\n" + text)
             self._written.append(path)
         signature, _, text = path.read_bytes().partition(b"\n")
         if not hmac.compare_digest(signature, self._signature(name, text)):
@@ -50,13 +49,12 @@ class StoredQuestions:
                 "again on the kind of processor that began this label. Nothing more was spent."
             )
         try:
-            stored: Value = self._codec.decode(*json.loads(text))
+            return cast(Value, self._codec.decode(*json.loads(text)))
         except (KeyError, TypeError) as error:
             raise InputError(
                 f"The stored question {path} cannot be read: another version of privgeo wrote it, or files beside it "
                 "are missing. Use that version, or restore the folder. Nothing more was spent."
             ) from error
-        return stored
 
     def fingerprint(self, value: Any) -> str:
         """A keyed digest of a value's content."""

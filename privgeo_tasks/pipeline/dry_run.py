@@ -24,10 +24,8 @@ class Preview:
 
 def preview_budget(jobs: Sequence[Job]) -> list[Preview]:
     """Return a preview of each job, given the budget that those before it would leave."""
-    first = jobs[0]
-    with Ledger.of(first.home) as ledger:
-        plan = make_plan(first.windowed_contract)
-        account = ledger.account(first.dataset) or admission.new_account(first.contract, plan)
+    with Ledger.of(jobs[0].home) as ledger:
+        account = ledger.account_for(jobs[0])
     return [_preview(job, account) for job in jobs]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from privgeo_tasks.confidential.curator import UnrepeatableError
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.ledger import Booking, Ledger, admission
-from privgeo_tasks.measurements import processor, questions
+from privgeo_tasks.measurements import cpu_record, questions
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.privacy.measurement import Measurement
 from privgeo_tasks.release import certificate, promotion
@@ -73,7 +73,7 @@ def replay(job: Job) -> None:
 
 def _changes(job: Job, booking: Booking) -> list[str]:
     """A sentence for each library or processor that is not the one that made the release."""
-    recorded, processors, ours = booking.judgements[-1].facts["versions"], processor.recorded(job), processor.describe()
+    recorded, processors, ours = booking.judgements[-1].facts["versions"], cpu_record.read(job), cpu_record.describe()
     changes = [
         f"{name} was {recorded[name]}, and is {version}."
         for name, version in certificate.versions().items()

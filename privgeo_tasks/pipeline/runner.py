@@ -41,6 +41,7 @@ def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, compare_
 
 
 def run_stage(job: Job, stage: str) -> None:
+    """Run one stage, unless it is done, as an Airflow task does."""
     with Ledger.of(job.home) as ledger, _lock(job), _saying_if_spent(job, ledger):
         try:
             _run_noting_failure(job, ledger, stage)
@@ -84,42 +85,45 @@ def _saying_if_spent(job: Job, ledger: Ledger) -> Iterator[None]:
 
 
 def _lock(job: Job) -> FileLock:
-    """A second try waits for the first, and then finds its work done. The ledger does not rely on this."""
+    """Return the label's lock. A second try waits, and then finds its work done. The ledger does not rely on it."""
     job.work.mkdir(parents=True, exist_ok=True)
     return FileLock(job.work / ".lock")
 
 
 def _run_noting_failure(job: Job, ledger: Ledger, stage: str) -> None:
+    """Run a stage, and leave the traceback of a failure in its confidential error file."""
     note = job.error_file(stage)
     files.private_folder(note.parent)
     note.unlink(missing_ok=True)
     try:
-        _run_once(job, ledger, stage)
+        _run_unless_done(job, ledger, stage)
     except BaseException as error:
         detail = error.detail if isinstance(error, PrivgeoError) else ""
         files.write_text(note, traceback.format_exc() + detail)
         raise
 
 
-def _run_once(job: Job, ledger: Ledger, stage: str) -> None:
+def _run_unless_done(job: Job, ledger: Ledger, stage: str) -> None:
+    """Run a stage unless it is done, and record in the ledger that it now is."""
     booking = ledger.booking(job)
     if booking:
         admission.check_terms(booking, job.terms())
     if stage not in progress.RECORDED:
         do_work(job, ledger, stage)
-    # Allocation is cheap, and takes up a reservation that was freed.
-    elif not progress.is_published(job, booking) and (stage == "allocate" or not progress.is_done(job, booking, stage)):
-        if undone := progress.first_undone(job, booking, before=stage):
-            raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files changed. Run it first.")
-        if booking and stage in booking.outputs and not progress.is_done(job, booking, stage):
-            files.remove_folder(job.work / stage)
-        do_work(job, ledger, stage)
-        ledger.complete(job, stage, progress.digest_through(job, stage))
+    elif not progress.is_published(job, booking):
+        is_done = progress.is_done(job, booking, stage)
+        if stage == "allocate" or not is_done:  # allocation is cheap, and takes up a reservation that was freed
+            if undone := progress.first_undone(job, booking, before=stage):
+                raise InputError(f"`{undone}` has not completed for {job.label!r}, or its files changed. Run it first.")
+            if booking and stage in booking.outputs and not is_done:
+                files.remove_folder(job.work / stage)
+            do_work(job, ledger, stage)
+            ledger.complete(job, stage, progress.digest_through(job, stage))
     if stage == "score":
         job.discard_snapshot()
 
 
 def do_work(job: Job, ledger: Ledger, stage: str) -> None:
-    """The stage itself, with no look at what is done and no record that it is."""
+    """Run the stage itself, without asking whether it is done or recording that it is."""
     module = method_of(job.contract).stages.get(stage, stage)
     import_module(f"privgeo_tasks.pipeline.stages.{module}").run(job, ledger)

@@ -26,7 +26,11 @@ class Charge:
     delta: float = 0.0
 
     def cost(self, order: float) -> float:
-        """Gaussian: αρ (Canonne, Kamath and Steinke 2020). Any pure step: randomised response's, the worst case."""
+        """Return the Rényi divergence that the charge allows at `order`.
+
+        For a Gaussian it is αρ (Canonne, Kamath and Steinke 2020). For any pure step it is randomised response's,
+        which is the worst case.
+        """
         if self.mechanism == "gaussian":
             return order * self.amount * ROUND_UP
         epsilon = self.amount
@@ -53,6 +57,7 @@ class TrainingCharge(Charge):
 
 
 def load_charge(saved: Mapping[str, Any]) -> Charge:
+    """Make a charge again from its fields, as the ledger and the certificate store them."""
     return TrainingCharge(**{**saved, "curve": tuple(saved["curve"])}) if "curve" in saved else Charge(**saved)
 
 
@@ -61,7 +66,7 @@ def total_cost(charges: Iterable[Charge], order: float) -> float:
 
 
 def total_delta(charges: Iterable[Charge]) -> float:
-    """Of one release's charges."""
+    """Return the additive δ of one release's charges, with the samplers' error."""
     return math.fsum(charge.delta for charge in charges) + SAMPLER_DELTA
 
 

@@ -79,7 +79,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Rule:
-    """Limits that must all hold."""
+    """One way of composing releases, as limits that must all hold."""
 
     limits: tuple[Limit, ...]
 
@@ -93,6 +93,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Filter:
+    """An account's cap (ε, δ), with the rules that decide whether a load fits it."""
+
     epsilon: float
     delta: float
     order: float

@@ -18,11 +18,13 @@ Purpose = Literal["noise", "fingerprints", "row selection", "sampling"]
 
 @dataclass(frozen=True)
 class Key:
+    """The home's secret, from which all noise, fingerprints and sampling seeds are derived."""
+
     secret: bytes = field(repr=False)
 
     @classmethod
     def load(cls, home: Home) -> "Key":
-        """The home's own key is made on first use. One that PRIVGEO_KEY_FILE names elsewhere must exist."""
+        """Read the key. The home's own is made on first use, but one that PRIVGEO_KEY_FILE names must exist."""
         path = home.key_file
         try:
             if path.parent == home.root and not path.exists():
@@ -35,7 +37,7 @@ class Key:
         return cls(bytes.fromhex(digits))
 
     def derive(self, purpose: Purpose, *context: str | bytes) -> bytes:
-        """HMAC-SHA-256 under the purpose's subkey. Each part carries its length, so no two contexts collide."""
+        """Return HMAC-SHA-256 of the context under the purpose's subkey. Parts carry their length, so none collide."""
         mac = hmac.new(hmac.digest(self.secret, purpose.encode(), "sha256"), digestmod="sha256")
         for part in context:
             data = part.encode() if isinstance(part, str) else part
@@ -45,6 +47,7 @@ class Key:
 
 
 def _create(path: Path) -> None:
+    """Write a new key, whole or not at all, and never over one that exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".key")  # mode 0600
     try:

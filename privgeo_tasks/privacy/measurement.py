@@ -14,7 +14,10 @@ SCALE_MARGIN = 1 + 1e-9
 
 @dataclass(frozen=True)
 class Measurement:
-    """Portions may be chosen from earlier noisy answers: both ε and ρ add under fully adaptive composition."""
+    """The public declaration of one noisy question: its sensitivity, and the portion of a charge that it uses.
+
+    Portions may be chosen from earlier noisy answers: both ε and ρ add under fully adaptive composition.
+    """
 
     name: str  # unique in its release, and published
     charge: str
@@ -27,8 +30,11 @@ class Measurement:
             raise ValueError(f"The measurement {self.name!r} declares no cost.")
 
     def scale(self, charge: Charge) -> float:
-        """Discrete Laplace with λ = L1/ε is ε-DP (Ghosh et al. 2009); discrete Gaussian with σ = L2/√(2ρ) is
-        ρ-zCDP (Canonne, Kamath and Steinke 2020)."""
+        """Return the scale of the noise that the measurement needs, λ or σ.
+
+        Discrete Laplace with λ = L1/ε is ε-DP (Ghosh et al. 2009). Discrete Gaussian with σ = L2/√(2ρ) is ρ-zCDP
+        (Canonne, Kamath and Steinke 2020).
+        """
         amount = charge.amount * self.portion
         return SCALE_MARGIN * self.sensitivity / (amount if charge.mechanism == "laplace" else math.sqrt(2 * amount))
 

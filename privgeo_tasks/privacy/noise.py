@@ -55,7 +55,7 @@ class Noise:
         return self._geometric(places, scale, lane=0) - self._geometric(places, scale, lane=1 << 16)
 
     def _geometric(self, places: NDArray[np.uint64], scale: Fraction, lane: int) -> Integers:
-        """A geometric variable's last digit is independent of the rest, which is again geometric."""
+        """Draw geometric variables. A wide one's last digit is independent of the rest, which is again geometric."""
         if scale <= LARGEST_TABLE_SCALE:
             return self._invert(_geometric_table(scale, None), places, lane)
         digit = self._invert(_geometric_table(scale, GEOMETRIC_RADIX), places, lane)
@@ -76,7 +76,7 @@ class Noise:
         return step * coarse + self._gaussian(places, fine_variance, lane + 1)
 
     def _invert(self, table: "_Table", places: NDArray[np.uint64], lane: int) -> Integers:
-        """How many thresholds a uniform 320-bit number reaches. Its first 64 bits decide, unless they tie."""
+        """Draw from a table: count the thresholds that a uniform 320-bit number reaches. 64 bits decide, bar a tie."""
         first_words = self._blocks(places, lane, 0)[:, 0]
         reached = table.guide[(first_words >> (64 - GUIDE_BITS)).view(np.int64)]
         near = np.flatnonzero(reached < 0)
@@ -109,7 +109,7 @@ def _exp_minus(exponent: Fraction) -> int:
 
 
 def _weights(ratio: int, ratio_step: int, count: int | None) -> list[int]:
-    """1, then each times a ratio that is itself multiplied by `ratio_step`, until they vanish. Always two or more."""
+    """Return two or more weights: 1, then each times `ratio`, which shrinks by `ratio_step`, until they vanish."""
     weights = [ONE]
     while len(weights) != count and weights[-1] >> (WORKING_BITS - THRESHOLD_BITS - 16):
         weights.append(max(weights[-1] * ratio >> WORKING_BITS, 1))

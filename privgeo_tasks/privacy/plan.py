@@ -11,6 +11,7 @@ HEADROOM = 1 - 1e-9  # rounds against ourselves, so that a plan that exactly fil
 
 
 def make_plan(contract: Contract) -> list[Charge]:
+    """Return a release's charges. Laplace ones take their share of ε, and Gaussian ones divide the ρ that is left."""
     epsilon, delta = contract.privacy.epsilon, contract.privacy.delta
     split = shares.split(contract)
     additive_delta = min(

@@ -14,6 +14,7 @@ Recorded = Mapping[str, Any]  # a measurement's fields, and its `scale`
 
 
 def with_scales(charges: Sequence[Charge], measurements: Sequence[Mapping[str, Any]]) -> list[Recorded]:
+    """Return each recorded measurement with the scale of its noise added."""
     by_name = {charge.name: charge for charge in charges}
     declared = [Measurement(**measurement) for measurement in measurements]
     return [asdict(asked) | {"scale": asked.scale(by_name[asked.charge])} for asked in declared]
@@ -32,7 +33,7 @@ def as_used(charges: Sequence[Charge], measurements: Sequence[Recorded]) -> list
 
 
 def opacus_epsilon(charges: Sequence[Charge], delta: float) -> float:
-    """Opacus knows only Gaussian steps, so the pure ones keep our curves. The conversion is all its own."""
+    """Return the ε that Opacus composes the charges to. It knows only Gaussian steps, so pure ones keep our curves."""
     from opacus.accountants.analysis.rdp import compute_rdp, get_privacy_spent
 
     orders = list(accounting.ORDERS)

@@ -1,4 +1,4 @@
-"""One release to be made: a contract, a label and a window, with the folders that belong to it."""
+"""The job: one release to be made, and the folders that belong to it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,11 +23,20 @@ FROZEN = "frozen"  # the snapshot, among a label's scratch folders
 
 @dataclass(frozen=True)
 class Job:
+    """One release to be made: a contract, a label and a window of time, in a home. Every stage is given one.
+
+    The label names the release, and is what the ledger charges. No window means all time.
+    """
+
     home: Home
     contract: Contract
     label: str
     window: Window | None
     opacus: bool = False  # whether the gate has Opacus recompute the guarantee
+
+    def __post_init__(self) -> None:
+        if self.opacus:
+            require_opacus()
 
     @classmethod
     def request(
@@ -42,11 +51,12 @@ class Job:
         pinned: bool = False,
         opacus: bool = False,
     ) -> "Job":
-        """With `pinned`, a label that has begun goes on under its own copy of the contract."""
+        """Check what a user asks for, and return it as a job.
+
+        `epsilon` lowers the contract's. With `pinned`, a label that has begun keeps its own copy of the contract.
+        """
         if window and all_time:
             raise InputError("Give a window or --all-time, not both.")
-        if opacus:
-            require_opacus()
         if label is None:
             label = window.label(contract.timezone) if window else DEFAULT_LABEL
         checked_label(label)
@@ -77,6 +87,7 @@ class Job:
 
     @classmethod
     def load_pinned(cls, home: Home, dataset: str, label: str) -> "Job":
+        """Return the job of a label that has begun, from its own copy of the contract."""
         path = pinned_file(home, checked_label(dataset), checked_label(label))
         if not path.exists():
             raise InputError(f"{home.root} has no release {label!r} of {dataset!r}. `privgeo ledger` lists them.")
@@ -85,16 +96,18 @@ class Job:
         return cls(home, parse_contract(saved["contract"], path.parent, name=str(path)), label, window)
 
     def pin(self) -> None:
+        """Save the label's own copy of the contract and the window, which later edits to the file do not reach."""
         saved = {"contract": self.contract.declared(), "window": self.window and self.window.as_text()}
         files.write_json(self.pinned_file, saved)
 
     def amended(self, section: str, **changes: Any) -> "Job":
+        """Return the job with some keys of one section of its contract changed, and checked again."""
         declared = self.contract.declared()
         declared[section] = declared.get(section, {}) | changes
         return replace(self, contract=parse_contract(declared, Path.cwd()))
 
     def check_settled(self) -> None:
-        """A window that is released early would be bound, and charged, without its late records."""
+        """Refuse a window whose records may still arrive, since it would be bound and charged without them."""
         if self.contract.time and self.window and self.contract.time.settle > datetime.now(UTC) - self.window.end:
             settles = self.window.end + self.contract.time.settle
             raise InputError(f"Records may still arrive for {self.label!r}. Run it after {settles:%Y-%m-%d %H:%M} UTC.")
@@ -116,11 +129,11 @@ class Job:
         return dict(self.certificate().get("exports_left_out", {}))
 
     def error_file(self, stage: str) -> Path:
-        """Confidential: why the stage last failed."""
+        """Return the confidential file that says why the stage last failed."""
         return self.diagnostics / stage / "error.txt"
 
     def terms(self) -> dict[str, str]:
-        """A digest for each key, so that a refusal can name what changed."""
+        """Return what the label is bound to: a digest for each key, so that a refusal can name what changed."""
         terms: dict[str, Any] = self.contract.terms() | {"window": self.window and self.window.as_text()}
         if date_order := self.contract.neighbours().get("source.date_order"):
             terms["source.date_order"] = date_order  # it decides which window a record is in
@@ -146,17 +159,17 @@ class Job:
 
     @property
     def work(self) -> Path:
-        """Checkpoints, a folder for each stage. They hold nothing but the contract and noisy results."""
+        """The folder of checkpoints, with one inside for each stage. They hold only the contract and noisy results."""
         return self._folder("work")
 
     @property
     def snapshot(self) -> Path:
-        """Confidential: the frozen records."""
+        """The confidential folder of the frozen records."""
         return self._folder("snapshots")
 
     @property
     def diagnostics(self) -> Path:
-        """Confidential: exact counts and tracebacks, a folder for each stage."""
+        """The confidential folder of exact counts and tracebacks, with one inside for each stage."""
         return self._folder("diagnostics")
 
     @property
@@ -172,6 +185,7 @@ class Job:
 
 
 def checked_label(label: str) -> str:
+    """Return the label, or refuse one that cannot safely name a folder."""
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,78}[A-Za-z0-9])?", label) or label.lower() == INDEX_NAME:
         raise InputError(f"{label[:100]!r} cannot be a label. Write up to 80 letters and digits, with . _ - between.")
     return label

@@ -77,7 +77,7 @@ def _claimed(folder: Path) -> Iterator[None]:
 
 
 class _Terminated(SystemExit):
-    pass
+    """Raised in place of SIGTERM, so that scratch folders are removed on the way out."""
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tables
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements import cells, processor
+from privgeo_tasks.measurements import cells, cpu_record
 from privgeo_tasks.pipeline import replay, runner
 from privgeo_tasks.scores.joint import slices
 from privgeo_tasks.synthesis.points import PointModel
@@ -44,7 +44,7 @@ def another_processor(error=MANY_BITS):
         for name in ("log", "exp", "sin", "cos"):
             patch.setattr(np, name, partial(disturbed, getattr(np, name)))
         patch.setattr(PointModel, "draw", moved)
-        patch.setattr(processor, "describe", lambda: "an abacus")
+        patch.setattr(cpu_record, "describe", lambda: "an abacus")
         yield
 
 
@@ -150,7 +150,7 @@ def test_replay_checks_every_measurement_and_names_the_processor(job, error):
     assert second == first
     assert "differs in certificate.json, data.parquet" in differs.value.message
     assert f"Of its {count} measurements, {count} were made again" in differs.value.message
-    assert f"The processor was ({processor.describe()}), and is (an abacus)." in differs.value.message
+    assert f"The processor was ({cpu_record.describe()}), and is (an abacus)." in differs.value.message
 
 
 def test_other_rows_are_not_published_under_the_scores_of_the_first(job):

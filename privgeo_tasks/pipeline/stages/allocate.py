@@ -10,6 +10,7 @@ from privgeo_tasks.workspace.job import DATA_NAME, Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    """Pin the label's contract, reserve its plan in the ledger, and save that plan."""
     booking = ledger.booking(job)
     terms = checkpoints.TERMS.load_or(job, {})
     if terms != job.terms() | {admission.GEOGRAPHY: terms.get(admission.GEOGRAPHY)}:
@@ -29,9 +30,8 @@ def run(job: Job, ledger: Ledger) -> None:
 
 
 def check_admission(job: Job, ledger: Ledger) -> None:
-    """Refuse what the contract, the ledger and the home foretell. It reads no records and changes nothing."""
-    plan = make_plan(job.windowed_contract)
-    account = ledger.account(job.dataset) or admission.new_account(job.contract, plan)
+    """Refuse a release that the ledger would not admit or the gate would likely block. It reads no records."""
+    plan, account = make_plan(job.windowed_contract), ledger.account_for(job)
     if job.label not in account.bookings:
         if (job.release / DATA_NAME).exists():  # `Ledger.of` misses a release whose certificate and index are gone
             raise InputError(

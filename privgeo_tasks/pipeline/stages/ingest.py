@@ -31,7 +31,7 @@ from privgeo_tasks.workspace.job import Job
 
 @dataclass(frozen=True)
 class Draft:
-    """The source as it would be released, before anything is kept."""
+    """What reading the source gives, before any of it is kept: its frame, terms, records and exact counts."""
 
     frame: Frame
     terms: dict[str, str]
@@ -40,6 +40,7 @@ class Draft:
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    """Read the source and freeze its snapshot, unless the label can go on without it."""
     booking = ledger.booking(job)
     if not needs_source(job, booking):
         return
@@ -61,7 +62,7 @@ def needs_source(job: Job, booking: Booking | None) -> bool:
 
 
 def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
-    """Read the records into `scratch`, and refuse all that they foretell. It changes nothing else."""
+    """Read the records into `scratch`, and refuse those that would waste the budget. Nothing else is changed."""
     job.check_settled()
     key, booking = Key.load(job.home), ledger.booking(job)
     ledger.check_fingerprints(job, {"key": key_fingerprint(job, key)})
@@ -84,6 +85,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
 
 
 def build_frame(contract: Contract, source_crs: CRS) -> Frame:
+    """Read the contract's public boundary and areas, and return the frame in which the release is made."""
     boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
     areas = {
         name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()

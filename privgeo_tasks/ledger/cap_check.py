@@ -13,7 +13,7 @@ Fits = Callable[[float, float], bool]  # whether the release would fit a cap of 
 
 
 def shortfall(account: Account, label: str, window: Window | None, spend: Spend) -> str | None:
-    """Why `spend` does not fit, if it does not: the limit that binds, and the cap that would do."""
+    """Return why `spend` does not fit the cap, with a cap that would hold it, or None if it fits."""
     totals = [Load.total([held, Load.of(spend, account.order)]) for held in account.loads_held(window, label)]
 
     def fits(epsilon: float, delta: float) -> bool:
@@ -42,7 +42,7 @@ def shortfall(account: Account, label: str, window: Window | None, spend: Spend)
 
 
 def _cap_that_fits(epsilon: float, delta: float, fits: Fits, delta_first: bool) -> tuple[float, float] | None:
-    """A cap just high enough. Only one of ε and δ is raised, where that can be enough."""
+    """Return a cap that is just high enough. Only one of ε and δ is raised, where that can be enough."""
     if not fits(MAX_EPSILON, MAX_DELTA):
         return None
     epsilon_after = epsilon if delta_first and fits(epsilon, MAX_DELTA) else MAX_EPSILON
@@ -51,7 +51,7 @@ def _cap_that_fits(epsilon: float, delta: float, fits: Fits, delta_first: bool) 
 
 
 def _least(low: float, high: float, is_enough: Callable[[float], bool]) -> float:
-    """The least of `low`, `high` and the numbers of three digits between them that is enough, as `high` is."""
+    """Return the least number from `low` to `high`, to three digits, that is enough. `high` must be enough."""
     if is_enough(low):
         return low
     between = (float(f"{digits}e{exponent}") for exponent in range(-22, 1) for digits in range(100, 1000))

@@ -11,7 +11,7 @@ from privgeo_tasks.workspace.job import Job
 
 
 def partial_cover(account: Account, job: Job) -> str | None:
-    """Why the job's window is refused, if it would push a release out of index.json and replace only part of it."""
+    """Return why the job's window is refused, if it would replace only part of a release in index.json."""
     if job.window is None:
         return None
     passed_over = {*account.superseded(), *job.contract.accept.superseded}
@@ -37,7 +37,7 @@ def partial_cover(account: Account, job: Job) -> str | None:
 
 
 def _cut_by(window: Window, others: Mapping[str, Window | None]) -> dict[str, Window | None]:
-    """Those of `others` that `window` overlaps and does not contain."""
+    """Return those of `others` that `window` overlaps but does not contain."""
     return {
         label: other
         for label, other in others.items()
@@ -56,4 +56,5 @@ def _widened(window: Window, others: Mapping[str, Window | None]) -> Window | No
 
 
 def _typed(moment: datetime) -> str:
+    """Write a moment as a user would give it to --from or --to."""
     return f"{moment:%Y-%m-%d}" if moment.time() == time() and not moment.fold else moment.isoformat()

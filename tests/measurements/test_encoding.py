@@ -1,0 +1,47 @@
+"""Stored questions find their classes by name."""
+
+import json
+import sys
+from dataclasses import make_dataclass
+from types import ModuleType
+
+import pytest
+
+from privgeo_tasks.measurements.encoding import Codec
+
+
+def defined_in(monkeypatch, module, name, field):
+    kind = make_dataclass(name, [field])
+    kind.__module__ = f"privgeo_tasks.{module}"
+    monkeypatch.setitem(sys.modules, kind.__module__, ModuleType(kind.__module__))
+    setattr(sys.modules[kind.__module__], name, kind)
+    return kind
+
+
+def stored(value):
+    return json.loads(json.dumps(Codec().encode(value)))
+
+
+def test_a_question_is_read_after_its_class_has_moved(monkeypatch):
+    with monkeypatch.context() as before:
+        question = stored(defined_in(before, "old", "Moved", "edges")((1, 2)))
+    moved = defined_in(monkeypatch, "new", "Moved", "edges")
+    defined_in(monkeypatch, "unrelated", "Moved", "width")
+
+    assert Codec().decode(*question) == moved((1, 2))
+
+
+def test_two_classes_with_one_name_and_the_same_fields_are_not_guessed_between(monkeypatch):
+    first, _ = (defined_in(monkeypatch, module, "Twin", "edges") for module in ("first", "second"))
+
+    with pytest.raises(TypeError, match="2 classes match"):
+        Codec().decode(*stored(first(1)))
+
+
+def test_a_class_that_is_not_privgeos_own_is_never_built(monkeypatch):
+    imported = defined_in(monkeypatch, "importer", "Foreign", "edges")
+    question = stored(imported(1))
+    imported.__module__ = "elsewhere"
+
+    with pytest.raises(TypeError, match="0 classes match"):
+        Codec().decode(*question)
