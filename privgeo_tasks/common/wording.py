@@ -4,7 +4,7 @@ import math
 
 
 def about(number: float, digits: int = 2) -> str:
-    """To a few significant digits, with no exponent at everyday sizes."""
+    """A number to a few significant digits, with no exponent at everyday sizes."""
     rounded = float(f"{number:.{digits}g}") + 0.0
     if rounded and not 1e-4 <= abs(rounded) < 1e15:
         return f"{rounded:.{digits}g}"

@@ -1,4 +1,4 @@
-"""certificate.json. All of it comes from the contract, the ledger's entries and noisy scores."""
+"""The content of certificate.json. All of it comes from the contract, the ledger's entries and noisy scores."""
 
 import platform
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from typing import Any
 
 from privgeo_tasks import __version__, checkpoints
 from privgeo_tasks.contract.gate import Thresholds
-from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.privacy import accounting, recomputing
 from privgeo_tasks.release import contents
@@ -21,17 +20,18 @@ LIBRARIES = ("numpy", "scipy", "pyarrow", "pyproj", "shapely")
 
 
 def versions() -> dict[str, str]:
+    """The versions of privgeo, of Python and of the libraries that shape a release."""
     return {"privgeo": __version__, "python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
 def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapping[str, str]) -> dict[str, Any]:
+    """The certificate of a release that has passed the gate. `digests` are those of its files."""
     contract, release, scores = job.contract, WrittenRelease.of(job), checkpoints.SCORES.load(job)
     judgement = booking.judgements[-1]
     thresholds = Thresholds(**judgement.facts["thresholds"])
     bands = scores.gated(thresholds)
     facts = checkpoints.NOISE_FACTS.load_or(job, {}) | checkpoints.REPAIR_FACTS.load_or(job, {})
     cap = judgement.facts["cap"]
-    capped = contract.privacy.model_copy(update={"budget": Budget(**cap)})
     model = checkpoints.MODEL.load(job)
     return {
         "format": FORMAT,
@@ -41,7 +41,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "period": contents.period(contract, job.window, read_on=booking.reserved_at[:10]),
         "issued_at": judgement.recorded_at,
         "guarantee": {
-            **Promise.of(contract.model_copy(update={"privacy": capped}), facts).as_json(),
+            **Promise.of(contract, facts, cap).as_json(),
             "epsilon": booking.epsilon,
             "delta": booking.delta,
             "composed_epsilon": accounting.composed_epsilon(booking.charges, booking.delta),

@@ -9,7 +9,7 @@ import pyarrow as pa
 from privgeo_tasks import checkpoints
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.ledger import Account, progress
-from privgeo_tasks.release.budget_check import budget_fault
+from privgeo_tasks.privacy import recomputing
 from privgeo_tasks.release.geometry_check import geometry_fault
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.workspace.job import Job
@@ -17,6 +17,8 @@ from privgeo_tasks.workspace.job import Job
 
 @dataclass(frozen=True)
 class Verdict:
+    """The outcome of one check, as the ledger and the certificate record it."""
+
     check: str
     passed: bool
     reason: str
@@ -26,7 +28,7 @@ def judge(job: Job, account: Account, thresholds: Mapping[str, Any]) -> list[Ver
     """Verdicts up to the first failure, so that broken geometry never passes for a statistical problem."""
     checks: list[tuple[str, Callable[[], str | None], str]] = [
         ("geometry", lambda: _geometry_fault(job, account), "Every feature is valid and inside the extent."),
-        ("budget", lambda: budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
+        ("budget", lambda: _budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
         ("KS", lambda: _utility_fault(job, account, Thresholds(**thresholds)), "Every score is within its band."),
     ]
     verdicts = []
@@ -44,6 +46,17 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
     except (OSError, ValueError, KeyError, pa.ArrowException):
         fault = "the release's files cannot be read."
     return fault or _altered(job, account, "repair")
+
+
+def _budget_fault(job: Job, account: Account) -> str | None:
+    """Why the ledger does not show a charge for all that was measured, within the claim and the cap, if so."""
+    booking, privacy = account.bookings[job.label], job.contract.privacy
+    if unpaid := [charge.name for charge in booking.plan if charge not in booking.charges]:
+        return f"the ledger has no charge for {', '.join(unpaid)}."
+    if (held := account.share_held(booking.window)) > 1:
+        return f"the account holds {held:.1%} of its cap."
+    measurements = recomputing.with_scales(booking.charges, booking.measurements)
+    return recomputing.overclaim(booking.charges, measurements, privacy.epsilon, privacy.delta, job.opacus)
 
 
 def _utility_fault(job: Job, account: Account, thresholds: Thresholds) -> str | None:

@@ -17,6 +17,7 @@ def row_limit(columns: int) -> int:
 
 
 def save(job: Job, sample: Records) -> None:
+    """Keep as much of a sample as a map can show. Columns are stored by position, so no name can clash."""
     kept = sample.every(stride_for(len(sample), row_limit(len(sample.values))))
     arrays = [kept.x_m, kept.y_m, *kept.values.values()]
     partitions.write(checkpoints.PREVIEW.path(job), {str(position): array for position, array in enumerate(arrays)})

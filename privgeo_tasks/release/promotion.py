@@ -49,6 +49,7 @@ def publish(job: Job, account: Account, booking: Booking, render_report: Render)
 
 
 def record(job: Job, ledger: Ledger, digests: Mapping[str, str]) -> None:
+    """Enter the promotion in the ledger, and rewrite the dataset's index."""
     ledger.promote(job, digests, partial(_write_index, job.release.parent))
 
 

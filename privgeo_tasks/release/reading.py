@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks import checkpoints
@@ -53,14 +52,11 @@ class WrittenRelease:
         return range(pq.read_metadata(self.path).num_row_groups)
 
     def _look_at(self, look: Callable[[Records], Result], group: int) -> Result:
-        table = geoparquet.read_row_group(self.path, group)
-        return look(self._records(table))
+        return look(self._read_every(1, group))
 
     def _read_every(self, stride: int, group: int) -> Records:
         table = geoparquet.read_row_group(self.path, group)
-        table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
-        return self._records(table)
-
-    def _records(self, table: Mapping[str, pa.Array]) -> Records:
+        if stride > 1:
+            table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
         values = {name: type_of(column).from_arrow(table[name]) for name, column in self.columns.items()}
         return Records(*self.frame.to_metres(*wkb.centroids(table[geoparquet.GEOMETRY])), values)

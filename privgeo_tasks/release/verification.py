@@ -22,6 +22,7 @@ from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME
 
 
 def faults(folder: Path, opacus: bool = False) -> list[str]:
+    """All that is wrong with a release's folder: its files, its guarantee, or else its geometry."""
     path = folder / CERTIFICATE_NAME
     try:
         certificate = files.read_json(path)
@@ -35,6 +36,7 @@ def faults(folder: Path, opacus: bool = False) -> list[str]:
 
 
 def _as_certified(certificate: dict[str, Any]) -> Contract:
+    """A contract rebuilt from the certificate, with just enough to check the wording and the geometry."""
     claim, terms = certificate["guarantee"], certificate["terms"]
     privacy = terms["privacy"] | {"epsilon": claim["epsilon"], "delta": claim["delta"], "budget": claim["lifetime_cap"]}
     declared = {"dataset": certificate["dataset"], "source": {"path": DATA_NAME}, "extent": certificate["extent"]}
@@ -48,7 +50,7 @@ def _file_faults(folder: Path, certificate: dict[str, Any]) -> Iterator[str]:
             yield f"files: {name} is missing."
         elif name not in listed:
             yield f"files: {name} is not in the certificate."
-        elif listed.get(name, found[name]) != found[name]:
+        elif listed[name] != found[name]:
             yield f"files: {name} does not match its SHA-256."
 
 

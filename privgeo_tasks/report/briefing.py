@@ -12,7 +12,6 @@ from privgeo_tasks.forecast.counts import USEFUL_ERROR
 from privgeo_tasks.forecast.outlook import Forecast, forecast
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Account, admission
-from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.report import page, words
@@ -26,6 +25,8 @@ Line = tuple[str, list[str]]
 
 @dataclass(frozen=True)
 class Briefing:
+    """What `privgeo plan` says of a contract, before any record is read."""
+
     contract: Contract
     rows: int
     forecasts: list[Forecast]
@@ -41,10 +42,12 @@ class Briefing:
 
     @property
     def chosen(self) -> Forecast:
+        """The forecast at the contract's own ε."""
         return self.forecasts[FACTORS.index(1)]
 
     @property
     def is_sound(self) -> bool:
+        """Whether the ledger would admit the release, and the gate is likely to pass it."""
         return self.chosen.gate == "likely to pass" and self.chosen.budget.releases_that_fit > 0
 
     def verdict(self) -> tuple[str, str]:
@@ -52,10 +55,8 @@ class Briefing:
         chosen, budget = self.chosen, self.chosen.budget
         takes = f"It takes {wording.percent(budget.takes)} of the lifetime budget"
         if not budget.releases_that_fit:
-            return (
-                "The ledger would refuse this release.",
-                f"{takes}, and {wording.percent(budget.left_before)} is left.",
-            )
+            left = wording.percent(budget.left_before)
+            return "The ledger would refuse this release.", f"{takes}, and {left} is left."
         if chosen.fault:
             helps = f" What would help: {'; or '.join(self.remedies)}." if self.remedies else ""
             return "The gate is likely to block this release.", f"That is because {chosen.fault}{helps}"
@@ -66,7 +67,7 @@ class Briefing:
         return "The gate is likely to pass this release.", f"{takes}, which leaves {room}."
 
     def sections(self) -> dict[str, list[Line]]:
-        """A table, with a cell for each ε."""
+        """The table of forecasts, by section. Each line has a cell for each ε."""
         sections = {
             "Privacy": [
                 self._line("Best guess about one unit, right in 100 tries", lambda f: str(f.best_guesses_in_100))
@@ -90,6 +91,7 @@ class Briefing:
         return {title: lines for title, lines in sections.items() if lines}
 
     def notes(self) -> list[str]:
+        """The caveats that apply to these forecasts."""
         contract, chosen = self.contract, self.chosen
         guessed = [name for name, column in contract.columns.items() if not column.has_domain]
         notes = {
@@ -117,11 +119,8 @@ class Briefing:
 
     def as_json(self) -> dict[str, Any]:
         about = {"dataset": self.contract.dataset, "rows": self.rows, "epsilon": self.chosen.epsilon}
-        return about | {
-            "forecasts": list(map(asdict, self.forecasts)),
-            "remedies": self.remedies,
-            "notes": self.notes(),
-        }
+        forecasts = list(map(asdict, self.forecasts))
+        return about | {"forecasts": forecasts, "remedies": self.remedies, "notes": self.notes()}
 
     def as_text(self) -> str:
         chosen, sections = self.chosen, self.sections()
@@ -145,28 +144,21 @@ class Briefing:
             "plan.html",
             briefing=self,
             contract=contract,
-            planned_geometry=method_of(contract).words().planned,
             promise=Promise.of(contract),
             uses=words.uses(contract, make_plan(contract), max(self.chosen.displacements_m.values(), default=None)),
             domains={name: words.domain(column) for name, column in contract.columns.items()},
-            **words.protection(contract),
         )
 
     def _line(self, label: str, cell: Callable[[Forecast], str]) -> Line:
         return label, list(map(cell, self.forecasts))
 
     def _count_lines(self) -> Iterator[Line]:
-        if counts := [each.counts for each in self.forecasts if each.counts]:
-            for records in counts[0].errors:
-                yield (
-                    f"Error for an area with {records:,} records",
-                    [f"±{wording.about(c.errors[records])}" for c in counts],
-                )
-            yield f"Records for a count within {USEFUL_ERROR:.0%}", [wording.about(c.useful_records) for c in counts]
-            yield (
-                f"Finest grid with counts within {USEFUL_ERROR:.0%}",
-                [wording.length(c.useful_side_m) for c in counts],
-            )
+        if not (counts := [each.counts for each in self.forecasts if each.counts]):
+            return
+        for size in counts[0].errors:
+            yield f"Error for an area with {size:,} records", [f"±{wording.about(c.errors[size])}" for c in counts]
+        yield f"Records for a count within {USEFUL_ERROR:.0%}", [wording.about(c.useful_records) for c in counts]
+        yield f"Finest grid with counts within {USEFUL_ERROR:.0%}", [wording.length(c.useful_side_m) for c in counts]
 
     def _displacement_lines(self) -> Iterator[Line]:
         for vertices in self.chosen.displacements_m:
@@ -176,7 +168,5 @@ class Briefing:
 
 
 def _left_after(outlook: Forecast) -> str:
-    budget = outlook.budget
-    return (
-        wording.percent(max(0, round(budget.left_before - budget.takes, 6))) if budget.releases_that_fit else "refused"
-    )
+    left = max(0, round(outlook.budget.left_before - outlook.budget.takes, 6))
+    return wording.percent(left) if outlook.budget.releases_that_fit else "refused"

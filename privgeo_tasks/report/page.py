@@ -19,6 +19,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 
 def render(template: str, **facts: Any) -> str:
+    """The page that a template makes of the given facts."""
     return _environment().get_template(template).render(facts)
 
 
@@ -56,7 +57,6 @@ def _environment() -> jinja2.Environment:
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        best_guesses=wording.best_guesses,
     )
     environment.filters.update(
         about=wording.about, percent=wording.percent, distance=wording.length, thousands="{:,}".format

@@ -8,15 +8,16 @@ import numpy as np
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import wording
 from privgeo_tasks.forecast.spending import parts_of
-from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import contents, preview
+from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import charts, layers, maps, page, words
 from privgeo_tasks.workspace.job import Job
 
 
 def render_report(job: Job, certificate: dict[str, Any]) -> str:
+    """The text of a release's report.html."""
     contract, release = job.contract, WrittenRelease.of(job)
     sample = preview.load(job, release.columns)
     layer = layers.released_layer(job, release, sample)
@@ -30,8 +31,7 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
     return page.render(
         "report.html",
         **certificate,
-        **words.protection(contract),
-        nature=method_of(contract).words().nature,
+        promise=Promise.of(contract, certificate["geometry"], certificate["guarantee"]["lifetime_cap"]),
         uses=words.uses(contract, charges, certificate["geometry"].get("typical_displacement_m"), links),
         drawing=maps.draw([layer], release.columns),
         drawn=len(layer.records),
@@ -41,7 +41,7 @@ def render_report(job: Job, certificate: dict[str, Any]) -> str:
             for name, column in release.columns.items()
         ],
         gauges=_gauges(gated),
-        spatial=[words.spatial_score(score) for score in certificate["spatial_scores"]],
+        spatial=[words.joint_score(score) for score in certificate["spatial_scores"]],
         widest_band=max((score["band"] for score in gated), default=0),
         rough=words.listed(rough) if len(rough) < len(gated) else None,
         wide_band=words.WIDE_BAND,
@@ -66,6 +66,7 @@ def _among_present(score: dict[str, Any], lost: Collection[str]) -> dict[str, An
 
 
 def _gauges(scores: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """For each gated score, a bar as long as its band, with the score and its noise marked on it."""
     widest = max((score["band"] for score in scores), default=1)
     reach = np.array([-charts.WHISKER_SIGMAS, 0, charts.WHISKER_SIGMAS])
     return [

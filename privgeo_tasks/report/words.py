@@ -33,20 +33,17 @@ GEOMETRY_FACTS = {
 
 
 def subject(name: str) -> str:
+    """What a page calls a scored column or axis."""
     return {X_AXIS: "Position, west to east", Y_AXIS: "Position, south to north"}.get(name, name)
-
-
-def protection(contract: Contract) -> dict[str, str]:
-    """Who is protected, the question that the guarantee keeps open, and what the cap covers."""
-    words = method_of(contract).words()
-    cap_scope = "for each window" if contract.windows_are_disjoint else "in all"
-    return {"protected": words.protected, "puzzle": words.puzzle, "cap_scope": cap_scope}
 
 
 def uses(
     contract: Contract, charges: Sequence[Charge], moved_m: float | None, model: Mapping[str, Any] | None = None
 ) -> dict[str, list[str]]:
-    """`model` says which links were measured, and whether they were lost. A plan has none yet."""
+    """What a release is good for, and what it is bad for.
+
+    `model` says which links were measured, and whether they were lost. A plan has none yet.
+    """
     good, bad = _geometry_uses(contract, charges, moved_m)
     if contract.columns:
         good += ["Each column's distribution.", *_link_uses(contract, model)]
@@ -82,40 +79,36 @@ def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float
 
 def _link_uses(contract: Contract, model: Mapping[str, Any] | None) -> list[str]:
     if model is None:
-        return ["The strongest links between a column and place, or between two columns."] * bool(
-            linked_columns(contract)
-        )
+        strongest = "The strongest links between a column and place, or between two columns."
+        return [strongest] if linked_columns(contract) else []
     if model["are_lost"]:
         return []
     names, lines = contract.columns.keys(), []
     if placed := model["linked_to_place"]:
-        lines += [
-            f"Broad patterns from place to place, in {'every column' if names <= set(placed) else listed(placed)}."
-        ]
+        where = "every column" if names <= set(placed) else listed(placed)
+        lines += [f"Broad patterns from place to place, in {where}."]
     pairs = [f"{first} with {second}" for first, second in model["linked_pairs"] if names >= {first, second}]
     if len(pairs) > PAIRS_LISTED:
-        lines += [
-            f"Strong links between two columns: {len(pairs):,} of the {math.comb(len(names), 2):,} pairs were measured."
-        ]
+        all_pairs = math.comb(len(names), 2)
+        lines += [f"Strong links between two columns: {len(pairs):,} of the {all_pairs:,} pairs were measured."]
     elif pairs:
         lines += [f"The links that were measured: {listed(pairs)}."]
     return lines
 
 
 def domain(column: Column) -> str:
+    """The values that a released column can hold."""
     if column.bounds:
         return f"{type_of(column).plural}, clamped to {format_bounds(column)}"
     if column.has_domain:
         return f"One of: {listed([type_of(column).format_value(code) for code in range(column.category_count)])}"
-    return (
-        f"{type_of(column).plural}, clamped to a range that is found with noise"
-        if column.is_ordered
-        else "Common values only"
-    )
+    if column.is_ordered:
+        return f"{type_of(column).plural}, clamped to a range that is found with noise"
+    return "Common values only"
 
 
-def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
-    """What was scored, the score with its noise, and its band."""
+def joint_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
+    """A joint score's line in the report: what was scored, the score with its noise, and its band."""
     noise = WHISKER_SIGMAS * score["sigma"]
     show: Callable[[float], str]
     if score["statistic"] == "moran_error":
@@ -135,6 +128,7 @@ def spatial_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
 
 
 def geometry_facts(geometry: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """What displacement and repair did to the features, as labelled figures."""
     if not METHODS[geometry["method"]].keeps_features:
         return []
     facts = dict(geometry) | ({} if geometry.get("neighbouring_pairs") else {"neighbours_kept_share": None})
@@ -150,5 +144,6 @@ def _fact(key: str, fact: Any) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
     more = len(names) - NAMES_LISTED
     return ", ".join(names[:NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

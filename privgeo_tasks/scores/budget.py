@@ -19,12 +19,12 @@ LINK_PARTS = (0.02, 0.8)  # the least and most of the spare weight that the link
 
 
 def linked_columns(contract: Contract) -> list[str]:
-    """Those whose links to place and to each other the release sets out to keep."""
+    """The columns whose links to place and to each other the release sets out to keep."""
     return [name for name in contract.columns if name not in contract.independent]
 
 
 def link_sensitivity(contract: Contract) -> int:
-    """Of the link score, in records: `Links.sensitivity` says why."""
+    """The link score's sensitivity to one record. `Links.sensitivity` derives it."""
     return method_of(contract).neighbours.records_moved // contract.privacy.max_records
 
 
@@ -42,6 +42,7 @@ class ScoreBudget:
         return self._measurement(name, weights[name] / sum(weights.values()), record_sensitivity)
 
     def sigma(self, name: str, record_sensitivity: float) -> float:
+        """The noise of one group of scores, in records."""
         return self.declare(name, record_sensitivity).scale(self.charge)
 
     @property
@@ -50,15 +51,14 @@ class ScoreBudget:
         return self.sigma(GATED, math.sqrt(len(self.contract.columns) + 2 * method_of(self.contract).scores_locations))
 
     def _weights(self) -> dict[str, float]:
-        """The link score takes what it needs from the scores that are not gated by default."""
+        """Each group's weight. The link score takes what it needs from the scores that are not gated by default."""
         contract, linked = self.contract, len(linked_columns(self.contract))
-        has_order = method_of(contract).scores_locations or any(
-            column.is_ordered for column in contract.columns.values()
-        )
+        located = method_of(contract).scores_locations
+        has_order = located or any(column.is_ordered for column in contract.columns.values())
         optional = {
             WASSERSTEIN: 0.08 * has_order,
-            "sliced wasserstein score": 0.08 * method_of(contract).scores_locations,
-            "moran scores": 0.28 * method_of(contract).scores_locations,
+            "sliced wasserstein score": 0.08 * located,
+            "moran scores": 0.28 * located,
             "pair scores": 0.04 * (linked > 1),
         }
         if not linked:

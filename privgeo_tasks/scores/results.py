@@ -47,9 +47,11 @@ class JointScore:
 
 @dataclass(frozen=True)
 class Scores:
+    """All the scores of a release, which the gate holds to their bands."""
+
     rows: int  # of the release
     distances: list[Score]
-    spatial: list[JointScore] = field(default_factory=list)
+    spatial: list[JointScore] = field(default_factory=list)  # the joint scores, under their stored name
 
     def band(self, score: Score | JointScore, threshold: float) -> float:
         """The highest score that passes: the threshold, widened by the noise of the release and of the score."""
@@ -80,7 +82,7 @@ class Scores:
         return any(score.noisy_distance > self.band(score, 0) for score in self.spatial if score.statistic == LINK_LOSS)
 
     def spatial_entries(self, gate: Gate) -> list[dict[str, Any]]:
-        """For publishing. With no threshold, the band is what noise alone could explain."""
+        """The joint scores as the certificate lists them. With no threshold, a band is what noise could explain."""
         limits = gate.spatial_thresholds() | ({LINK_LOSS: 0} if gate.require_links else {})
         return [
             asdict(score)

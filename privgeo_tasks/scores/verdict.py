@@ -16,10 +16,12 @@ LINKS_GONE = (
 
 
 def thresholds_of(contract: Contract) -> Thresholds:
+    """The contract's gate, with the losses that it accepts."""
     return Thresholds(**contract.gate.model_dump(), lost=contract.accept.lost)
 
 
 def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
+    """The first reason why the scores block a release, if there is one."""
     if scores.rows == 0:
         return f"the release is empty: {TOO_FEW}."
     gated = scores.gated(thresholds)
@@ -33,7 +35,7 @@ def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
 
 
 def _vacuous_band_fault(score: Score, band: float, thresholds: Thresholds, rows: int) -> str | None:
-    """A band that any values at all would pass."""
+    """Why a band is so wide that any values at all would pass, if it is."""
     if band >= score.largest:
         cause = TOO_FEW if band - thresholds.max_ks > thresholds.max_ks else "gate.max_ks is too high"
         return f"the band for {score.subject!r} is {band:.2f}, so wide that the check could not fail: {cause}."
@@ -56,6 +58,7 @@ def _distance_fault(score: Score, band: float) -> str | None:
 
 
 def no_such_score(statistic: str) -> str:
+    """The fault of a threshold on a score that the release does not have."""
     return f"gate.max_{statistic} is set, but a release of this method and these columns has no such score."
 
 

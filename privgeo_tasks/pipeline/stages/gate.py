@@ -11,6 +11,7 @@ from privgeo_tasks.workspace.job import Job
 
 
 def run(job: Job, ledger: Ledger) -> None:
+    """Judge the release and, if it passes, publish it."""
     # Only the ledger is believed: anyone can mark an Airflow task as a success.
     account = ledger.account(job.dataset)
     booking = account and account.bookings.get(job.label)
@@ -25,7 +26,10 @@ def run(job: Job, ledger: Ledger) -> None:
 
 
 def _passed(job: Job, ledger: Ledger, account: Account, booking: Booking) -> Booking:
-    """A release that has passed once is not held to a later threshold, but its files are checked again."""
+    """Judge the release, and return its booking or raise `GateBlocked`.
+
+    A release that has passed once is not held to a later threshold, but its files are checked again.
+    """
     thresholds = (
         booking.judgements[-1].facts["thresholds"]
         if booking.promoted_files
