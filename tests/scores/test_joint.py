@@ -144,7 +144,7 @@ def test_points_in_the_wrong_place_block_the_gate(tmp_path, monkeypatch):
 
     def draw_too_far_north(model, rows, rng):
         x_m, y_m = draw(model, rows, rng)
-        return model.land.bring_ashore(x_m, y_m + 1200, rng)
+        return model.border.scatter_inside(x_m, y_m + 1200, rng)
 
     monkeypatch.setattr(PointModel, "draw", draw_too_far_north)
     with pytest.raises(GateBlocked, match="'geometry y' scores"):
