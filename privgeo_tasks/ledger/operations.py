@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -45,12 +45,9 @@ class Ledger:
         """Open the home's ledger. Refuse one that is missing, is another, or is older than what the home holds."""
         held = receipts.gather(home)
         home_check.refuse_fresh_start(home, held)
-        ledger = cls(home.ledger_url, read_only)
-        with ExitStack() as on_refusal:
-            on_refusal.push(ledger)
+        with cls(home.ledger_url, read_only) as ledger:  # closed in case of refusal; it connects again when used
             histories = {dataset: ledger.history(dataset) for dataset in {receipt.dataset for receipt in held}}
-            home_check.refuse_another(home, held, histories)
-            on_refusal.pop_all()
+        home_check.refuse_another(home, held, histories)
         ledger._home = None if read_only else home
         for history in histories.values():
             ledger._leave_receipt(history)

@@ -90,6 +90,4 @@ def note_last_charge(home: Home, history: Sequence[Entry]) -> None:
 
 def _is_paid(receipt: LabelReceipt, account: Account | None) -> bool:
     booking = account.bookings.get(receipt.label) if account else None
-    if booking is None:
-        return False
-    return all(charge in booking.charges for charge in booking.plan if charge.stage in receipt.stages)
+    return booking is not None and all(due in booking.charges for due in booking.plan if due.stage in receipt.stages)

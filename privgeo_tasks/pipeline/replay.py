@@ -55,10 +55,9 @@ def replay(job: Job) -> None:
             try:
                 for stage in STAGES[:-1]:
                     runner.do_work(twin, ledger, stage)
-            except UnrepeatableError as error:
-                raise InputError(" ".join([CANNOT_REPEAT, *_changes(job, booking)])) from error
             except InputError as error:
-                message = error.message.replace(str(twin.work), str(job.work))
+                as_original = error.message.replace(str(twin.work), str(job.work))
+                message = CANNOT_REPEAT if isinstance(error, UnrepeatableError) else as_original
                 raise InputError(" ".join([message, *_changes(job, booking)]), error.detail) from error
             rebuilt = promotion.publish(twin, account, booking, render_report)
     promoted = booking.promoted_files
