@@ -11,9 +11,8 @@ from privgeo_tasks.confidential.ingest import people
 from privgeo_tasks.confidential.mechanisms import displacement, domains, scoring, tree
 from privgeo_tasks.confidential.snapshot import stored_name
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.pipeline.stages import synthesize
+from privgeo_tasks.pipeline.stages import gate, synthesize
 from privgeo_tasks.privacy.measurement import Measurement
-from privgeo_tasks.release import promotion
 from tests.audit.auditor import Run
 from tests.audit.leaks import Leak
 from tests.audit.scenarios import EXTREME, SCENARIOS
@@ -124,7 +123,7 @@ def noise_reused_on_changed_data(patch):
 def raw_score_in_the_report(patch):
     raw = []
     wrap(patch, scoring, "exact_distances", lambda distances, *_: raw.append(distances) or distances)
-    wrap(patch, promotion, "render_report", lambda page, *_: page + f"<p>{[raw.pop() for _ in raw[:]]}</p>")
+    wrap(patch, gate, "render_report", lambda page, *_: page + f"<p>{[raw.pop() for _ in raw[:]]}</p>")
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from privgeo_tasks import readers
 from privgeo_tasks.contract import Window
+from privgeo_tasks.readers.source import OpenSource
 from tests.audit.auditor import Run
 from tests.audit.leaks import Leak
 from tests.support import town
@@ -66,7 +66,7 @@ def test_a_record_counts_once_and_only_in_its_own_window(tmp_path, window, insid
 
 @pytest.mark.slow
 def test_the_audit_finds_a_record_that_counts_in_two_extracts(tmp_path, monkeypatch):
-    monkeypatch.setattr(readers.OpenSource, "_dated", lambda source, extract, batches: batches)
+    monkeypatch.setattr(OpenSource, "_dated", lambda source, extract, batches: batches)
     original = audit(tmp_path, TWO_MONTHS)
 
     with pytest.raises(Leak, match="sensitivity"):
