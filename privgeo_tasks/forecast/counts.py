@@ -1,7 +1,8 @@
 """How far the number of synthetic points in an area is from the real number.
 
-Cells adapt to the records, so no closed form gives this. The law below is fitted to the errors of real releases, and
-`benchmarks/pages.py` holds it against any contract.
+Cells adapt to the records, so no closed form gives this. The error is taken to be
+ERROR_FACTOR × √λ × records^GROWTH. The constants were fitted to the errors of real releases, and no record of the fit
+was kept. `python -m benchmarks.pages CONTRACT` checks that they are within a factor of two. They change no release.
 """
 
 import math
@@ -12,16 +13,19 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 
-ERROR_FACTOR = 1.35
+USEFUL_ERROR = 0.1  # the relative error at which a count is called useful: a choice, not a fit
+
+ERROR_FACTOR = 1.35  # the law's error for one record, at λ = 1
 GROWTH = 0.4  # slower than a square root, since large areas are also counted whole
-BLURRED_ERROR = 0.7  # of an area too small to be told from its surroundings
-USEFUL_ERROR = 0.1
+BLURRED_ERROR = 0.7  # the relative error in an area too small to be told from its surroundings
 CLUSTERING = 3  # the density around a typical record, over the extent's average
-AXIS_FACTOR = 0.8
+AXIS_FACTOR = 0.8  # the typical KS distance along an axis, over √(λ / rows)
 
 
 @dataclass(frozen=True)
 class CountErrors:
+    """The typical errors of counts in a release of synthetic points."""
+
     cell_scale: float  # λ of a cell's noise
 
     @classmethod
@@ -35,14 +39,15 @@ class CountErrors:
 
     @property
     def useful_records(self) -> float:
-        """From here up, a count is typically within `USEFUL_ERROR`."""
+        """The number of records above which a count is typically within `USEFUL_ERROR`."""
         return math.pow(self._error_of_one / USEFUL_ERROR, 1 / (1 - GROWTH))
 
     def useful_side_m(self, rows: int, area_m2: float) -> float:
-        """Of the finest square grid whose counts are, all told, within `USEFUL_ERROR`."""
+        """The cell size of the finest square grid whose counts are, all told, within `USEFUL_ERROR`."""
         return math.sqrt(self.useful_records * area_m2 / (CLUSTERING * rows))
 
     def axis_ks(self, rows: int) -> float:
+        """The typical KS distance along x or y."""
         return AXIS_FACTOR * math.sqrt(self.cell_scale / rows)
 
     @property

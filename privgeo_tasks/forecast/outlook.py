@@ -27,7 +27,7 @@ GateOutlook = Literal["likely to pass", "in doubt", "likely to block"]
 
 @dataclass(frozen=True)
 class Budget:
-    """Shares of the cap. Where windows compose in parallel, of a window with no release of its own yet."""
+    """What a release takes of the budget, in shares of the cap. Parallel windows count as not yet released."""
 
     left_before: float
     takes: float
@@ -36,6 +36,8 @@ class Budget:
 
 @dataclass(frozen=True)
 class Counts:
+    """The typical errors of counts, and how large an area must be for its count to be useful."""
+
     errors: dict[int, float]  # by the number of records in an area
     useful_records: float
     useful_side_m: float
@@ -43,6 +45,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class Forecast:
+    """The likely cost, errors and gate verdict of one release."""
+
     epsilon: float
     best_guesses_in_100: int
     split: list[Part]
@@ -56,6 +60,7 @@ class Forecast:
 
 
 def forecast(contract: Contract, rows: int, frame: Frame, account: Account | None) -> Forecast:
+    """Forecast a release of so many rows. With no account, the whole budget is taken to be left."""
     privacy, plan = contract.privacy, make_plan(contract)
     scores, fault = scoring.likely_scores(contract, plan, rows), scoring.likely_fault(contract, rows)
     is_close = not fault and scoring.likely_fault(contract, max(1, round(CLOSE_CALL * rows)))
@@ -92,7 +97,7 @@ def _counts(errors: CountErrors, rows: int, frame: Frame) -> Counts:
 
 
 def _displacements_m(contract: Contract, plan: Sequence[Charge], frame: Frame) -> dict[int, float]:
-    """Only the source says whether it holds points, lines or polygons, so each is shown."""
+    """The median displacement for features of several sizes, since only the source says which it holds."""
     is_one_size = contract.source.x is not None or contract.geometry.protect == "vertex"
     return {
         vertices: lattice.MEDIAN_DISTANCE_SIGMAS * lattice.vertex_sigma_m(contract, charge, frame, vertices)

@@ -19,13 +19,15 @@ PURPOSES = {
 
 @dataclass(frozen=True)
 class Part:
+    """One charge's share of ε, and what it buys."""
+
     charge: str
     purpose: str
     share: float
 
 
 def parts_of(charges: Sequence[Charge], epsilon: float) -> list[Part]:
-    """A Laplace charge has an ε of its own. Gaussian ones share what those leave, in proportion to their ρ."""
+    """Each charge's share of ε. A Laplace charge has its own, and Gaussian ones share the rest by their ρ."""
     totals = {
         kind: sum(charge.amount for charge in charges if charge.mechanism == kind) for kind in ("laplace", "gaussian")
     }

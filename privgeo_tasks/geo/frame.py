@@ -21,6 +21,8 @@ from privgeo_tasks.methods import method_of
 
 @dataclass(frozen=True)
 class Frame:
+    """A release's extent, CRSs and public polygons. `Territory` says what lies inside them."""
+
     extent: Extent
     source_crs: str  # also the release's
     working_crs: str
@@ -39,6 +41,7 @@ class Frame:
         boundary: PolygonLayer | None = None,
         areas: Mapping[str, PolygonLayer] | None = None,
     ) -> "Frame":
+        """Choose the working CRS and the transformations, from the contract and public layers alone."""
         extent = contract.extent or (boundary.extent() if boundary else None)
         if extent is None:
             raise InputError("extent: missing; write [west, south, east, north] in degrees.")
@@ -69,7 +72,7 @@ class Frame:
         )
 
     def digest(self) -> str:
-        """Of what a label is bound to. How PROJ gets there is left out, so that an upgrade unbinds no label."""
+        """A hash of the geography that binds a label. PROJ's pipelines are left out, since upgrades change them."""
         layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
         return files.digest_json([self.extent, self.source_crs, self.boundary and self.boundary.parts, layers])
 
@@ -87,6 +90,7 @@ class Frame:
 
     @cached_property
     def boundary_m(self) -> shapely.Geometry | None:
+        """The boundary as one polygon in the working CRS."""
         return self.boundary.union_m(self.bounds_m) if self.boundary else None
 
     def outline_m(self) -> shapely.Geometry:

@@ -26,6 +26,8 @@ BLOCK = 1 << 14  # keys that stay in the processor's cache
 
 @dataclass(frozen=True)
 class HilbertCurve:
+    """Converts between positions in metres and keys, which number the square's pixels along the curve."""
+
     west_m: float
     south_m: float
     side_m: float
@@ -41,7 +43,7 @@ class HilbertCurve:
         return int(np.clip(2 * math.floor(math.log2(self.side_m / FINEST_CELL_M)), *CELL_DEPTHS))
 
     def keys(self, x_m: Floats, y_m: Floats) -> Integers:
-        """Every position has exactly one key: one beyond the square takes that of the nearest edge."""
+        """Each position's key. One beyond the square takes that of the nearest edge."""
         column, row = (
             np.clip(offset_m / self.side_m * PIXELS, 0, PIXELS - 1).astype(np.int64)
             for offset_m in (x_m - self.west_m, y_m - self.south_m)
@@ -49,13 +51,16 @@ class HilbertCurve:
         return encode(column, row)
 
     def positions(self, keys: Integers) -> tuple[Floats, Floats]:
+        """The x and y of the middle of each key's pixel."""
         return self.metres(*decode(keys) + 0.5)
 
     def metres(self, column: Integers | Floats, row: Integers | Floats) -> tuple[Floats, Floats]:
+        """The x and y of places that are given in pixels."""
         return self.west_m + column / PIXELS * self.side_m, self.south_m + row / PIXELS * self.side_m
 
 
 def encode(column: Integers, row: Integers) -> Integers:
+    """The pixels' keys."""
     return np.concatenate([_encode(column[block], row[block]) for block in _blocks(len(column))])
 
 
@@ -99,7 +104,10 @@ def _decode(keys: Integers) -> tuple[Integers, Integers]:
 
 @cache
 def _tables() -> tuple[Integers, Integers]:
-    """From (turn, column, row) to (key, next turn), and back. A turn's low bit transposes, its high bit reverses."""
+    """Look-up tables from (turn, column, row) to (key, next turn), and back.
+
+    A turn is the curve's orientation in a square: its low bit transposes, and its high bit reverses.
+    """
     first_turn, column, row = np.indices((4, 1 << STEP_BITS, 1 << STEP_BITS), np.int64).reshape(3, -1)
     turn, key = first_turn, np.zeros_like(first_turn)
     for bit in reversed(range(STEP_BITS)):

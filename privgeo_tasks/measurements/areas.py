@@ -10,6 +10,8 @@ from privgeo_tasks.geo.polygons import Polygons
 
 @dataclass(frozen=True)
 class NoisyAreas:
+    """The noisy count of each area of one public layer."""
+
     polygons: Polygons
     noisy_counts: Integers  # by `area_bins`
     sigma: float

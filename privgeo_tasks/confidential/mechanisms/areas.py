@@ -15,6 +15,7 @@ from privgeo_tasks.privacy.measurement import Measurement
 
 
 def measure_areas(curator: Curator, layers: Sequence[Polygons]) -> list[NoisyAreas]:
+    """The noisy counts in every layer's areas, by the Gaussian mechanism."""
     if not layers:
         return []
     measurement = Measurement("areas", "areas", 1, curator.count_sensitivity("areas") * math.sqrt(len(layers)))

@@ -27,6 +27,7 @@ DRAW_CHUNK = 1 << 16
 
 
 def measure_size(curator: Curator) -> NoisySize:
+    """The number of records, by the Laplace mechanism."""
     measurement = Measurement("size", "size", 1, curator.count_sensitivity("size"))
     (exact_size,) = curator.total(_size_of, {})
     (noisy_size,) = curator.answer([Question(measurement, exact_size)])
@@ -34,6 +35,7 @@ def measure_size(curator: Curator) -> NoisySize:
 
 
 def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize) -> Integers:
+    """The edges of coarse regions of the curve, which are small where records are dense. See `grow_regions`."""
     measurement = Measurement("tree", "tree", 1, TREE_SENSITIVITY * curator.count_sensitivity("tree"))
     limits = cells.region_threshold(size.count), curve.greatest_depth - cells.POOL_HALVINGS
     # Which nodes are counted depends on the noise, so the records' own fingerprint stands for the exact input.
@@ -42,6 +44,7 @@ def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize) -> I
 
 
 def measure_cells(curator: Curator, curve: HilbertCurve, size: NoisySize, regions: Integers) -> NoisyCells:
+    """The regions cut into cells, with their noisy counts. See `refine_cells`."""
     measurement = Measurement("cells", "cells", 1, curator.count_sensitivity("cells"))
     exact_counts = _count_records(curator, curve, regions[:-1], np.diff(regions), cells.pool_halvings(len(regions) - 1))
     asked = _as_asked(curve, f"NoisySize(count={size.count!r}, scale={size.scale!r})")
@@ -133,6 +136,7 @@ def _as_asked(curve: HilbertCurve, details: str) -> str:
 def _count_records(
     curator: Curator, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int
 ) -> Integers:
+    """`count_slots`, summed over all the partitions of the records."""
     return curator.total(partial(_slots_of, curve, starts, widths, halvings), {})[0]
 
 

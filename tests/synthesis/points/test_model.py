@@ -109,3 +109,18 @@ def test_the_model_stays_within_its_limits_however_many_records(monkeypatch):
     cells, _ = measure(villages(100_000), epsilon=100)
     assert 200 < len(cells.noisy_counts) < 600
     assert cells.noisy_counts.sum() == 100_000
+
+
+def test_a_huge_cell_is_emptied_only_if_its_count_could_be_noise():
+    edges = subdivide(np.arange(5) * (END // 4), np.array([8, 0, 0, 0]))
+    noisy_counts = np.array([4] + [40] * 255 + [5, 30, 0])
+    counts = estimate_counts(NoisyCells(edges, noisy_counts, 3), NoisySize(noisy_counts.sum(), 1), LAND)
+    assert counts[[0, -3, -2]] == pytest.approx([4, 0, 30], abs=0.5)
+
+
+def test_points_follow_any_base_measure():
+    """One cell, with all of the mass in the curve's first and last quarters, three to one."""
+    base = BaseMeasure(CURVE, np.arange(5) * (END // 4), np.array([0.0, 3, 3, 3, 4]))
+    points_m = drawn(NoisyCells(np.array([0, END]), np.array([4000]), 1), NoisySize(4000, 1), base)
+    quarters = np.bincount(CURVE.keys(*points_m.T) // (END // 4))
+    assert quarters == pytest.approx([3000, 0, 0, 1000], abs=10)
