@@ -21,23 +21,18 @@ PURPOSES = {
 class Part:
     """One charge's share of ε, and what it buys."""
 
-    charge: str
     purpose: str
     share: float
 
 
 def parts_of(charges: Sequence[Charge], epsilon: float) -> list[Part]:
     """Each charge's share of ε. A Laplace charge has its own, and Gaussian ones share the rest by their ρ."""
-    totals = {
-        kind: sum(charge.amount for charge in charges if charge.mechanism == kind) for kind in ("laplace", "gaussian")
-    }
-    pure = totals["laplace"] / epsilon if totals["gaussian"] else 1
-    shares = {"laplace": pure, "gaussian": 1 - pure}
-    return [
-        Part(
-            charge.name,
-            PURPOSES.get(charge.name, charge.name.capitalize()),
-            shares[charge.mechanism] * charge.amount / totals[charge.mechanism],
-        )
-        for charge in charges
-    ]
+    laplace_epsilon = sum(charge.amount for charge in charges if charge.mechanism == "laplace")
+    rho = sum(charge.amount for charge in charges if charge.mechanism == "gaussian")
+
+    def share(charge: Charge) -> float:
+        if charge.mechanism == "gaussian":
+            return (1 - laplace_epsilon / epsilon) * charge.amount / rho
+        return charge.amount / (epsilon if rho else laplace_epsilon)
+
+    return [Part(PURPOSES.get(charge.name, charge.name.capitalize()), share(charge)) for charge in charges]

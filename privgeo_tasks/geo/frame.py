@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from pyproj import CRS
 
 from privgeo_tasks.common import files
@@ -92,32 +91,3 @@ class Frame:
     def boundary_m(self) -> shapely.Geometry | None:
         """The boundary as one polygon in the working CRS."""
         return self.boundary.union_m(self.bounds_m) if self.boundary else None
-
-    def outline_m(self) -> shapely.Geometry:
-        """Lines that include the whole edge of where points may fall."""
-        edge = shapely.linestrings(*transformer(self.lonlat_to_metres).transform(*projection.edge(self.extent)))
-        return shapely.multilinestrings([edge, *(self.boundary.outlines_m(self.bounds_m) if self.boundary else ())])
-
-    def can_release_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
-        """Inside, and within reach of the source's CRS, which a very large extent may outrun."""
-        if projection.scale_error(self.scales) > projection.MAX_SCALE_ERROR:
-            return self.contains(*self.to_source(x_m, y_m))
-        return self.contains_m(x_m, y_m)
-
-    def contains_m(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
-        inside = self._contains_lonlat(*self.to_lonlat(x_m, y_m))
-        return inside & self.boundary.contains_m(x_m, y_m) if self.boundary else inside
-
-    def contains(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
-        """For coordinates in the source's CRS. NaN and infinity are outside."""
-        if self.source_crs != LONLAT:
-            return self.contains_m(*self.to_metres(x, y))
-        inside = self._contains_lonlat(x, y)
-        return inside & self.boundary.contains_m(*self.to_metres(x, y)) if self.boundary else inside
-
-    def _contains_lonlat(self, lon: Floats, lat: Floats) -> NDArray[np.bool_]:
-        west, south, east, north = self.extent
-        lon = np.where(lon > 180, lon - 360, lon)  # some files count from 0 to 360
-        across = (lon >= west) & (lon <= east) if west < east else ((lon >= west) | (lon <= east)) & (abs(lon) <= 180)
-        inside: NDArray[np.bool_] = across & (lat >= south) & (lat <= north)
-        return inside

@@ -44,10 +44,8 @@ class HilbertCurve:
 
     def keys(self, x_m: Floats, y_m: Floats) -> Integers:
         """Each position's key. One beyond the square takes that of the nearest edge."""
-        column, row = (
-            np.clip(offset_m / self.side_m * PIXELS, 0, PIXELS - 1).astype(np.int64)
-            for offset_m in (x_m - self.west_m, y_m - self.south_m)
-        )
+        offsets_m = np.array([x_m - self.west_m, y_m - self.south_m])
+        column, row = np.clip(offsets_m / self.side_m * PIXELS, 0, PIXELS - 1).astype(np.int64)
         return encode(column, row)
 
     def positions(self, keys: Integers) -> tuple[Floats, Floats]:

@@ -8,15 +8,13 @@ from functools import lru_cache
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.geometries import Geometries, made_valid
 from privgeo_tasks.geo.projection import GRID_SIDE, LONLAT, Extent
-
-Shapes = NDArray[np.object_]
 
 STRAIGHT_M = 1000  # an edge this long bends by centimetres on another map
 MAX_ADDED_VERTICES = 1 << 20
@@ -31,7 +29,7 @@ class PolygonLayer:
 
     key: str  # in the contract
     crs: CRS
-    parts: Shapes  # single polygons
+    parts: Geometries  # single polygons
     names: list[str]  # of each part
 
     @property
@@ -96,7 +94,7 @@ class Polygons:
     def contains_m(self, x_m: Floats, y_m: Floats) -> Mask:
         return ~np.isnan(self.codes(x_m, y_m))
 
-    def outlines_m(self, bounds_m: Extent) -> Shapes:
+    def outlines_m(self, bounds_m: Extent) -> Geometries:
         """The rings' lines within a box. One that leaves the working map gains a false line, and loses no true one."""
         rings = self._in_metres(shapely.boundary(shapely.from_wkb(self.parts)))
         return np.asarray(shapely.get_parts(shapely.clip_by_rect(rings, *bounds_m)))
@@ -105,9 +103,8 @@ class Polygons:
         """The union of the polygons in and around a box, which must be small enough to have no seam."""
         south_west_m, north_east_m = np.reshape(bounds_m, (2, 2))
         x, y = self._in_layer(*np.reshape(np.meshgrid(*np.linspace(south_west_m, north_east_m, GRID_SIDE).T), (2, -1)))
-        near = shapely.box(x.min(), y.min(), x.max(), y.max()).buffer(
-            max(np.ptp(x), np.ptp(y)) / 10, join_style="mitre"
-        )
+        margin = max(np.ptp(x), np.ptp(y)) / 10
+        near = shapely.box(x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin)
         parts = shapely.intersection(made_valid(shapely.from_wkb(self.parts)), near)
         return shapely.union_all(made_valid(self._in_metres(parts)))
 
@@ -115,7 +112,7 @@ class Polygons:
         x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
         return (x if self.least_longitude is None else np.where(x < self.least_longitude, x + 360, x)), y
 
-    def _in_metres(self, shapes: Shapes) -> Shapes:
+    def _in_metres(self, shapes: Geometries) -> Geometries:
         def project(xy: Floats) -> Floats:
             xy_m = projection.transformer(self.from_metres).transform(xy[:, 0], xy[:, 1], direction="INVERSE")
             return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M).T
@@ -123,15 +120,8 @@ class Polygons:
         return np.asarray(shapely.transform(shapely.segmentize(shapes, self.straight_length), project))
 
 
-def made_valid(shapes: Shapes) -> Shapes:
-    """The polygons, with each invalid one replaced by what its shell encloses, less its holes."""
-    valid, invalid = shapes.copy(), ~shapely.is_valid(shapes)
-    valid[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
-    return valid
-
-
 @lru_cache(maxsize=64)
-def _prepared(parts: tuple[str, ...], thread: int) -> tuple[Shapes, Floats]:
+def _prepared(parts: tuple[str, ...], thread: int) -> tuple[Geometries, Floats]:
     """Prepared polygons and their boxes. Each thread has a copy, since GEOS builds their indexes without a lock."""
     shapes = shapely.from_wkb(parts)
     shapely.prepare(shapes)

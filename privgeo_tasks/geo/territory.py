@@ -11,7 +11,8 @@ from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.common.ragged import scramble
 from privgeo_tasks.geo import projection
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.geo.polygons import METRES_PER_DEGREE, Shapes, made_valid
+from privgeo_tasks.geo.geometries import Geometries, made_valid
+from privgeo_tasks.geo.polygons import METRES_PER_DEGREE
 
 TOLERANCE_M = 0.01  # public geometry that lies on the edge of the extent counts as inside
 MARGIN_M = 0.05  # whatever is moved or cut ends up this far inside
@@ -83,7 +84,7 @@ class Territory:
         """Which vertices lie in `outline`."""
         return np.asarray(shapely.intersects_xy(self.outline, xy[:, 0], xy[:, 1]))
 
-    def covers(self, polygons: Shapes) -> Mask:
+    def covers(self, polygons: Geometries) -> Mask:
         """Which polygons lie wholly in `outline`."""
         return np.asarray(shapely.covers(self.outline, polygons))
 

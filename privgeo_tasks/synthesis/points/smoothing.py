@@ -37,7 +37,8 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     tiles, cell = hilbert.subdivide(edges, halvings), np.repeat(np.arange(len(counts)), 1 << halvings)
     mass_before = base.up_to(tiles)
     masses = np.diff(mass_before)
-    first, last = _neighbours(tiles)
+    beside = partial(_neighbours, tiles, hilbert.decode(tiles[:-1]))
+    first, last = np.stack(list(parallel.each(beside, SIDES)), axis=1)
     neighbour_masses = mass_before[last] - mass_before[first]
     weights = tuning.OWN_WEIGHT + np.count_nonzero(neighbour_masses, axis=0)  # a neighbour with no mass has no say
 
@@ -54,13 +55,8 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     return Tiles(mass_before, cell, tile_counts)
 
 
-def _neighbours(tiles: Integers) -> tuple[Integers, Integers]:
-    """For each side and tile, the run of tiles that covers the equal square next door."""
-    first, last = np.stack(list(parallel.each(partial(_next_door, tiles, hilbert.decode(tiles[:-1])), SIDES)), axis=1)
-    return first, last
-
-
-def _next_door(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tuple[Integers, Integers]:
+def _neighbours(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tuple[Integers, Integers]:
+    """For each tile, the start and end of the run of tiles that covers the equal square on one side of it."""
     bits = hilbert.spare_bits(tiles)
     side, widths = 1 << bits // 2, 1 << bits
     beside = (np.clip(place + step * side, 0, hilbert.PIXELS - 1) for place, step in zip(places, steps, strict=True))
