@@ -12,7 +12,9 @@ from pyproj import CRS, Transformer
 
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import take_apart
 from privgeo_tasks.measurements.lattice import vertex_sigma_m
+from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.privacy.plan import make_plan
 from tests.support import town
 
@@ -40,6 +42,13 @@ def streets(count=200, width_m=80, seed=0):
     """The edges of a coverage, a third of them removed, so that the network has several components."""
     lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(parcels(count, width_m, seed)))))
     return lines[np.random.default_rng(seed).random(len(lines)) > 1 / 3]
+
+
+def shapes_of(geometries, sigma_m=0):
+    """The geometries with their equal vertices shared. They claim noise of `sigma_m`, and have none."""
+    structure, xy = take_apart(geometries, shapely.get_dimensions(geometries[0]))
+    xy_m, vertex_ids = np.unique(xy, axis=0, return_inverse=True)
+    return NoisyShapes(structure.renumbered(vertex_ids), xy_m, np.full(len(xy_m), float(sigma_m)))
 
 
 def neighbours(geometries):
