@@ -79,7 +79,9 @@ def inner_radii(polygons: Geometries) -> Floats:
     return np.asarray(shapely.length(shapely.maximum_inscribed_circle(polygons)))
 
 
-def vertex_keys(xy: Floats) -> Indices:
-    """A 64-bit hash of each position, by which equal vertices find each other."""
-    x_bits, y_bits = (xy + 0.0).view(np.int64).T  # adding zero turns -0.0 into 0.0
-    return scramble(scramble(x_bits).view(np.int64) ^ y_bits).view(np.int64)
+def vertex_keys(coordinates: Floats) -> Indices:
+    """A 64-bit hash of each row of coordinates, by which equal positions find each other."""
+    keys = np.zeros(len(coordinates), np.int64)
+    for bits in (coordinates + 0.0).view(np.int64).T:  # adding zero turns -0.0 into 0.0
+        keys = scramble(keys ^ bits).view(np.int64)
+    return keys

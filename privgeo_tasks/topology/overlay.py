@@ -1,6 +1,6 @@
 """Find the polygons that overlap or do not match, and resolve that by overlay, tile by tile.
 
-`shapely.coverage_clean` repairs as well, but redoes the whole layer (ten times the work) and cannot clip to an extent.
+`shapely.coverage_clean` is as exact, but cannot clip to an extent, and is ten times slower where conflicts are few.
 """
 
 from concurrent.futures import Executor
@@ -55,9 +55,9 @@ def _in_conflict(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
 
 
 def resolve_conflicts(
-    polygons: Geometries, among: Indices, must_match: bool, territory: Territory, executor: Executor
+    polygons: Geometries, among: Indices, must_match: bool, territory: Territory | None, executor: Executor
 ) -> tuple[Geometries, bool]:
-    """Cut polygons so that they fit together inside the territory, and say whether any had to be cut.
+    """Cut polygons so that they fit together, inside the territory if there is one, and say whether any had to be cut.
 
     Some may come back empty. Only faults that involve those `among` are looked for. Each round cuts the conflicting
     polygons and whatever is near them, then looks again around what it changed. That also finds any seam on which two
@@ -65,46 +65,40 @@ def resolve_conflicts(
     """
     polygons = polygons.copy()
     among = among[~shapely.is_empty(polygons[among])]
-    conflicts = np.union1d(
-        find_conflicts(polygons, among, must_match, executor), among[~territory.covers(polygons[among])]
-    )
+    outside = among[~territory.covers(polygons[among])] if territory else among[:0]
+    conflicts = np.union1d(find_conflicts(polygons, among, must_match, executor), outside)
     for attempt in range(TILED_ROUNDS):
         if not len(conflicts):
             return polygons, attempt > 0
-        before = polygons.copy()
-        changing, watched = surroundings(before, conflicts)
-        pinholes = _pinholes(before[changing], before[conflicts], territory) if attempt else shapely.Polygon()
+        tree = shapely.STRtree(polygons)
+        changing = np.unique(tree.query(polygons[conflicts])[1])
+        watched = np.unique(tree.query(polygons[changing])[1])
+        pinholes = _pinholes(polygons, changing, conflicts, territory) if territory and attempt else shapely.Polygon()
         jobs = []
-        for tile in cut_tiles(shapely.bounds(before[watched]), np.searchsorted(watched, changing), POLYGONS_PER_TILE):
-            seen = before[watched[tile.items]]
-            limit = None if pinholes.is_empty and territory.covers(seen).all() else territory.inner - pinholes
+        for tile in cut_tiles(shapely.bounds(polygons[watched]), np.searchsorted(watched, changing), POLYGONS_PER_TILE):
+            seen, limit = polygons[watched[tile.items]], None
+            if territory and not (pinholes.is_empty and territory.covers(seen).all()):
+                limit = territory.inner - pinholes
             jobs.append((watched[tile.items[tile.is_own]], executor.submit(assign_faces, seen, tile.is_own, limit)))
         for own, job in jobs:
             polygons[own] = job.result()
         conflicts = find_conflicts(polygons, watched[~shapely.is_empty(polygons[watched])], must_match, executor)
     if len(conflicts):
-        polygons = assign_faces(polygons, np.ones(len(polygons), dtype=bool), territory.inner)
+        polygons = assign_faces(polygons, np.ones(len(polygons), dtype=bool), territory.inner if territory else None)
     return polygons, True
 
 
-def surroundings(polygons: Geometries, conflicts: Indices) -> tuple[Indices, Indices]:
-    """The polygons to cut, whose boxes meet a conflicting one's; and those to watch, whose boxes meet theirs."""
-    tree = shapely.STRtree(polygons)
-    changing = np.unique(tree.query(polygons[conflicts])[1])
-    return changing, np.unique(tree.query(polygons[changing])[1])
-
-
-def _pinholes(polygons: Geometries, conflicts: Geometries, territory: Territory) -> shapely.Geometry:
+def _pinholes(polygons: Geometries, among: Indices, conflicts: Indices, territory: Territory) -> shapely.Geometry:
     """Specks to cut out wherever a hole touches its own shell beside a conflict.
 
     GEOS takes a free edge that ends at such a point for an overlap, however exact the coverage.
     """
-    rings, part_of = shapely.get_rings(shapely.get_parts(polygons), return_index=True)
+    rings, part_of = shapely.get_rings(shapely.get_parts(polygons[among]), return_index=True)
     xy, ring_of = shapely.get_coordinates(rings, return_index=True)
     is_open = np.diff(ring_of, append=-1) == 0
     places, counts = np.unique(np.column_stack([xy, part_of[ring_of]])[is_open], axis=0, return_counts=True)
     touches = shapely.points(places[counts > 1, :2])
-    touches = touches[np.unique(shapely.STRtree(conflicts).query(touches, predicate="intersects")[0])]
+    touches = touches[np.unique(shapely.STRtree(polygons[conflicts]).query(touches, predicate="intersects")[0])]
     return shapely.union_all(shapely.buffer(touches, PINHOLE_M * territory.units_per_m, quad_segs=1))
 
 

@@ -30,13 +30,13 @@ def geometry_causes(job: Job) -> list[str]:
         except InputError:
             continue
         causes = features.causes_in(counts, contract)
-        could_be_degrees = source.crs.is_geographic and len(xy) and (np.abs(xy) <= (180, 90)).all()
-        if method_of(contract).moves_vertices and could_be_degrees and _span(xy[:, 0]) > WIDEST_DEGREES:
+        if method_of(contract).moves_vertices and source.crs.is_geographic and _spans_globe(xy):
             causes.append("The layer spans much of the globe, and no one map keeps distances over that.")
         return causes
     return []
 
 
-def _span(longitudes: np.ndarray) -> float:
-    """The range of the longitudes in degrees, measured across the antimeridian if that is shorter."""
-    return float(min(np.ptp(longitudes), np.ptp(longitudes % 360)))
+def _spans_globe(xy: np.ndarray) -> bool:
+    """Whether the positions could be degrees, and cover too many longitudes whichever way round they are measured."""
+    could_be_degrees = len(xy) and (np.abs(xy) <= (180, 90)).all()
+    return bool(could_be_degrees and min(np.ptp(xy[:, 0]), np.ptp(xy[:, 0] % 360)) > WIDEST_DEGREES)

@@ -12,11 +12,11 @@ import numpy as np
 
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.common.arrays import Floats, Indices
-from privgeo_tasks.common.ragged import scramble
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.confidential.stored_features import STORED, from_columns
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import vertex_keys
 from privgeo_tasks.geo.structure import LINES, POLYGONS, Structure
 from privgeo_tasks.measurements.shapes import NoisyShapes
 from privgeo_tasks.methods import method_of
@@ -118,10 +118,7 @@ def _copies_of_spots(xy_m: Floats) -> Indices:
 
 def _cell_keys(coordinates_m: Floats, cell_m: Floats | float) -> Indices:
     """A hash of the grid cell that holds each row of coordinates."""
-    keys = np.zeros(len(coordinates_m), np.int64)
-    for centre_m in ((np.floor(coordinates_m / cell_m) + 0.5) * cell_m).T:
-        keys = scramble(keys ^ centre_m.view(np.int64)).view(np.int64)
-    return keys
+    return vertex_keys((np.floor(coordinates_m / cell_m) + 0.5) * cell_m)
 
 
 def _copies(keys: Indices) -> Indices:

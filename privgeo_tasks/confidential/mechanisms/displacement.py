@@ -45,11 +45,7 @@ def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:
         tie_order = np.argsort(xy.view(np.complex128).ravel(), kind="stable")
         xy_m = np.nan_to_num(xy_m, posinf=frame.bounds_m[2], neginf=frame.bounds_m[0])
     else:
-        as_read = structure
-        if curator.contract.geometry.topology in ("coverage", "network"):
-            structure = noded(structure, xy_m)
-        is_noded = len(structure.vertex_ids) > len(as_read.vertex_ids)
-        xy_m, sigma_m = _displace(curator, frame, structure, xy_m, is_noded)
+        structure, xy_m, sigma_m = _displace(curator, frame, structure, xy_m)
         # Vertices that land together must not keep the order of their true positions.
         tie_order = np.random.default_rng(curator.seed("vertex order")).permutation(len(xy))
     order = tie_order[np.argsort(HilbertCurve.over(frame.bounds_m).keys(*xy_m.T)[tie_order], kind="stable")]
@@ -82,11 +78,11 @@ def _keyed_order(curator: Curator, table: pa.Table) -> Indices:
     return np.argsort(hash_rows(curator.seed("point order").to_bytes(32), told_apart_by)[:, 0])
 
 
-def _displace(
-    curator: Curator, frame: Frame, structure: Structure, xy_m: Floats, is_noded: bool
-) -> tuple[Floats, Floats]:
-    """Round each vertex to the lattice and add discrete Gaussian noise. Returns the positions and each one's σ."""
+def _displace(curator: Curator, frame: Frame, as_read: Structure, xy_m: Floats) -> tuple[Structure, Floats, Floats]:
+    """Round each vertex to the lattice and add discrete Gaussian noise. Returns the structure, positions and σ."""
     contract, step_m = curator.contract, lattice.step_m(curator.contract)
+    structure = noded(as_read, xy_m) if contract.geometry.topology in ("coverage", "network") else as_read
+    is_noded = len(structure.vertex_ids) > len(as_read.vertex_ids)
     steps = np.rint(np.clip(xy_m, frame.bounds_m[:2], frame.bounds_m[2:]) / step_m).astype(np.int64)
     most_vertices = np.ones(len(xy_m), dtype=np.int64)
     if not structure.is_points:
@@ -102,4 +98,4 @@ def _displace(
     for vertices in np.split(by_stretch, np.flatnonzero(np.diff(stretches[by_stretch])) + 1):
         addresses = np.column_stack([2 * vertices, 2 * vertices + 1]).ravel()
         draws[addresses] = noise.at(addresses, float(stretches[vertices[0]]))
-    return (steps + draws.reshape(-1, 2)).astype(np.float64) * step_m, curator.scale(measurement) * step_m * stretches
+    return structure, (steps + draws.reshape(-1, 2)) * step_m, curator.scale(measurement) * step_m * stretches

@@ -1,6 +1,5 @@
 """Stage 5 of `displace` and `public`: geometry that keeps its topology's promises, joined to its attributes."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ from privgeo_tasks import checkpoints
 from privgeo_tasks.checkpoints.shapes import load_shapes
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
@@ -25,23 +25,24 @@ def run(job: Job, ledger: Ledger) -> None:
     """Repair the released shapes, and write them with their attributes."""
     shapes, territory = load_shapes(job), Territory(checkpoints.FRAME.load(job))
     kind, rows = TYPE_NAMES[shapes.structure.dimension], partitions.PARTITION_ROWS
+    batches = [slice(start, start + rows) for start in range(0, shapes.structure.feature_count, rows)]
     if shapes.structure.is_points:
-        kinds, encode = [kind], _points(shapes, territory)
+        write_release(job, [kind], (_point_wkb(shapes, territory, batch) for batch in batches))
     else:
-        kinds, encode = [kind, f"Multi{kind}"], _shapes(job, shapes, territory)
-    starts = range(0, shapes.structure.feature_count, rows)
-    write_release(job, kinds, (encode(slice(start, start + rows)) for start in starts))
+        geometries = _repaired(job, shapes, territory)
+        encoded = (pa.array(shapely.to_wkb(geometries[batch], byte_order=1), pa.binary()) for batch in batches)
+        write_release(job, [kind, f"Multi{kind}"], encoded)
 
 
-def _points(shapes: NoisyShapes, territory: Territory) -> Callable[[slice], pa.Array]:
-    """A function that encodes a slice of single points as WKB. Rows stand in the order of their vertices."""
-    if (public_xy := shapes.public_xy) is not None:
-        return lambda rows: wkb.from_points(*public_xy[rows].T)
-    return lambda rows: wkb.from_points(*territory.frame.to_source(*territory.confine(shapes.xy_m[rows]).T))
+def _point_wkb(shapes: NoisyShapes, territory: Territory, rows: slice) -> pa.Array:
+    """Encode some rows of a layer of single points, whose rows stand in the order of their vertices."""
+    if shapes.public_xy is not None:
+        return wkb.from_points(*shapes.public_xy[rows].T)
+    return wkb.from_points(*territory.frame.to_source(*territory.confine(shapes.xy_m[rows]).T))
 
 
-def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[slice], pa.Array]:
-    """Repair the shapes, save what repair did, and return a function that encodes a slice of them as WKB."""
+def _repaired(job: Job, shapes: NoisyShapes, territory: Territory) -> Geometries:
+    """Repair the shapes, and save what repair did for the certificate."""
     topology = job.contract.geometry.topology
     repaired = repair(shapes, topology, territory, parallel.executor())
     if shapes.structure.dimension != POINTS:
@@ -50,4 +51,4 @@ def _shapes(job: Job, shapes: NoisyShapes, territory: Territory) -> Callable[[sl
             facts |= asdict(compare_connections(shapes.structure, repaired.geometries))
         facts |= {"slivers_removed": repaired.slivers_removed, "features_rehoused": repaired.placeholder_count}
         checkpoints.REPAIR_FACTS.save(job, facts)
-    return lambda rows: pa.array(shapely.to_wkb(repaired.geometries[rows], byte_order=1), pa.binary())
+    return repaired.geometries
