@@ -39,11 +39,9 @@ def noded(structure: Structure, xy_m: Floats) -> Structure:
 
 def _unmatched(structure: Structure) -> tuple[Indices, Indices, Indices]:
     """The steps that may lack a vertex, and the vertices that they may lack."""
-    ids, offsets = structure.vertex_ids, structure.path_offsets
     starts, ends = structure.steps()
     if structure.dimension != POLYGONS:
-        return starts, ends, np.unique(ids[np.concatenate([offsets[:-1], offsets[1:] - 1])])
+        return starts, ends, structure.line_ends()
     edges = edges_of(structure)
     is_unshared = edges.uses[edges.of_step] == 1
-    starts, ends = starts[is_unshared], ends[is_unshared]
-    return starts, ends, np.union1d(ids[starts], ids[ends])
+    return starts[is_unshared], ends[is_unshared], np.unique(edges.ends[edges.uses == 1])

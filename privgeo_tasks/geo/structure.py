@@ -59,6 +59,10 @@ class Structure:
             return starts, following
         return starts[following > starts], following[following > starts]
 
+    def line_ends(self) -> Indices:
+        """The vertices at which a path starts or ends."""
+        return np.union1d(self.vertex_ids[self.path_offsets[:-1]], self.vertex_ids[self.path_offsets[1:] - 1])
+
     def renumbered(self, new_ids: Indices) -> Self:
         """A copy in which vertex v is called `new_ids[v]`. A vertex that then follows itself is listed once."""
         return replace(self, vertex_ids=new_ids[self.vertex_ids]).without_repeats()

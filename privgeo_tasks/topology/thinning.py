@@ -55,8 +55,7 @@ def _junctions(structure: Structure, vertex_count: int) -> Mask:
     uses = np.bincount(structure.vertex_ids, minlength=vertex_count)
     if structure.dimension != LINES:
         return uses > 2
-    uses[structure.vertex_ids[structure.path_offsets[:-1]]] += 1
-    uses[structure.vertex_ids[structure.path_offsets[1:] - 1]] += 1
+    uses[structure.line_ends()] += 1
     return uses > 1
 
 
