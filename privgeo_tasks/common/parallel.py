@@ -14,10 +14,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_DEFAULT_WORKERS = 8  # each holds a partition in memory
-WORKER_WAIT_S = 120
 
 
 def thread_count() -> int:
+    """Return PRIVGEO_WORKERS, or else the number of processors, up to a limit."""
     threads = os.environ.get("PRIVGEO_WORKERS") or str(min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
     if not threads.isdecimal() or int(threads) < 1:
         raise InputError(f"PRIVGEO_WORKERS is {threads!r}. Set it to a whole number, 1 or more.")
@@ -26,18 +26,15 @@ def thread_count() -> int:
 
 @cache
 def _pool(scheduler: str | None, threads: int) -> tuple[Executor, int]:
-    return _dask_pool(scheduler) if scheduler else (ThreadPoolExecutor(threads, "privgeo"), threads)
-
-
-def _dask_pool(scheduler: str) -> tuple[Executor, int]:
-    """Workers share the storage and see records, so they are trusted. They never touch the ledger."""
+    """Return an executor, and how many tasks it runs at once."""
+    if not scheduler:
+        return ThreadPoolExecutor(threads, "privgeo"), threads
     if find_spec("distributed") is None:
         raise InputError("PRIVGEO_DASK_SCHEDULER is set, but Dask is not installed. Install privgeo[dask].")
-    from distributed import Client
+    from privgeo_tasks.common.dask_executor import DaskExecutor
 
-    client = Client(scheduler, set_as_default=False)
-    client.wait_for_workers(1, timeout=WORKER_WAIT_S)
-    return client.get_executor(pure=False), sum(client.nthreads().values())
+    cluster = DaskExecutor(scheduler)
+    return cluster, cluster.threads
 
 
 def _configured_pool() -> tuple[Executor, int]:
@@ -45,12 +42,12 @@ def _configured_pool() -> tuple[Executor, int]:
 
 
 def executor() -> Executor:
-    """Threads, or a Dask cluster. So work must be picklable, and must not submit work of its own."""
+    """Return the threads or the Dask cluster. Work must be picklable, and must not submit work of its own."""
     return _configured_pool()[0]
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Unlike `Executor.map`, it reads only a little ahead, which bounds memory."""
+    """Yield the results in order. Unlike `Executor.map`, it reads only a little ahead, which bounds memory."""
     pool, workers = _configured_pool()
     pending: deque[Future[Result]] = deque()
     try:

@@ -8,13 +8,17 @@ from typing import Any, NamedTuple
 import psycopg2
 import pyarrow as pa
 from psycopg2 import sql
+from psycopg2.extensions import parse_dsn
 
+from privgeo_tasks.common import postgres
 from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.readers import cells, headers
 from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer
 
-CONNECT_TIMEOUT_S = 20
+LOCK_WAIT_S = 120
+STATEMENT_WAIT_S = 3600  # for each batch of rows; a view may do all its work before the first
+OUTAGE = f"The database that {DATABASE_VARIABLE} names is down, busy or out of reach. Run this again once it answers."
 SPATIAL_TYPES = ("geometry", "geography")
 NATIVE_TYPES = ("int2", "int4", "int8", "float4", "float8", "numeric", "bool", "bytea")  # the rest are read as text
 SETTINGS = "SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3"
@@ -30,12 +34,15 @@ CRS = """
 
 
 class ColumnType(NamedTuple):
+    """A column's type, as Postgres's catalogue gives it."""
+
     name: str
     modifier: int  # holds the SRID
     declared: str  # such as geometry(Point,4326)
 
 
 def open_table(name: str, source: Source) -> SourceLayer:
+    """Describe a table, whose rows are read later in batches."""
     table = sql.Identifier(*name.split(".", 1))
     with _connect(name) as connection, connection.cursor() as cursor:
         cursor.execute(COLUMNS, [table.as_string(connection)])
@@ -77,20 +84,24 @@ def open_table(name: str, source: Source) -> SourceLayer:
 
 @contextmanager
 def _connect(table: str) -> Iterator[Any]:
+    """Open a read-only session. The server's own words may quote a record, so they go only in an error's detail."""
     url = os.environ.get(DATABASE_VARIABLE, "").replace("+psycopg2://", "://", 1)
     advice = f"Set {DATABASE_VARIABLE} to postgresql://user:password@host/database."
     if not url:
         raise InputError(f"source.table needs a connection. {advice}")
     try:
-        connection = psycopg2.connect(url, connect_timeout=CONNECT_TIMEOUT_S, client_encoding="utf8")
+        options = postgres.CONNECTION_LIMITS | parse_dsn(url) | {"client_encoding": "utf8"}
     except psycopg2.ProgrammingError:
         raise InputError(f"The source's connection is malformed. {advice}") from None  # the cause quotes the password
-    except psycopg2.Error as error:
-        raise InputError(f"Cannot connect to the database that {DATABASE_VARIABLE} names.", str(error)) from None
-    with closing(connection):
-        try:
+    refusal = f"Cannot connect to the database that {DATABASE_VARIABLE} names"
+    try:
+        with closing(psycopg2.connect(**options)) as connection:
+            refusal = f"The table {table} cannot be read"
+            postgres.limit_waits(connection, lock_timeout=LOCK_WAIT_S, statement_timeout=STATEMENT_WAIT_S)
             connection.set_session(readonly=True)
             connection.cursor().execute(SETTINGS)
             yield connection
-        except psycopg2.Error as error:
-            raise InputError(f"The table {table} cannot be read ({type(error).__name__}).", str(error)) from error
+    except psycopg2.Error as error:
+        if postgres.is_outage(error):
+            raise PrivgeoError(OUTAGE, str(error)) from None
+        raise InputError(f"{refusal} ({type(error).__name__}).", str(error)) from None

@@ -12,7 +12,6 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from tests.support import formats, town
 from tests.support.postgis import PostGIS
-from tests.support.programs import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("postgis")]
 
@@ -78,9 +77,9 @@ def test_an_unclear_table_is_refused(source, cause, tmp_path):
         formats.ingest(tmp_path, source)
 
 
-@pytest.mark.parametrize("setting", ["", "secret@", "postgresql://me:secret@127.0.0.1:{port}/none"])
-def test_a_bad_connection_is_named_without_its_password(setting, tmp_path, monkeypatch):
-    monkeypatch.setenv("PRIVGEO_SOURCE_URL", setting.format(port=free_port()))
+@pytest.mark.parametrize("setting", ["", "secret@", "postgresql://me:secret@{server}"])
+def test_a_bad_connection_is_named_without_its_password(setting, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRIVGEO_SOURCE_URL", setting.format(server=url.partition("@")[2]))
     with pytest.raises(InputError, match="PRIVGEO_SOURCE_URL") as refusal:
         formats.ingest(tmp_path, {"table": "sales"})
     assert "secret" not in refusal.value.message + refusal.value.detail
