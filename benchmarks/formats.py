@@ -25,6 +25,7 @@ from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.readers.source import WKB, X, Y
 from privgeo_tasks.release import exports, geoparquet
+from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import Job
 from tests.support import formats, town
 from tests.support.postgis import PostGIS
@@ -50,9 +51,10 @@ def run(scratch):
 def _compare_reading(title, rows, source, folder, library, baseline):
     """Reading is held to the target. Typing, which checks and counts each value, is shown beside it."""
     contract = parse_contract(town.declared({"source": source} | COLUMNS), folder)
+    job = Job(Home.locate(folder / "home"), contract, "all", None)
 
     def read():
-        return list(open_source(Job(None, contract, "all", None)).batches({name: name for name in NAMES}))
+        return list(open_source(job).batches({name: name for name in NAMES}))
 
     def type_all(batches):
         for batch in batches:

@@ -1,8 +1,9 @@
 """How far the number of synthetic points in an area is from the real number.
 
 Cells adapt to the records, so no closed form gives this. The error is taken to be
-ERROR_FACTOR × √λ × records^GROWTH. The constants were fitted to the errors of real releases, and no record of the fit
-was kept. `python -m benchmarks.pages CONTRACT` checks that they are within a factor of two. They change no release.
+ERROR_FACTOR × √λ × records^GROWTH. The constants were fitted to the errors of real releases, but the fit itself is
+not on record. `python -m benchmarks.pages CONTRACT` checks that they are within a factor of two.
+They change no release.
 """
 
 import math

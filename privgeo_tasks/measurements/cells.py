@@ -16,7 +16,7 @@ POOL_HALVINGS = 11  # the most times that a region is halved into cells
 
 POWERS_OF_TWO = 1 << np.arange(KEY_BITS + 1)
 
-# Tuned by hand, and measured as synthesis/points/tuning.py describes. Any values are equally private.
+# Chosen and measured as synthesis/points/tuning.py describes. Any values are equally private.
 SPLIT_SCALES = 10
 """A cell is halved if its count is over this many noise scales. At 5 or 20, counts' error is up to 18% higher."""
 VISIBLE_DEVIATIONS = 2.75

@@ -1,6 +1,6 @@
 """The tuned constants of the point model. None bears on privacy.
 
-All were chosen by hand while the tables of docs/accuracy.md were in use, and no search over them was recorded. A
+All were chosen while the tables of docs/accuracy.md were in use, and no search over their values is on record. A
 figure below is the effect of switching one off, on the first three of those tables, with four keys each and cells
 counted at λ = 3. A constant with no figure has not been measured alone. Retune with `python -m benchmarks.accuracy`.
 The constants that choose the cells are in measurements/cells.py.
