@@ -1,5 +1,6 @@
 """One Airflow DAG for each contract in $PRIVGEO_CONTRACTS."""
 
+import json
 from datetime import timedelta
 from itertools import pairwise
 
@@ -21,7 +22,12 @@ for path, contract in catalogue.read().contracts.items():
         # Unpausing releases the latest window at once, so a person must choose to.
         is_paused_upon_creation=contract.schedule is not None,
         params=form.fields(contract),
-        default_args={"owner": "privgeo", "retries": 2, "execution_timeout": timedelta(hours=12)},
+        default_args={
+            "owner": "privgeo",
+            "retries": 2,
+            "execution_timeout": timedelta(hours=12),
+            "contract": json.dumps(contract.declared()),  # for the API server, which checks the dialogs against it
+        },
     ):
         tasks = [StageOperator(task_id=stage, contract_file=path) for stage in STAGES]
         for earlier, later in pairwise(tasks):

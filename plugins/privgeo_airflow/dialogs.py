@@ -1,20 +1,33 @@
 """Checks what the Trigger and Backfill dialogs send, so that a mistake is refused before a run exists."""
 
+import asyncio
 import json
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
+from airflow.utils.session import create_session
+from fastapi import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from privgeo_airflow import page, runs
 from privgeo_airflow.catalogue import dag_id
 from privgeo_airflow.form import Answers
+from privgeo_airflow.timetable import WindowTimetable
+from privgeo_tasks.contract import Contract, parse_contract
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import Job
 
-SUBMISSION = re.compile(rf"/api/v2/(backfills|dags/{dag_id('')}[^/]+/dagRuns)$")
+OUR_DAG = rf"dags/{dag_id('')}[^/]+"
+GUARDED = re.compile(rf"POST .*/api/v2/(backfills|{OUR_DAG}/dagRuns)|PATCH .*/api/v2/{OUR_DAG}")
+SUBMISSION_WAIT_S = 2
 UNTICKED = (
     "Tick “Override parameters on existing runs”, and run the backfill again. "
     "Without it, Airflow drops the ε that you type, even for new runs."
@@ -22,21 +35,19 @@ UNTICKED = (
 
 
 class DialogGuard:
-    """Middleware on Airflow's API. It looks at nothing but the request, so it can stand before the login."""
+    """Middleware on Airflow's API, which refuses or amends the dialogs' requests."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or not (submission := SUBMISSION.search(scope["path"])):
+        if not GUARDED.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
             return await self.app(scope, receive, send)
         request = Request(scope, receive)
         body = await request.body()
         try:
             with suppress(ValueError, TypeError, AttributeError):  # Airflow explains a malformed request itself
-                sent, is_browser = json.loads(body), "origin" in request.headers
-                checked = check_backfill(sent, is_browser) if submission[1] == "backfills" else check_trigger(sent)
-                body = json.dumps(checked).encode()
+                body = json.dumps(await _checked(request, json.loads(body))).encode()
         except InputError as refusal:
             return await JSONResponse({"detail": refusal.message}, 400)(scope, receive, send)
         unread = [{"type": "http.request", "body": body}]
@@ -47,20 +58,22 @@ class DialogGuard:
         return await self.app(scope, replay, send)
 
 
-def check_backfill(sent: dict[str, Any], is_browser: bool) -> dict[str, Any]:
-    """The request for a backfill, as Airflow should get it."""
-    if not sent.get("dag_id", "").startswith(dag_id("")):
+def check_backfill(sent: dict[str, Any], contract: Contract | None, is_browser: bool) -> dict[str, Any]:
+    """Return the request for a backfill as Airflow should get it, or refuse it."""
+    if sent.get("dag_run_conf") is None:
+        if is_browser:
+            raise InputError(UNTICKED)
         return sent
-    if sent.get("dag_run_conf") is not None:
-        return sent | {"dag_run_conf": _checked_conf(sent["dag_run_conf"], is_manual=False)}
-    if is_browser:
-        raise InputError(UNTICKED)
-    return sent
+    conf = _checked_conf(sent["dag_run_conf"], is_manual=False)
+    if contract:
+        with suppress(OSError):
+            Job.request(Home.locate(), contract, all_time=True, epsilon=conf.get("epsilon") or None)  # for ε alone
+    return sent | {"dag_run_conf": conf}
 
 
-def check_trigger(sent: dict[str, Any]) -> dict[str, Any]:
-    """The request for a manual run, as Airflow should get it."""
-    conf = sent.get("conf") or {}
+def check_trigger(sent: dict[str, Any], contract: Contract | None) -> dict[str, Any]:
+    """Return the request for a manual run as Airflow should get it, or refuse it."""
+    conf, logical_date = sent.get("conf") or {}, None
     if sent.get("data_interval_start") and sent.get("data_interval_end"):
         if conf.get("start") or conf.get("end"):
             raise InputError("Give From and To, or a data interval, but not both.")
@@ -69,11 +82,53 @@ def check_trigger(sent: dict[str, Any]) -> dict[str, Any]:
     if sent.get("logical_date"):
         # The scheduler and backfills skip a window once any run, even a failed one, has its start for a logical date.
         moment = datetime.fromisoformat(sent["logical_date"])
-        checked["logical_date"] = moment.replace(microsecond=moment.microsecond or 1).isoformat()
+        logical_date = moment.replace(microsecond=moment.microsecond or 1)
+        checked["logical_date"] = logical_date.isoformat()
+    if contract:
+        _rehearse(contract, conf, logical_date)
     return checked
 
 
+async def _checked(request: Request, sent: dict[str, Any]) -> dict[str, Any]:
+    is_browser, path = "origin" in request.headers, request.url.path
+    if path.endswith("/dagRuns"):
+        return check_trigger(sent, await _contract(request, path.split("/")[-2]))
+    if request.method == "POST" and sent.get("dag_id", "").startswith(dag_id("")):
+        return check_backfill(sent, await _contract(request, sent["dag_id"]), is_browser)
+    if request.method == "PATCH" and is_browser and sent == {"is_paused": False}:
+        # A dialog sends this by default, even beside a submission that is refused, and it would release the latest
+        # window. Draining runs only what was submitted. The DAG's own switch sends `scheduling_state`.
+        await asyncio.sleep(SUBMISSION_WAIT_S)  # a DAG that has no run yet would pause again
+        return {"scheduling_state": "draining"}
+    return sent
+
+
+async def _contract(request: Request, name: str) -> Contract | None:
+    """Return the contract that a DAG carries, if the sender may read it. The API server sees no contract's file."""
+    with suppress(HTTPException, InputError):  # Airflow refuses a stranger itself
+        user = await get_user(request, None, await bearer_scheme(request))
+        return await asyncio.to_thread(_read_contract, request.app.state.dag_bag, name, user)
+    return None
+
+
+def _read_contract(dag_bag: Any, name: str, user: Any) -> Contract | None:
+    with create_session() as session:
+        dag = page.may_read(user, name) and dag_bag.get_latest_version_of_dag(name, session=session)
+    declared = dag and dag.default_args.get("contract")
+    return parse_contract(json.loads(declared), Path()) if declared else None
+
+
+def _rehearse(contract: Contract, conf: dict[str, Any], logical_date: datetime | None) -> None:
+    """Refuse what the first task of a manual run would refuse to ask for."""
+    timetable, start, end = WindowTimetable.of(contract), None, None
+    if timetable and logical_date:
+        start, end = timetable.infer_manual_data_interval(run_after=logical_date)
+    dates = {"logical_date": logical_date, "data_interval_start": start, "data_interval_end": end}
+    with suppress(OSError):  # the API server need not be able to read the home
+        runs.request_of(SimpleNamespace(conf=conf, run_type="manual", run_after=datetime.now(UTC), **dates), contract)
+
+
 def _checked_conf(conf: dict[str, Any], is_manual: bool) -> dict[str, Any]:
-    """With ε as a number, which Airflow then holds to the form's bounds."""
+    """Return the parameters with ε as a number, which Airflow then holds to the form's bounds."""
     epsilon = Answers.read(conf, is_manual).epsilon
     return conf if epsilon is None else conf | {"epsilon": epsilon}

@@ -20,9 +20,6 @@ NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 def fields(contract: Contract) -> dict[str, Any]:
     """Return the form's fields. Each is text, since Airflow's number and date boxes change or drop what is typed."""
     most = contract.privacy.epsilon
-    unpausing = (
-        f" Unpause also releases the latest window, at {most:g}, and Drain does not." if contract.schedule else ""
-    )
     offered = {
         "label": Param(
             None,
@@ -34,7 +31,7 @@ def fields(contract: Contract) -> dict[str, Any]:
         "end": Param(None, "The window's end, which is excluded, as 2024-04-01.", title="To", type=TEXT),
         "epsilon": Param(
             None,
-            f"At most the contract's {most:g}, which is the default.{unpausing}",
+            f"At most the contract's {most:g}, which is the default.",
             title="ε",
             type=[*TEXT, "number"],  # programs send a number
             examples=[f"{most:g}"],  # without these, Airflow shows a box that rewrites 0.0 as 0 while you type 0.05

@@ -18,8 +18,8 @@ Clearing a task or a run is safe: a label pays once, and gives the same bytes ag
 Marking a task as a success promotes nothing, since the gate believes only the ledger.
 """
 UNPAUSING = (
-    "**Unpausing this DAG releases the latest settled window at once.** "
-    "To trigger or backfill without that, choose *Drain* in the dialog.\n\n"
+    "**Unpausing this DAG with its switch releases the latest settled window at once.** "
+    "The Trigger and Backfill dialogs never unpause it: they run what you submit, and it pauses again.\n\n"
 )
 
 

@@ -74,7 +74,7 @@ def _render(template: str, **values: Any) -> HTMLResponse:
 
 def _accounts(user: Any, only: str | None) -> list[Account]:
     with Ledger.of(Home.locate(), read_only=True) as ledger:
-        names = [name for name in ledger.datasets() if only in (None, name) and _may_read(user, name)]
+        names = [name for name in ledger.datasets() if only in (None, name) and may_read(user, dag_id(name))]
         return [account for name in names if (account := ledger.account(name))]
 
 
@@ -93,8 +93,8 @@ def _runs(account: Account) -> dict[str, ledger_page.Run]:
     return {label: ledger_page.Run(address + quote(run.run_id), runs.is_active(run)) for label, run in latest.items()}
 
 
-def _may_read(user: Any, dataset: str) -> bool:
-    details = DagDetails(id=dag_id(dataset), team_name=DagModel.get_team_name(dag_id(dataset)))
+def may_read(user: Any, dag: str) -> bool:
+    details = DagDetails(id=dag, team_name=DagModel.get_team_name(dag))
     return get_auth_manager().is_authorized_dag(method="GET", details=details, user=user)
 
 

@@ -5,11 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from privgeo_airflow.form import Answers
+from privgeo_airflow.form import Answers, Request
 from privgeo_airflow.timetable import WindowTimetable, is_present
-from privgeo_tasks.contract import Window
+from privgeo_tasks.contract import Contract, Window
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.workspace.job import DEFAULT_LABEL
+
+
+def request_of(run: Any, contract: Contract) -> Request:
+    """Return the release that a run asks for."""
+    answers = Answers.read(run.conf or {}, is_manual=run.run_type not in ("scheduled", "backfill"))
+    return Request.of(contract, answers, window_of(run, answers, contract.timezone, WindowTimetable.of(contract)))
 
 
 def window_of(run: Any, answers: Answers, timezone: str, timetable: WindowTimetable | None) -> Window | None:

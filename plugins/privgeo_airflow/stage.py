@@ -16,9 +16,8 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 from docker.errors import APIError
 
-from privgeo_airflow import containers, failures, runs
-from privgeo_airflow.form import Answers, Request
-from privgeo_airflow.timetable import WindowTimetable
+from privgeo_airflow import containers, failures, runs, workers
+from privgeo_airflow.form import Request
 from privgeo_tasks.common import files
 from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
@@ -49,7 +48,8 @@ class StageOperator(DockerOperator):
 
     def execute(self, context: Context) -> None:
         try:
-            request = self._request(context["dag_run"])
+            request = runs.request_of(context["dag_run"], load_contract(self.contract_file))
+            workers.check_shared(request.job, self.task_id)
             self._job = request.job
             self._run(context, request)
             self._announce(context, request.job)
@@ -79,12 +79,6 @@ class StageOperator(DockerOperator):
             if not will_retry:
                 raw_records.discard_unless_begun(self._job)
 
-    def _request(self, run: Any) -> Request:
-        contract = load_contract(self.contract_file)
-        answers = Answers.read(run.conf or {}, is_manual=run.run_type not in ("scheduled", "backfill"))
-        window = runs.window_of(run, answers, contract.timezone, WindowTimetable.of(contract))
-        return Request.of(contract, answers, window)
-
     def _run(self, context: Context, request: Request) -> None:
         job, command = request.job, ["privgeo", "stage", self.task_id, str(self.contract_file), *request.options]
         self.log.info("Running %s", shlex.join(command))
@@ -100,7 +94,8 @@ class StageOperator(DockerOperator):
         if exit_code in REFUSALS:
             raise REFUSALS[exit_code](output)
         if exit_code:
-            raise PrivgeoError(f"`{self.task_id}` ended with code {exit_code}. See {job.diagnostics / self.task_id}.")
+            ending = f"`{self.task_id}` ended with code {exit_code}. See {job.diagnostics / self.task_id}."
+            raise PrivgeoError(f"{output}\n{ending}".strip())
 
     def _announce(self, context: Context, job: Job) -> None:
         """Send the Asset's event, if the release is current and Airflow holds no event for it yet."""

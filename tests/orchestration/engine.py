@@ -1,4 +1,8 @@
-"""A double of the Docker API on a private unix socket. A container is a process that sees only its mounts."""
+"""A double of the Docker API on a private unix socket. A container is a process that sees only its mounts.
+
+A network is its names: a container resolves the services that docker-compose.yaml puts on its network, all to the
+loopback address, and no others. The image's folders have the owners and modes that the Dockerfile gives them.
+"""
 
 import json
 import os
@@ -17,7 +21,10 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+import yaml
+
 import privgeo_tasks
+from tests.orchestration import images
 from tests.support.programs import program
 
 IMAGE = "privgeo-tasks:local"
@@ -30,30 +37,56 @@ IMAGE_ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
 IMAGE_ENVIRONMENT |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
 
 
+def compose_networks():
+    """The services on each named network."""
+    compose = yaml.safe_load((images.ROOT / "docker-compose.yaml").read_text())
+    return {
+        network["name"]: [name for name, service in compose["services"].items() if key in service.get("networks", [])]
+        for key, network in compose["networks"].items()
+    }
+
+
 class Container:
-    def __init__(self, config, volumes):
+    def __init__(self, config, engine):
         self.config, self.command = config, list(config["Cmd"])
         self.stage = self.command[2]
         self.label = next(word for word in self.command if word.startswith("--label=")).removeprefix("--label=")
         self.mounts = {mount["Target"]: mount for mount in config["HostConfig"]["Mounts"]}
         self.environment = dict(pair.split("=", 1) for pair in config["Env"])
-        self.volumes, self.process, self.removed = volumes, None, False
+        self.network = config["HostConfig"]["NetworkMode"]
+        self.engine, self.process, self.removed = engine, None, False
         self.started = threading.Event()
 
     def inject(self, fault):
         self.command = ["python", str(FAULTS), fault, *self.command[1:]]
 
-    def start(self, bwrap):
+    def start(self):
         user, group = self.config["User"].split(":")
-        sandbox = [bwrap, "--unshare-user", "--uid", user, "--gid", group, "--cap-drop", "ALL", "--unshare-pid"]
+        sandbox = [
+            self.engine.bwrap,
+            "--unshare-user",
+            "--uid",
+            user,
+            "--gid",
+            group,
+            "--cap-drop",
+            "ALL",
+            "--unshare-pid",
+        ]
         sandbox += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/"]
         for path in IMAGE_PATHS:
             sandbox += ["--ro-bind-try", path, path]
         for target, mount in self.mounts.items():
             source = mount["Source"]
             if mount["Type"] == "volume":
-                source = self.volumes[source] / mount["VolumeOptions"]["Subpath"]
+                source = self.engine.volumes[source] / mount["VolumeOptions"]["Subpath"]
             sandbox += ["--ro-bind" if mount["ReadOnly"] else "--bind", source, target]
+        for name in ("hosts", "nsswitch.conf"):
+            sandbox += ["--ro-bind", self.engine.networks[self.network] / name, f"/etc/{name}"]
+        for folder, (owner, mode) in self.engine.image_folders.items():
+            if owner != user and any(Path(target).is_relative_to(folder) for target in self.mounts):
+                # The sandbox's one user owns every folder, so it is given the rights that others have.
+                sandbox += ["--chmod", f"0{mode & 0o7}00", folder]
         # The attach request's thread is the parent, since it lives as long as the container does.
         self.process = subprocess.Popen(
             [*sandbox, *self.command],
@@ -76,7 +109,10 @@ class Container:
 
 
 class Engine(socketserver.ThreadingUnixStreamServer):
-    """`before[label, stage]` holds a function for each coming try, which is given its container before it starts."""
+    """`before[label, stage]` holds a function for each coming try, which is given its container before it starts.
+
+    `image_folders` holds the owner and mode of each folder that the image has on the way to a mount.
+    """
 
     daemon_threads = True
 
@@ -85,8 +121,19 @@ class Engine(socketserver.ThreadingUnixStreamServer):
         self.folder = tempfile.TemporaryDirectory(prefix="engine")  # a socket's path must be short
         self.url = f"unix://{self.folder.name}/socket"
         self.volumes, self.containers, self.before, self.requests = volumes or {}, {}, {}, []
+        self.image_folders = {}
+        self.networks = {
+            name: self._network(name, hosts) for name, hosts in (compose_networks() | {"default": []}).items()
+        }
         super().__init__(f"{self.folder.name}/socket", Handler)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def _network(self, name, hosts):
+        folder = Path(self.folder.name, name)
+        folder.mkdir()
+        (folder / "hosts").write_text("".join(f"127.0.0.1 {host}\n" for host in ["localhost", *hosts]))
+        (folder / "nsswitch.conf").write_text("hosts: files\n")
+        return folder
 
     def server_close(self):
         self.shutdown()
@@ -117,7 +164,7 @@ class Handler(BaseHTTPRequestHandler):
             case ["images", "json"]:
                 self.reply([{"Id": "image"}] if filters["reference"] == [IMAGE] else [])
             case ["containers", "create"]:
-                name, container = secrets.token_hex(8), Container(json.loads(body), engine.volumes)
+                name, container = secrets.token_hex(8), Container(json.loads(body), engine)
                 if hooks := engine.before.get((container.label, container.stage)):
                     hooks.pop(0)(container)
                 engine.containers[name] = container
@@ -137,6 +184,8 @@ class Handler(BaseHTTPRequestHandler):
         match action:
             case "attach":
                 self.attach(container)
+            case "start" if container.network not in self.server.networks:
+                self.reply({"message": f"network {container.network} not found"}, 404)
             case "start":
                 container.started.set()
                 self.reply({})
@@ -154,7 +203,7 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
         container.started.wait()
-        container.start(self.server.bwrap)
+        container.start()
         with container.process.stdout as output:
             for line in output:
                 with suppress(OSError):

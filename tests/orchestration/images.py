@@ -39,6 +39,19 @@ def copied(image):
     return [name for name in context_files() if name.split("/")[0] in sources]
 
 
+def folder_modes(image):
+    """The owner and mode of /root, and of each folder that the Dockerfile makes."""
+    folders = {"/root": ("0", 0o700)}  # as the base image has it
+    uid = next(rest for keyword, rest in instructions(image) if rest.startswith("PRIVGEO_UID=")).partition("=")[2]
+    for command in " && ".join(rest for keyword, rest in instructions(image) if keyword == "RUN").split("&&"):
+        match command.split():
+            case ["install", "-d", "-m", mode, "-o", "privgeo", "-g", _, *paths]:
+                folders |= dict.fromkeys(paths, (uid, int(mode, 8)))
+            case ["chmod", mode, path] if path in folders:
+                folders[path] = folders[path][0], int(mode, 8)
+    return folders
+
+
 def rehearse(image, folder):
     venv.create(folder / "venv", with_pip=True)
     workdir = folder / "opt/privgeo"

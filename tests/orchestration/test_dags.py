@@ -28,7 +28,7 @@ def test_every_example_is_a_dag_that_keeps_the_policy_and_parses_without_data(tm
         assert "within a cap of ε=" in dag["doc"]
         assert "privgeo" in dag["tags"]
         assert "| Over the cap | Trigger again with a smaller ε" in dag["doc"]
-        assert ("Unpausing this DAG releases" in dag["doc"]) == dag["is_scheduled"]
+        assert ("with its switch releases" in dag["doc"]) == dag["is_scheduled"]
         assert dag["params"] == ["label", *["start", "end"] * dag["is_scheduled"], "epsilon"]
         assert not dag["catchup"]
         assert dag["starts_paused"] == dag["is_scheduled"]

@@ -9,14 +9,18 @@ import tomllib
 from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
+from urllib.error import HTTPError
 
 import psycopg2
 import pytest
 import sqlalchemy as sa
+from packaging.requirements import Requirement
+from packaging.version import Version
 
-from deploy import credentials, database, settings
+from deploy import client, credentials, database, settings
 from deploy.local import ROOT, LocalAirflow
 from privgeo_airflow.stage import IMAGE
+from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
 from tests.orchestration import images
 from tests.support import town
@@ -128,6 +132,37 @@ def test_the_password_of_a_new_env_file_opens_the_old_database():
         postgres.remove()
 
 
+def test_the_client_finds_a_dag_that_is_not_among_the_first_fifty(monkeypatch):
+    names, asked = [f"privgeo_{number:03}" for number in range(120)], []
+
+    def api(url, *request):
+        path = url.removeprefix("airflow/api/v2")
+        asked.append(path)
+        if path == "/dags":
+            return json.dumps({"dags": [{"dag_id": name} for name in names[:50]], "total_entries": len(names)})
+        if path.startswith("/dags/") and len(asked) < 3:  # it is not parsed yet
+            raise HTTPError(url, 404, "Not Found", None, None)
+        return json.dumps({"access_token": "token", "dag_id": names[-1]})
+
+    monkeypatch.setattr(client, "fetch", api)
+    monkeypatch.setattr(client, "PATIENCE_S", 5)
+    monkeypatch.setattr(client, "POLL_S", 0)
+
+    client.Client("airflow", "admin", "password").wait_for_dag(names[-1])
+
+    assert asked[1:] == [f"/dags/{names[-1]}"] * 2
+
+
+@pytest.mark.parametrize(("system", "machine", "has_newest"), [("darwin", "x86_64", False), ("darwin", "arm64", True)])
+def test_the_lock_gives_an_intel_mac_a_cryptography_that_has_a_wheel_for_it(system, machine, has_newest):
+    pins = [Requirement(line) for line in (ROOT / "requirements.lock").read_text().splitlines()]
+    platform = {"sys_platform": system, "platform_machine": machine}
+
+    (pin,) = [pin for pin in pins if pin.name == "cryptography" and pin.marker.evaluate(platform)]
+
+    assert (Version(str(pin.specifier).removeprefix("==")) >= Version("49")) == has_newest
+
+
 def test_the_workflows_pass_actionlint():
     workflows = list((ROOT / ".github" / "workflows").iterdir())
     command = [program("actionlint", conda="actionlint"), *workflows]
@@ -149,11 +184,10 @@ def test_an_image_gets_all_that_the_wheel_is_built_from_and_no_secret(image):
 
 
 @pytest.mark.parametrize("image", ["tasks", "airflow"])
-def test_an_image_builds_without_buildx_and_lets_any_user_through_to_a_mount(image):
+def test_an_image_builds_without_buildx(image):
     steps = [f"{keyword} {' '.join(rest.split())}" for keyword, rest in images.instructions(image)]
 
     assert not [step for step in steps if re.match("(COPY|RUN) --", step)]
-    assert re.search(r"chmod 711 /root && install -d -m 711 [^&]* /var/lib/privgeo ", "\n".join(steps))
 
 
 def test_each_database_role_can_do_its_work_and_no_more_also_after_a_restore(tmp_path, home, postgres):
@@ -182,6 +216,8 @@ def test_each_database_role_can_do_its_work_and_no_more_also_after_a_restore(tmp
     assert "permission denied" in refusal(urls["ledger_page"], "SELECT FROM ledger_fingerprints")
     assert "permission denied" in refusal(urls["airflow"].removesuffix("airflow") + "ledger")
     assert "permission denied" in refusal(urls["ledger_tasks"].removesuffix("ledger") + "airflow")
+    with pytest.raises(InputError, match=r"permission denied.*Check the role"):
+        town.release(town.write(tmp_path), replace(home, ledger_url=urls["ledger_page"]), label="read-only")
     database.prepare(postgres.url("postgres"), passwords)  # as every `make up` does
     with Ledger(urls["ledger_owner"]) as owner, Ledger(urls["ledger_page"]) as page:
         owner.raise_cap("town", 5, None, "approved")

@@ -1,12 +1,14 @@
 """From what is typed, and from a run's dates, to the release that is made."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from starlette.requests import Request
 
 from privgeo_airflow import dialogs, runs
-from privgeo_airflow.form import Answers, Request
 from privgeo_airflow.timetable import WindowTimetable
 from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.errors import InputError
@@ -24,14 +26,13 @@ def request(tmp_path, changes, conf, logical_date=None, door="api"):
     contract, now = parse_contract(town.declared(changes), tmp_path), datetime.now(UTC)
     timetable = WindowTimetable.of(contract)
     if door == "api":
-        sent = dialogs.check_trigger({"conf": conf, "logical_date": logical_date})
+        sent = dialogs.check_trigger({"conf": conf, "logical_date": logical_date}, contract)
         conf, logical_date = sent["conf"], sent["logical_date"]
     moment, start, end = logical_date and datetime.fromisoformat(logical_date), None, None
     if moment:
         start, end = timetable.infer_manual_data_interval(run_after=moment if door == "api" else now)
-    run = SimpleNamespace(logical_date=moment, run_after=now, data_interval_start=start, data_interval_end=end)
-    answers = Answers.read(conf, is_manual=True)
-    return Request.of(contract, answers, runs.window_of(run, answers, contract.timezone, timetable))
+    dates = {"logical_date": moment, "run_after": now, "data_interval_start": start, "data_interval_end": end}
+    return runs.request_of(SimpleNamespace(conf=conf, run_type="manual", **dates), contract)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_a_logical_date_that_depends_on_the_browsers_time_zone_is_refused(tmp_pa
 def test_no_manual_run_stands_in_for_a_window_that_it_did_not_release(tmp_path):
     start = MARCH.start.isoformat()
 
-    assert datetime.fromisoformat(dialogs.check_trigger({"logical_date": start})["logical_date"]) != MARCH.start
+    assert datetime.fromisoformat(dialogs.check_trigger({"logical_date": start}, None)["logical_date"]) != MARCH.start
     assert request(tmp_path, TIMED, MAY, start).job.label == "2024-05-01_2024-06-01"
     with pytest.raises(InputError, match="backfills would skip"):
         request(tmp_path, TIMED, MAY, start, door="command")
@@ -103,9 +104,9 @@ def test_no_manual_run_stands_in_for_a_window_that_it_did_not_release(tmp_path):
 def test_a_data_interval_that_is_typed_is_the_window():
     interval = dict(zip(("data_interval_start", "data_interval_end"), MARCH.as_text(), strict=True))
 
-    assert list(dialogs.check_trigger(interval)["conf"].values()) == MARCH.as_text()
+    assert list(dialogs.check_trigger(interval, None)["conf"].values()) == MARCH.as_text()
     with pytest.raises(InputError, match="but not both"):
-        dialogs.check_trigger(interval | {"conf": MAY})
+        dialogs.check_trigger(interval | {"conf": MAY}, None)
 
 
 @pytest.mark.parametrize(
@@ -118,11 +119,16 @@ def test_a_data_interval_that_is_typed_is_the_window():
         (MAY | {"epsilon": "1.5"}, "at most the contract's 1"),
         (MAY | {"epsilon": 0}, "epsilon"),
         *[(MAY | {"epsilon": typed}, "with a point") for typed in ("0,5", "0_5", "nan", "1/2", "-1", True)],
-        *[(MAY | {"label": label}, "cannot be a label") for label in ("../x", "/etc", "{{ ds }}", "--all-time")],
+        *[
+            (MAY | {"label": label}, "cannot be a label")
+            for label in ("../x", "/etc", "{{ ds }}", "--all-time", "con", "NUL.x")
+        ],
         *[(MAY | {name: "x"}, f"no parameter '{name}'") for name in ("lable", "image", "mounts", "budget")],
     ],
 )
-def test_a_run_that_asks_for_more_or_for_something_unclear_is_refused(tmp_path, conf, cause):
+def test_asking_for_more_or_for_something_unclear_is_refused_by_the_form_and_by_the_task(tmp_path, conf, cause):
+    with pytest.raises(InputError, match=cause):
+        dialogs.check_trigger({"conf": conf}, parse_contract(town.declared(TIMED), tmp_path))
     with pytest.raises(InputError, match=cause):
         request(tmp_path, TIMED, conf, door="command")
 
@@ -130,13 +136,35 @@ def test_a_run_that_asks_for_more_or_for_something_unclear_is_refused(tmp_path, 
 @pytest.mark.parametrize("conf", [MAY, {"label": "one"}])
 def test_a_backfill_cannot_give_all_its_runs_one_name_or_window(conf):
     with pytest.raises(InputError, match="A backfill names each release"):
-        dialogs.check_backfill({"dag_id": "privgeo_town", "dag_run_conf": conf}, is_browser=False)
+        dialogs.check_backfill({"dag_id": "privgeo_town", "dag_run_conf": conf}, None, is_browser=False)
+
+
+def test_a_backfill_with_too_large_an_epsilon_is_refused(tmp_path):
+    with pytest.raises(InputError, match="at most the contract's 1"):
+        dialogs.check_backfill({"dag_run_conf": {"epsilon": "2"}}, parse_contract(town.declared(TIMED), tmp_path), True)
+
+
+def passed_on(method, path, sent, is_browser):
+    """What Airflow gets of a request by a sender who is not signed in."""
+    headers = [(b"origin", b"http://127.0.0.1")] * is_browser
+    request = Request({"type": "http", "method": method, "path": f"/api/v2/{path}", "headers": headers})
+    with ThreadPoolExecutor(1) as thread:  # the browser's driver may hold this thread's event loop
+        return thread.submit(asyncio.run, dialogs._checked(request, sent)).result()
 
 
 def test_only_a_browsers_backfill_of_a_release_must_send_its_parameters():
     ours, other = ({"dag_id": name, "dag_run_conf": None} for name in ("privgeo_town", "sales"))
 
-    assert dialogs.check_backfill(ours, is_browser=False) == ours
-    assert dialogs.check_backfill(other, is_browser=True) == other
+    assert passed_on("POST", "backfills", ours, is_browser=False) == ours
+    assert passed_on("POST", "backfills", other, is_browser=True) == other
     with pytest.raises(InputError, match="Override parameters"):
-        dialogs.check_backfill(ours, is_browser=True)
+        passed_on("POST", "backfills", ours, is_browser=True)
+
+
+def test_a_dialog_only_drains_while_the_switch_and_a_program_unpause(monkeypatch):
+    monkeypatch.setattr(dialogs, "SUBMISSION_WAIT_S", 0)
+    unpause, switch = {"is_paused": False}, {"scheduling_state": "active"}
+
+    assert passed_on("PATCH", "dags/privgeo_town", unpause, is_browser=True) == {"scheduling_state": "draining"}
+    assert passed_on("PATCH", "dags/privgeo_town", unpause, is_browser=False) == unpause
+    assert passed_on("PATCH", "dags/privgeo_town", switch, is_browser=True) == switch

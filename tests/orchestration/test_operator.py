@@ -1,12 +1,15 @@
 """The real DockerOperator against the engine's double, with no scheduler."""
 
 import os
+import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import geopandas
+import psycopg2
 import pytest
 import shapely
 from airflow.sdk import Asset
@@ -14,14 +17,17 @@ from airflow.sdk.exceptions import AirflowFailException
 from docker import APIClient
 from docker.errors import APIError
 from filelock import FileLock
+from psycopg2.extras import execute_values
 
 from deploy.client import wait_for
 from deploy.local import ROOT
 from privgeo_airflow.stage import StageOperator
 from privgeo_tasks.common import files
 from privgeo_tasks.contract import load_contract
+from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.stages import STAGES
+from tests.orchestration import images
 from tests.orchestration.engine import Engine
 from tests.support import town
 
@@ -30,6 +36,14 @@ pytestmark = pytest.mark.slow
 FEATURE_EXAMPLES = [
     path for path in sorted((ROOT / "examples").glob("*.yaml")) if load_contract(path).geometry.radius_m
 ]
+COMMAND = ["privgeo", "stage", "ingest", "--label=all"]
+
+
+@pytest.fixture(scope="module")
+def shared_ledger(postgres):
+    url = postgres.new_database()
+    with Ledger(url):
+        return url
 
 
 @pytest.fixture
@@ -100,7 +114,7 @@ def test_each_container_gets_what_its_stage_needs_and_no_more(tmp_path, home, en
 def test_the_double_shows_a_container_nothing_but_its_mounts(tmp_path, home, engine):
     contract = town.write(tmp_path)
     probe = f"id -u; ls -A {tmp_path} {home.root}; test -w {contract} || echo read-only; exit 2"
-    engine.before["all", "allocate"] = [lambda container: setattr(container, "command", ["sh", "-c", probe])]
+    run_instead(engine, "allocate", "sh", "-c", probe)
 
     with pytest.raises(AirflowFailException) as failure:
         run_stage(contract, "allocate")
@@ -109,6 +123,7 @@ def test_the_double_shows_a_container_nothing_but_its_mounts(tmp_path, home, eng
     assert seen == ["50000", "home", "town.yaml", "diagnostics", "work", "read-only"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("contract", FEATURE_EXAMPLES, ids=lambda path: path.stem)
 def test_lines_and_polygons_need_no_other_mounts(contract, home, engine):
     for stage in STAGES:
@@ -163,21 +178,120 @@ def test_a_wrong_setting_is_named_before_any_pull_or_container(tmp_path, engine,
     assert not [path for path in engine.requests if "create" in path]
 
 
-def test_only_ingest_is_given_the_connection_to_a_source_database(tmp_path, engine, monkeypatch):
-    monkeypatch.setenv("PRIVGEO_SOURCE_URL", "postgresql://reader:secret@127.0.0.1/gis")
-    monkeypatch.setenv("PRIVGEO_NETWORK", "tasks")
-    monkeypatch.setenv("PRIVGEO_DASK_SCHEDULER", "tcp://dask-scheduler:8786")  # no command here connects
-    monkeypatch.setenv("PRIVGEO_SOURCE_NETWORK", "sources")
-    contract = town.write(tmp_path, {"source": {"table": "sales"}})
+def run_instead(engine, stage, *command):
+    engine.before["all", stage] = [lambda container: setattr(container, "command", list(command))]
 
-    for stage in ("ingest", "perturb"):
-        engine.before["all", stage] = [lambda container: setattr(container, "command", ["true"])]
-        run_stage(contract, stage)
+
+def test_an_ingest_from_a_database_works_on_its_own_network_where_dask_is_out_of_reach(tmp_path, engine, monkeypatch):
+    url = os.environ["PRIVGEO_LEDGER_URL"]
+    with closing(psycopg2.connect(url)) as connection, connection, connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE sales (lon float8, lat float8, price int, size float8, kind text)")
+        rows = town.records().select(range(5)).to_pylist()
+        execute_values(cursor, "INSERT INTO sales VALUES %s", [tuple(row.values()) for row in rows])
+    monkeypatch.setenv("PRIVGEO_SOURCE_URL", url.replace("127.0.0.1", "postgres"))
+    monkeypatch.setenv("PRIVGEO_NETWORK", "privgeo_tasks")
+    monkeypatch.setenv("PRIVGEO_SOURCE_NETWORK", "privgeo_sources")
+    monkeypatch.setenv("PRIVGEO_DASK_SCHEDULER", "tcp://dask-scheduler:8786")  # no command here connects
+    contract = town.write(tmp_path, {"source.path": None, "source.table": "sales"})
+
+    run_stage(contract, "ingest")
+    run_instead(engine, "perturb", "getent", "hosts", "dask-scheduler")
+    run_stage(contract, "perturb")
 
     ingest, perturb = engine.containers.values()
+    assert raw_files(Home.locate())
     assert ["PRIVGEO_SOURCE_URL" in container.environment for container in (ingest, perturb)] == [True, False]
     assert ["PRIVGEO_DASK_SCHEDULER" in container.environment for container in (ingest, perturb)] == [False, True]
-    assert [container.config["HostConfig"]["NetworkMode"] for container in (ingest, perturb)] == ["sources", "tasks"]
+    run_instead(engine, "ingest", "getent", "hosts", "dask-scheduler")
+    with pytest.raises(AirflowFailException):  # getent exits 2 for a name that it cannot find
+        run_stage(contract, "ingest")
+
+
+def test_a_source_database_that_is_out_of_reach_is_retried(tmp_path, engine, monkeypatch, caplog):
+    monkeypatch.setenv("PRIVGEO_SOURCE_URL", "postgresql://reader:secret@postgres/clinic")  # on no such network
+
+    with pytest.raises(RuntimeError, match="is down, busy or out of reach") as failure:
+        run_stage(town.write(tmp_path, {"source": {"table": "sales"}}), "ingest")
+
+    assert not re.search("secret|clinic", f"{failure.value} {caplog.text}")
+
+
+def test_a_network_that_the_engine_lacks_is_noted(tmp_path, home, engine, monkeypatch):
+    monkeypatch.setenv("PRIVGEO_NETWORK", "nowhere")
+
+    with pytest.raises(RuntimeError, match="The container did not run"):
+        run_stage(town.write(tmp_path), "allocate")
+
+    assert "network nowhere not found" in (home.root / "diagnostics/town/all/allocate/engine.txt").read_text()
+
+
+@pytest.mark.parametrize("closed", [None, "/root", "/var/lib/privgeo"])
+def test_any_user_gets_through_the_images_folders_to_a_mount(tmp_path, engine, monkeypatch, closed):
+    """`tmp_path` stands for the root of the image. With a folder closed, the same stage fails."""
+    modes = images.folder_modes("tasks")
+    modes |= {closed: (modes[closed][0], 0o700)} if closed else {}
+    engine.image_folders = {f"{tmp_path}{folder}": mode for folder, mode in modes.items()}
+    monkeypatch.setenv("PRIVGEO_TASK_USER", "1234:1234")
+    monkeypatch.setenv("PRIVGEO_HOME", str(town.new_home(tmp_path / "var/lib/privgeo").root))
+
+    with pytest.raises((RuntimeError, AirflowFailException)) if closed else nullcontext():
+        run_stage(town.write(tmp_path / "root" / "contracts"), "ingest")
+
+    assert bool(town.job(tmp_path / "root/contracts/town.yaml").tally_file.exists()) != bool(closed)
+
+
+@pytest.mark.parametrize("mark", ["AIRFLOW__CORE__EXECUTOR=CeleryExecutor", "AIRFLOW_IS_K8S_EXECUTOR_POD=True"])
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("PRIVGEO_HOME", "{folder}/unmounted", "has no home"),
+        ("PRIVGEO_HOME", "{folder}", "has no key"),
+        ("PRIVGEO_HOME", "{folder}/another", "Every worker must mount the same PRIVGEO_HOME"),
+        ("PRIVGEO_KEY_FILE", "{folder}/home/other", "has no key"),
+        ("PRIVGEO_LEDGER_URL", "", "Workers cannot share a SQLite ledger"),
+        ("PRIVGEO_LEDGER_URL", "postgresql://privgeo:{password}@{server}/postgres", "finds no ledger"),
+        ("PRIVGEO_LEDGER_URL", "postgresql://stranger:{password}@{server}/postgres", "Check the role"),
+    ],
+)
+def test_one_of_many_workers_is_refused_if_it_lacks_what_they_share(
+    tmp_path, postgres, shared_ledger, monkeypatch, mark, name, value, cause
+):
+    contract = town.write(tmp_path / "data", table=town.records(1))
+    town.new_home(tmp_path / "another")
+    monkeypatch.setenv("PRIVGEO_RUNNER", "process")
+    monkeypatch.setenv("PRIVGEO_LEDGER_URL", shared_ledger)
+    monkeypatch.setenv(*mark.split("="))
+    monkeypatch.setenv(
+        name, value.format(folder=tmp_path, password=postgres.password, server=f"127.0.0.1:{postgres.port}")
+    )
+    before = set(tmp_path.rglob("*"))
+
+    with pytest.raises(AirflowFailException, match=cause):
+        run_stage(contract, "allocate")
+
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_kill_removes_the_records_that_no_reservation_needs(tmp_path, home, engine, has_begun):
+    operator = StageOperator(task_id="ingest", contract_file=town.write(tmp_path))
+    job = town.job(operator.contract_file)
+    frozen, held = job.snapshot / "frozen" / "part", job.diagnostics / "ingest" / "held"
+    files.write_text(frozen, "records")
+    if has_begun:
+        job.pin()
+    run_instead(
+        engine, "ingest", "sh", "-c", f"cp -r {frozen.parent} {job.snapshot}/scratch-0; touch {held}; sleep 600"
+    )
+
+    # Airflow calls `on_kill` from a signal handler, and may end the process before `execute` goes on.
+    operator._job = job
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(operator._run_container, {"run_id": "run", "ti": SimpleNamespace(try_number=1)}, job, COMMAND)
+        wait_for(held.exists, "the stage to hold records")
+        operator.on_kill()
+
+    assert raw_files(home) == [frozen] * has_begun
 
 
 def test_the_engine_must_be_named(tmp_path, engine, monkeypatch):
@@ -243,9 +357,7 @@ def test_records_stay_after_a_failed_allocation_only_for_its_retry(
 ):
     contract = town.write(tmp_path)
     files.write_text(town.job(contract, Home.locate()).snapshot / "frozen" / "part", "records")
-    engine.before["all", "allocate"] = [
-        lambda container: setattr(container, "command", ["sh", "-c", f"exit {exit_code}"])
-    ]
+    run_instead(engine, "allocate", "sh", "-c", f"exit {exit_code}")
 
     with pytest.raises(RuntimeError if exit_code == 1 else AirflowFailException):
         run_stage(contract, "allocate", try_number=try_number)
