@@ -19,6 +19,7 @@ from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.synthesis.attributes import summary
+from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.learning import learn
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.workspace.job import Job
@@ -34,6 +35,7 @@ def run(job: Job, ledger: Ledger) -> None:
 
     found = find_domains(curator)
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
+    known = Known()
     size, model = checkpoints.LOCATIONS.count_rows(job), None
     if columns and size:
         if method_of(contract).keeps_features:
@@ -41,7 +43,7 @@ def run(job: Job, ledger: Ledger) -> None:
         sample = sample_rows(_read_geometry, located, size, SAMPLE_ROWS)
         rng = np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
-            model = learn(TableOracle(curator, columns), contract, columns, sample, size, rng)
+            model = learn(TableOracle(curator, {**columns, **known.given}), contract, columns, sample, size, rng, known)
 
     checkpoints.ATTRIBUTES.save(job, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
     area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}
@@ -52,8 +54,10 @@ def run(job: Job, ledger: Ledger) -> None:
 
 
 def _read_geometry(stride: int, path: Path) -> Records:
+    """Read released rows. Any column beyond their position and size is a given one."""
     part = partitions.read(path)
-    return Records(part["x_m"], part["y_m"], {}, part.get("size")).every(stride)
+    x_m, y_m, size = part.pop("x_m"), part.pop("y_m"), part.pop("size", None)
+    return Records(x_m, y_m, part, size).every(stride)
 
 
 def _draw(

@@ -9,9 +9,11 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements.tables import Oracle
 from privgeo_tasks.synthesis.attributes.fitting import fit
+from privgeo_tasks.synthesis.attributes.given import given_marginals
+from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import measure_links
-from privgeo_tasks.synthesis.attributes.marginals import measure_marginals, size_marginal
+from privgeo_tasks.synthesis.attributes.marginals import measure_marginals
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.probing import probe
@@ -27,20 +29,23 @@ def learn(
     sample: Records,
     size: int,
     rng: np.random.Generator,
+    known: Known,
 ) -> Model:
     """Measure the marginals, probe and measure the links, and fit the model to them.
 
-    `columns` all have a domain. `sample` holds the geometry of some of the release's `size` rows.
+    `columns` all have a domain. `sample` holds the geometry and the given columns of some of the release's `size` rows.
     """
     variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     drawn = [Levels.of(marginal, most_categories) for marginal in measure_marginals(oracle, variables, size)]
-    given = [] if sample.size is None else [Levels.of(size_marginal(sample.size), most_categories)]
-    drawn, given, places = oracle.choose("levels and sites", (drawn, given, Places.of(sample, size)))
+    given = [Levels.of(marginal, most_categories) for marginal in given_marginals(known, sample)]
+    places = Places.of_areas(known.areas, sample, size) if known.areas else Places.of(sample, size)
+    drawn, given, places = oracle.choose("levels and sites", (drawn, given, places))
 
     varied = [levels for levels in given + drawn if len(levels) > 1]
     placed = [levels for levels in varied if levels not in given and levels.variable.column not in contract.independent]
-    links = probe(oracle, placed, _pairs(contract, varied), places, size)
+    pairs = {pair: is_kept for pair, is_kept in _pairs(contract, varied).items() if pair[1] not in given}
+    links = probe(oracle, placed, pairs, places, size)
     tables = measure_links(oracle, links, places, size)
     return Model(columns, places.sites, given, fit(drawn, given, tables, places, sample, rng), size)
 

@@ -10,7 +10,7 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.columns.variables import Part
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.axes import Cells, Sites
+from privgeo_tasks.measurements.axes import Axis, Cells
 from privgeo_tasks.synthesis.attributes import rounding
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.rounding import Weights
@@ -67,8 +67,8 @@ class Model:
     """A Bayesian network over the variables, with place as a parent."""
 
     columns: Mapping[str, Column]
-    sites: Sites
-    given: Sequence[Levels]  # read from the released geometry
+    sites: Axis
+    given: Sequence[Levels]  # read from the released rows
     conditionals: Sequence[Conditional]
     size: int
 

@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo.hilbert import HilbertCurve
-from privgeo_tasks.measurements.axes import Sites
+from privgeo_tasks.measurements.axes import Axis, Bins, Sites, category_variable
 from privgeo_tasks.measurements.tables import Contrast
 from privgeo_tasks.synthesis.attributes import tuning
+from privgeo_tasks.synthesis.attributes.known import CodedAreas
 
 MOST_SITES = 1 << 13
 MOST_ZONES = 1 << 11
@@ -46,7 +47,7 @@ class Zones:
 class Places:
     """The sites of a release, from which zones of any size are made."""
 
-    sites: Sites
+    sites: Axis
     masses: Floats  # the released rows at each site
     centres: Floats
     zone_weights: Floats  # each site's weight when zones are laid out
@@ -72,6 +73,15 @@ class Places:
         zone_weights = rows * (stretches / rows) ** 0.25
         return cls(sites, masses, centres, zone_weights, min(sites.size, len(sample) // tuning.ZONE_ROWS, MOST_ZONES))
 
+    @classmethod
+    def of_areas(cls, areas: CodedAreas, sample: Records, size: int) -> "Places":
+        """Make each area a site. A row's position within its area tells nothing more."""
+        count = len(areas.centres_m)
+        sites = Bins(category_variable(areas.name, count), np.arange(1.0, count), np.append(np.arange(count), 0))
+        masses = np.maximum(sites.count(sample) * (size / len(sample)), 1e-3)
+        centres = (areas.centres_m - areas.centres_m.min(axis=0)) / (np.ptp(areas.centres_m, axis=0).max() + 1)
+        return cls(sites, masses, centres, masses, count)
+
     def runs(self, count: int) -> Integers:
         """The run of each site, for about `count` runs along the curve."""
         return _runs(self.zone_weights, count)
@@ -79,6 +89,9 @@ class Places:
     def zones(self, wanted: float) -> Zones:
         """About `wanted` zones. The number is rounded to a power of √2, so that variables share the work."""
         count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.most_zones))
+        if isinstance(self.sites, Bins):
+            each = eye_array(self.sites.size, format="csr")
+            return self._zones.setdefault(0, Zones(self.centres, each, each, np.arange(self.sites.size)))
         if count not in self._zones:
             patches = self.runs(count * tuning.PATCHES_PER_ZONE)
             weights = self.masses / np.bincount(patches, self.masses)[patches]

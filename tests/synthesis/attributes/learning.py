@@ -13,6 +13,7 @@ from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.encoding import Codec
 from privgeo_tasks.privacy.noise import Noise
 from privgeo_tasks.privacy.plan import make_plan
+from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.learning import learn
 from tests.support import town
 
@@ -58,11 +59,13 @@ def positions(rows, seed=0):
     return x_m[order], y_m[order]
 
 
-def learn_from(curator, released):
+def learn_from(curator, released, known=None):
     columns = curator.contract.columns
     oracle = TableOracle(curator, columns)
     with threadpool_limits(1):  # as in the stage
-        return learn(oracle, curator.contract, columns, released, len(released), np.random.default_rng(1))
+        return learn(
+            oracle, curator.contract, columns, released, len(released), np.random.default_rng(1), known or Known()
+        )
 
 
 def synthesize(columns, values, epsilon=1, size=None, places=None, **keys):
