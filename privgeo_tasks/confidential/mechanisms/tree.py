@@ -11,8 +11,9 @@ import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import parallel
-from privgeo_tasks.common.arrays import Integers
+from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.confidential.curator import Curator, Question
+from privgeo_tasks.confidential.mechanisms.locations import OWN, Location
 from privgeo_tasks.geo.hilbert import END, KEY_BITS, HilbertCurve
 from privgeo_tasks.measurements import cells
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, SplitRule
@@ -34,22 +35,25 @@ def measure_size(curator: Curator) -> NoisySize:
     return NoisySize(int(noisy_size[0]), curator.scale(measurement))
 
 
-def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize) -> Integers:
+def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize, location: Location = OWN) -> Integers:
     """The edges of coarse regions of the curve, which are small where records are dense. See `grow_regions`."""
-    measurement = Measurement("tree", "tree", 1, TREE_SENSITIVITY * curator.count_sensitivity("tree"))
+    measurement = location.measurement(curator, "tree", TREE_SENSITIVITY)
     limits = cells.region_threshold(size.count), curve.greatest_depth - cells.POOL_HALVINGS
     # Which nodes are counted depends on the noise, so the records' own fingerprint stands for the exact input.
     (noise,) = curator.noise([Question(measurement, np.empty(0, np.int64), _as_asked(curve, repr(limits)))])
-    return grow_regions(partial(_count_records, curator, curve), noise.at, noise.scale, *limits)
+    return grow_regions(partial(_count_records, curator, location, curve), noise.at, noise.scale, *limits)
 
 
-def measure_cells(curator: Curator, curve: HilbertCurve, size: NoisySize, regions: Integers) -> NoisyCells:
+def measure_cells(
+    curator: Curator, curve: HilbertCurve, size: NoisySize, regions: Integers, location: Location = OWN
+) -> NoisyCells:
     """The regions cut into cells, with their noisy counts. See `refine_cells`."""
-    measurement = Measurement("cells", "cells", 1, curator.count_sensitivity("cells"))
-    exact_counts = _count_records(curator, curve, regions[:-1], np.diff(regions), cells.pool_halvings(len(regions) - 1))
+    measurement = location.measurement(curator, "cells")
+    halvings = cells.pool_halvings(len(regions) - 1)
+    exact_counts = _count_records(curator, location, curve, regions[:-1], np.diff(regions), halvings)
     asked = _as_asked(curve, f"NoisySize(count={size.count!r}, scale={size.scale!r})")
     (noise,) = curator.noise([Question(measurement, exact_counts, asked.encode() + regions.tobytes())])
-    settle = partial(curator.choose_once, "split rule")
+    settle = partial(curator.choose_once, f"{location.prefix}split rule")
     return refine_cells(exact_counts, regions, noise.at, noise.scale, size.count, settle)
 
 
@@ -134,16 +138,16 @@ def _as_asked(curve: HilbertCurve, details: str) -> str:
 
 
 def _count_records(
-    curator: Curator, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int
+    curator: Curator, location: Location, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int
 ) -> Integers:
     """`count_slots`, summed over all the partitions of the records."""
-    return curator.total(partial(_slots_of, curve, starts, widths, halvings), {})[0]
+    return location.total(curator, partial(_slots_of, curve, starts, widths, halvings))[0]
 
 
 def _slots_of(
-    curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int, records: Records
+    curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int, x_m: Floats, y_m: Floats
 ) -> list[Integers]:
-    return [count_slots(curve.keys(records.x_m, records.y_m), starts, widths, halvings)]
+    return [count_slots(curve.keys(x_m, y_m), starts, widths, halvings)]
 
 
 def _size_of(records: Records) -> list[Integers]:

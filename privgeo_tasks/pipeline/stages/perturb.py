@@ -1,21 +1,25 @@
 """Stage 3 of `synthesize`: measure where the records are, and draw new points from the noisy counts."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import partitions
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
 from privgeo_tasks.confidential.mechanisms.areas import measure_areas
+from privgeo_tasks.confidential.mechanisms.locations import OWN, Location
 from privgeo_tasks.geo.border import Border
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements.cells import expected_ks
+from privgeo_tasks.measurements.cells import NoisySize, expected_ks
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
 from privgeo_tasks.synthesis.points.counts import estimate_counts
@@ -24,26 +28,38 @@ from privgeo_tasks.synthesis.points.model import PointModel
 from privgeo_tasks.workspace.job import Job
 
 
+@dataclass(frozen=True)
+class FittedPoints:
+    """The model of one location, and what its scores need to know."""
+
+    model: PointModel
+    x_marks_m: Floats  # where each axis is scored
+    y_marks_m: Floats
+    expected_ks: float
+
+
 def run(job: Job, ledger: Ledger) -> None:
-    frame = checkpoints.FRAME.load(job)
+    frame, curator = checkpoints.FRAME.load(job), Curator(job, ledger, "perturb")
+    points = fit_points(curator, frame, tree.measure_size(curator))
+    draw = partial(_draw_partition, points.model, curator.seed("points"))
+    checkpoints.LOCATIONS.save(job, math.ceil(points.model.size / PARTITION_ROWS), draw)
+    checkpoints.AXIS_DISTANCES.save(job, dict.fromkeys((X_AXIS, Y_AXIS), points.expected_ks))
+    checkpoints.AXIS_MARKS.save(job, {X_AXIS: points.x_marks_m.tolist(), Y_AXIS: points.y_marks_m.tolist()})
+
+
+def fit_points(curator: Curator, frame: Frame, size: NoisySize, location: Location = OWN) -> FittedPoints:
+    """Measure one location of the records, on its `tree` and `cells` charges, and fit a density to the answers."""
     curve, territory = HilbertCurve.over(frame.bounds_m), Territory(frame)
     border = Border.trace(curve, territory.edges_m(), territory.contains_m)
     base = BaseMeasure.land_area(border)
 
-    curator = Curator(job, ledger, "perturb")
-    size = tree.measure_size(curator)
-    cells = tree.measure_cells(curator, curve, size, tree.measure_regions(curator, curve, size))
-    areas = measure_areas(curator, list(frame.areas.values()))
+    cells = tree.measure_cells(curator, curve, size, tree.measure_regions(curator, curve, size, location), location)
+    areas = measure_areas(curator, list(frame.areas.values())) if location is OWN else []
 
     counts = estimate_counts(cells, size, base)
-    model = PointModel.fit(cells, counts, border, base, areas)
-    draw = partial(_draw_partition, model, curator.seed("points"))
-    checkpoints.LOCATIONS.save(job, math.ceil(model.size / PARTITION_ROWS), draw)
-
     x_marks_m, y_marks_m, in_doubt = axis_marks(cells.edges, counts, border)
     distance = expected_ks(cells.scale, float(counts.sum()), len(counts), in_doubt)
-    checkpoints.AXIS_DISTANCES.save(job, dict.fromkeys((X_AXIS, Y_AXIS), distance))
-    checkpoints.AXIS_MARKS.save(job, {X_AXIS: x_marks_m.tolist(), Y_AXIS: y_marks_m.tolist()})
+    return FittedPoints(PointModel.fit(cells, counts, border, base, areas), x_marks_m, y_marks_m, distance)
 
 
 def _draw_partition(model: PointModel, seed: int, index: int) -> partitions.Columns:

@@ -1,7 +1,7 @@
 """A density along the Hilbert curve, and the points drawn from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class PointModel:
     def size(self) -> int:
         """The number of points in the release."""
         return round(float(self.count_before[-1]))
+
+    def resized(self, size: int) -> "PointModel":
+        """The same density, for a release of so many points."""
+        return replace(self, count_before=self.count_before * (size / self.count_before[-1]))
 
     def draw(self, rows: range, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Those rows' x and y, by systematic sampling: row i is the middle of the i-th stretch of equal count."""
