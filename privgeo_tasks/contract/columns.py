@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NaiveDatetime, ValidationInfo, field_serializer, field_validator, model_validator
 from pydantic.type_adapter import TypeAdapter
 
-from privgeo_tasks.contract.base import Section, Timezone
+from privgeo_tasks.contract.base import Name, Section, Timezone
 
 MAX_CATEGORIES = 20_000
 LARGEST_EXACT_INTEGER = 2**53
@@ -18,7 +18,8 @@ EPOCH = datetime(1970, 1, 1)
 TIME_STEPS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
 
 # The types, with the keys that each takes besides `nullable`. What a type does is described in the package `columns`.
-TypeName = Literal["integer", "number", "category", "boolean", "date", "datetime"]
+# A point is no attribute: `Contract` sets it apart as its `destination`.
+TypeName = Literal["integer", "number", "category", "boolean", "date", "datetime", "point"]
 KEYS_OF_TYPE: dict[TypeName, set[str]] = {
     "integer": {"bounds"},
     "number": {"bounds"},
@@ -26,6 +27,7 @@ KEYS_OF_TYPE: dict[TypeName, set[str]] = {
     "boolean": set(),
     "date": {"bounds", "timezone"},
     "datetime": {"bounds", "timezone"},
+    "point": {"x", "y"},
 }
 
 
@@ -33,7 +35,7 @@ class Column(Section):
     """A column to release. Anything that is not listed never leaves ingestion."""
 
     type: TypeName
-    """The type of the released column."""
+    """The type of the released column. A `point` is a second location, where a trip ends."""
     bounds: tuple[float, float] | None = None
     """Lowest and highest value, for numbers and dates. Values beyond are clamped. Left out, they cost some budget."""
     values: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CATEGORIES)] | None = None
@@ -42,6 +44,10 @@ class Column(Section):
     """Whether missing values are released as nulls."""
     timezone: Timezone | None = None
     """For dates and times: the zone whose days and hours are kept. Left out, times with an offset become UTC."""
+    x: Name | None = None
+    """For a point: the column of its longitudes or eastings. Left out, the source has it as a geometry column."""
+    y: Name | None = None
+    """For a point: the column of its latitudes or northings."""
 
     @property
     def is_ordered(self) -> bool:
@@ -76,9 +82,13 @@ class Column(Section):
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        for key in ("bounds", "values", "timezone"):
+        for key in ("x", "y", "bounds", "values", "timezone"):
             if getattr(self, key) is not None and key not in KEYS_OF_TYPE[self.type]:
                 raise ValueError(f"remove `{key}`, which a column of type {self.type} does not have")
+        if (self.x is None) != (self.y is None) or (self.x and self.x == self.y):
+            raise ValueError("write both `x` and `y`, naming two different columns")
+        if self.type == "point" and self.nullable:
+            raise ValueError("remove `nullable`: a trip needs both ends, and one that lacks either is left out")
         if repeated := [value for value, count in Counter(self.values).items() if count > 1]:
             raise ValueError(f"list {repeated[0]!r} only once in `values`")
         if self.bounds:

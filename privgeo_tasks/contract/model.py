@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from privgeo_tasks.contract.accept import Accept
 from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
 from privgeo_tasks.contract.columns import EPOCH, TIME_STEPS, Column
+from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.contract.output import Output
 from privgeo_tasks.contract.source import Source
@@ -161,6 +162,13 @@ class Contract(Section):
     output: Output = Output()
     """Copies of the release in other formats."""
 
+    _destination: Destination | None = None
+
+    @property
+    def destination(self) -> Destination | None:
+        """The column of type `point`, if the records are trips. It is never among `columns`, which are attributes."""
+        return self._destination
+
     @property
     def timezone(self) -> str:
         return self.time.timezone if self.time else "UTC"
@@ -218,7 +226,10 @@ class Contract(Section):
 
     def declared(self) -> dict[str, Any]:
         """As it could be written, with absolute paths."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        declared = self.model_dump(mode="json", exclude_defaults=True)
+        if end := self.destination:
+            declared.setdefault("columns", {})[end.name] = end.declared.model_dump(exclude_defaults=True)
+        return declared
 
     def terms(self) -> dict[str, Any]:
         """What a label is bound to. Public files count by their content, which ingestion adds."""
@@ -232,6 +243,7 @@ class Contract(Section):
                 "areas": {"__all__": {"path", "layer"}},
             },
         )
+        terms |= {"destination": self.destination.name} if self.destination else {}
         return terms | {"columns": list(terms.get("columns", {}).items())}
 
     def neighbours(self) -> dict[str, Any]:
@@ -271,6 +283,17 @@ class Contract(Section):
             raise ValueError("write five cron fields, such as '0 0 1 * *', or a preset such as '@monthly'") from None
 
     @model_validator(mode="after")
+    def _set_destination_apart(self) -> Self:
+        for name in [name for name, column in self.columns.items() if column.type == "point"]:
+            if self.destination:
+                raise ValueError(f"columns.{name}: remove it; a record has at most one column of type point")
+            if self.geometry.method != "synthesize":
+                raise ValueError(f"columns.{name}: only geometry.method: synthesize can release a second location")
+            self._destination = Destination(name, self.columns.pop(name))
+            raise ValueError(f"columns.{name}: a second location cannot be released yet")
+        return self
+
+    @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.extent is None and self.boundary is None:
             raise ValueError("extent: missing; write [west, south, east, north] in degrees, or name a `boundary` file")
@@ -290,6 +313,11 @@ class Contract(Section):
             person.column if person else "": "identifies people, so it is never released",
         }
         taken = {name.strip().casefold(): reason for name, reason in taken.items()}
+        if end := self.destination:
+            for name in (end.name, *end.source_columns):
+                if reason := taken.get(name.strip().casefold()):
+                    raise ValueError(f"columns.{end.name}: write another name than {name!r}, which {reason}")
+            taken |= {name.strip().casefold(): reason for name, reason in end.reserved_names().items()}
         for section, names in (("columns", self.columns), ("areas", self.areas)):
             for name in names:
                 if reason := taken.get(name.strip().casefold()):
@@ -300,6 +328,8 @@ class Contract(Section):
         kept = [name for pair in self.keep for name in pair]
         accepted = {"accept.clamped": self.accept.clamped, "accept.lost": self.accept.lost}
         for key, names in {"keep": kept, "independent": self.independent, **accepted}.items():
+            if self.destination and self.destination.name in names:
+                raise ValueError(f"{key}: remove {self.destination.name!r}, which is a location and no attribute")
             if unknown := [name for name in names if name not in self.columns]:
                 raise ValueError(f"{key}: found {unknown[0]!r}; write names that are listed under `columns`")
         if any(first == second for first, second in self.keep):

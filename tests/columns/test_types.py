@@ -38,7 +38,7 @@ def example(name, *more):
 
 
 def test_every_name_has_keys_and_a_description():
-    assert set(get_args(TypeName)) == set(KEYS_OF_TYPE) == set(COLUMN_TYPES)
+    assert set(get_args(TypeName)) == set(KEYS_OF_TYPE) == {*COLUMN_TYPES, "point"}
 
 
 def test_a_type_with_no_description_is_an_error():
