@@ -1,6 +1,7 @@
 """The Python interface: the same stages and the same ledger as the command."""
 
 import html
+import tempfile
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,11 +18,22 @@ from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.contract.loading import read_declared
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.pipeline import runner
+from privgeo_tasks.release import joining, withdrawal
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, Job
 
-__all__ = ["BudgetRefused", "GateBlocked", "InputError", "PrivgeoError", "Release", "release"]
+__all__ = [
+    "BudgetRefused",
+    "GateBlocked",
+    "InputError",
+    "PrivgeoError",
+    "Release",
+    "current",
+    "export",
+    "release",
+    "withdraw",
+]
 
 ContractLike = Path | str | Mapping[str, Any]
 
@@ -75,6 +87,25 @@ def release(
     for reason in job.exports_left_out().values():
         warnings.warn(reason, stacklevel=2)
     return Release(job.release)
+
+
+def export(dataset: str, output: Path | str, *, crs: str | None = None) -> Path:
+    """Join the dataset's current releases in one file, as `privgeo export` does, and return its path."""
+    for note in joining.export(Home.locate(), dataset, Path(output), crs).notes():
+        warnings.warn(note, stacklevel=2)
+    return Path(output)
+
+
+def current(dataset: str, *, crs: str | None = None) -> geopandas.GeoDataFrame:
+    """Return the dataset's current releases as one table, with each row's label and window."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return geopandas.read_parquet(export(dataset, Path(scratch, DATA_NAME), crs=crs))
+
+
+def withdraw(dataset: str, label: str, *, reason: str) -> None:
+    """Take a release out of the index and off the disk, for good, as `privgeo withdraw` does."""
+    for path in withdrawal.withdraw(Home.locate(), dataset, label, reason):
+        warnings.warn(f"{path} was saved beside the release, and was left there.", stacklevel=2)
 
 
 def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) -> Contract:

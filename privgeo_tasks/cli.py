@@ -11,7 +11,11 @@ from privgeo_tasks.commands import ledger, startup
 from privgeo_tasks.errors import PrivgeoError
 
 # In the order of --help. Each is the function of that name, in the file of that name in commands/.
-COMMANDS = "demo", "init", "check", "plan", "run", "backfill", "judge", "compare", "verify", "replay", "stage", "schema"
+COMMANDS = (
+    *("demo", "init", "check", "plan", "run", "backfill", "judge", "compare"),
+    *("export", "withdraw"),
+    *("verify", "replay", "stage", "schema"),
+)
 
 app = typer.Typer(
     help="Turn a confidential layer into a differentially private release that still works as geodata.",

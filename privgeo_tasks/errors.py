@@ -25,6 +25,10 @@ class InputError(PrivgeoError):
     exit_code = 2
 
 
+class Withdrawn(InputError):
+    """The label was withdrawn, so no more work is done on it."""
+
+
 class BudgetRefused(PrivgeoError):
     """The ledger will not admit the spending."""
 

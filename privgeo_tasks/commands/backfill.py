@@ -10,7 +10,7 @@ from typer import Option
 
 from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_exports_left_out
-from privgeo_tasks.errors import InputError, PrivgeoError
+from privgeo_tasks.errors import InputError, PrivgeoError, Withdrawn
 from privgeo_tasks.workspace.home import Home
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def backfill(
             release_with_progress(job, compare_source=False)
             outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
             show_exports_left_out(job)
+        except Withdrawn as error:
+            outcomes.append({"label": job.label, "status": "withdrawn", "message": error.message})
         except PrivgeoError as error:  # one bad month does not hold up the others
             failures.append(error)
             outcomes.append({"label": job.label, "status": "failed", "message": error.message})

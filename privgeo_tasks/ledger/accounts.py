@@ -28,6 +28,7 @@ class Booking:
     judgements: list[Entry] = field(default_factory=list)
     promoted_files: dict[str, str] = field(default_factory=dict)  # with their digests; none until promotion
     freed: bool = False
+    withdrawal: Entry | None = None
 
     @property
     def planned(self) -> Spend:
@@ -44,6 +45,8 @@ class Booking:
 
     @property
     def status(self) -> str:
+        if self.withdrawal:
+            return "withdrawn"
         if self.promoted_files:
             return "promoted"
         if any(isinstance(charge, TrainingCharge) for charge in self.plan):
@@ -67,6 +70,8 @@ class Booking:
                 self.judgements.append(entry)
             case "promoted":
                 self.promoted_files = entry.facts["files"]
+            case "withdrawn":
+                self.withdrawal = entry
 
 
 @dataclass(frozen=True)
@@ -174,12 +179,15 @@ class Account:
         return min(cap.room_for(more, held) for held in self.loads_held(window))
 
     def current_releases(self) -> list[Booking]:
-        """Return the promoted releases that no later one overlaps."""
+        """Return the promoted releases that are not withdrawn, and that no later one overlaps."""
         superseded = self.superseded()
-        return [held for held in self.bookings.values() if held.promoted_files and held.label not in superseded]
+        return [held for held in self.bookings.values() if held.status == "promoted" and held.label not in superseded]
 
     def superseded(self) -> set[str]:
-        """The labels, promoted or not, that overlap a promoted release which was reserved after them."""
+        """The labels, promoted or not, that overlap a promoted release which was reserved after them.
+
+        Withdrawing that release does not bring them back.
+        """
         position, labels = {label: number for number, label in enumerate(self.bookings)}, set[str]()
         for group in _coinciding(self.bookings.values(), None):
             newest = max((position[booking.label] for booking in group if booking.promoted_files), default=0)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.errors import BudgetRefused, InputError
+from privgeo_tasks.errors import BudgetRefused, InputError, Withdrawn
 from privgeo_tasks.ledger.accounts import Account, Booking
 from privgeo_tasks.ledger.cap_check import shortfall
 from privgeo_tasks.ledger.window_check import partial_cover
@@ -44,6 +44,7 @@ def plan_to_reserve(account: Account, job: Job, terms: Mapping[str, str], plan: 
     A label that was freed takes up its first plan again.
     """
     if booking := account.bookings.get(job.label):
+        check_not_withdrawn(booking)
         check_terms(booking, terms)
         if not booking.freed:
             return None
@@ -82,6 +83,15 @@ def check_label(account: Account, label: str) -> None:
     for other in account.bookings:
         if other != label and other.lower() == label.lower():
             raise InputError(f"The label {label!r} differs only in case from {other!r}. Write that, or a new one.")
+
+
+def check_not_withdrawn(booking: Booking) -> None:
+    """Refuse any more work on a label that was withdrawn."""
+    if booking.withdrawal:
+        raise Withdrawn(
+            f"{booking.label!r} was withdrawn on {booking.withdrawal.day}, and cannot come back. "
+            "To release its records again, give a new --label, which spends budget again."
+        )
 
 
 def check_terms(booking: Booking, terms: Mapping[str, str]) -> None:

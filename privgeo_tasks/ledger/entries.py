@@ -11,7 +11,9 @@ import sqlalchemy as sa
 from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 
-Kind = Literal["opened", "raised", "reserved", "freed", "charged", "measured", "completed", "judged", "promoted"]
+Kind = Literal[
+    "opened", "raised", "reserved", "freed", "charged", "measured", "completed", "judged", "promoted", "withdrawn"
+]
 
 WHOLE_ACCOUNT = ""  # the label of entries that belong to no release
 

@@ -52,5 +52,9 @@ def _disk_faults(history: Sequence[Entry], held: Sequence[receipts.Receipt], hom
         except receipts.UNREADABLE:
             yield f"{path} is damaged."
     account = Account.from_entries(history)
+    for label, booking in account.bookings.items() if account else ():
+        copies = [home.releases / dataset / label / CERTIFICATE_NAME, *home.root.glob(f"work/{dataset}/{label}/*/")]
+        if booking.withdrawal and any(path.exists() for path in copies):
+            yield f"{label!r} is withdrawn, but some of it is still on disk. Run `privgeo withdraw` again."
     if account and account.share_held() > 1:
         yield "the account is over its cap."

@@ -147,9 +147,24 @@ class Ledger:
         The index is written under the account's lock, so that releases that finish together are all in it.
         """
         with self._locked(job.dataset) as book:
-            if _booking(book, job.label).promoted_files != digests:
+            booking = _booking(book, job.label)
+            admission.check_not_withdrawn(booking)
+            if booking.promoted_files != digests:
                 book.append("promoted", job.label, files=digests)
             publish_index(_account(book))
+
+    def withdraw(self, dataset: str, label: str, reason: str, publish_index: Callable[[Account], None]) -> Booking:
+        """Record that a release is withdrawn, write the dataset's index without it, and return its booking."""
+        with self._locked(dataset) as book:
+            booking = _booking(book, label)
+            if booking.status == "training":
+                raise InputError(f"{label!r} is a training run, which has no files to withdraw.")
+            if not booking.withdrawal:
+                book.append("withdrawn", label, reason=_stated(reason))
+            account = _account(book)
+            publish_index(account)
+        self._leave_receipt(self.history(dataset, label))
+        return account.bookings[label]
 
     def raise_cap(self, dataset: str, epsilon: float, delta: float | None, reason: str) -> Budget:
         """Raise an account's cap. It keeps its Rényi order and its split of δ, so its filter simply has more room."""
@@ -173,7 +188,7 @@ class Ledger:
                 book.append("freed", label, reason=_stated(reason))
 
     def _leave_receipt(self, history: Sequence[Entry]) -> None:
-        """Note the last charge in the home. Call it after a commit: a receipt for a lost entry would shut the home."""
+        """Leave the home a receipt. Call it after a commit: a receipt for a lost entry would shut the home."""
         if self._home:
             receipts.note_last_charge(self._home, history)
 

@@ -76,8 +76,11 @@ def unmatched(receipts: Sequence[Receipt], dataset: str, history: Sequence[Entry
 
 
 def note_last_charge(home: Home, history: Sequence[Entry]) -> None:
-    """Leave a receipt that outlasts the account's releases and checkpoints. Training leaves no other."""
-    last = next((entry for entry in reversed(history) if entry.kind == "charged"), None)
+    """Leave a receipt that outlasts the account's releases and checkpoints. Training leaves no other.
+
+    A withdrawal counts as a charge does, since a ledger from before it would promote the release again.
+    """
+    last = next((entry for entry in reversed(history) if entry.kind in ("charged", "withdrawn")), None)
     if last is None:
         return
     path = home.receipts / f"{last.dataset}.json"

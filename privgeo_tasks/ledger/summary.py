@@ -11,7 +11,7 @@ def summarise(account: Account) -> dict[str, Any]:
     """Return an account's cap, usage and releases, as `privgeo ledger --json` prints them."""
     usage, bookings = account.usage(), list(account.bookings.values())
     usages = account.usage_by_label()
-    superseded = account.superseded()
+    superseded = {label for label in account.superseded() if account.bookings[label].status == "promoted"}
     return {
         "dataset": account.dataset,
         "cap": {"epsilon": account.epsilon, "delta": account.delta},
@@ -24,7 +24,7 @@ def summarise(account: Account) -> dict[str, Any]:
         "releases": [
             {
                 "label": booking.label,
-                "status": "superseded" if booking.promoted_files and booking.label in superseded else booking.status,
+                "status": "superseded" if booking.label in superseded else booking.status,
                 "reserved_at": booking.reserved_at,
                 "window": booking.window and booking.window.as_text(),
                 "epsilon": booking.epsilon,
@@ -47,7 +47,7 @@ def describe_entry(entry: Entry) -> str:
             return f"ε={facts['epsilon']:g}, δ={facts['delta']:g}"
         case "raised":
             return f"to ε={facts['epsilon']:g}, δ={facts['delta']:g}: {facts['reason']!r}"
-        case "freed":
+        case "freed" | "withdrawn":
             return repr(facts["reason"])
         case "charged":
             symbols = {"laplace": "ε", "gaussian": "ρ"}

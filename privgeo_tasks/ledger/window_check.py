@@ -19,7 +19,7 @@ def partial_cover(account: Account, job: Job) -> str | None:
     standing = {
         booking.label: booking.window
         for booking in earlier
-        if booking.status not in ("abandoned", "training")
+        if booking.status not in ("abandoned", "training", "withdrawn")
         and booking.label not in passed_over
         and (booking.window or job.contract.time)  # without `time`, a window leaves out none of its source's records
     }

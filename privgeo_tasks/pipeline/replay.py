@@ -43,7 +43,7 @@ def replay(job: Job) -> None:
     with _WatchedLedger.of(job.home, read_only=True) as ledger:
         account = ledger.account(job.dataset)
         booking = account and account.bookings.get(job.label)
-        if not account or not booking or not booking.promoted_files:
+        if not account or not booking or booking.status != "promoted":
             raise InputError(f"The ledger has no promoted release {job.label!r} of {job.dataset!r}.")
         admission.check_terms(booking, job.terms())
         with raw_records.scratch(job) as scratch:

@@ -13,7 +13,7 @@ from privgeo_tasks.errors import BudgetRefused, InputError, PrivgeoError
 from privgeo_tasks.ledger import Ledger, admission, progress
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.workspace import raw_records
-from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.job import LOCK_NAME, Job
 from privgeo_tasks.workspace.stages import STAGES
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _saying_if_spent(job: Job, ledger: Ledger) -> Iterator[None]:
 def _lock(job: Job) -> FileLock:
     """Return the label's lock. A second try waits, and then finds its work done. The ledger does not rely on it."""
     job.work.mkdir(parents=True, exist_ok=True)
-    return FileLock(job.work / ".lock")
+    return FileLock(job.work / LOCK_NAME)
 
 
 def _run_noting_failure(job: Job, ledger: Ledger, stage: str) -> None:
@@ -107,6 +107,7 @@ def _run_unless_done(job: Job, ledger: Ledger, stage: str) -> None:
     """Run a stage unless it is done, and record in the ledger that it now is."""
     booking = ledger.booking(job)
     if booking:
+        admission.check_not_withdrawn(booking)
         admission.check_terms(booking, job.terms())
     if stage not in progress.RECORDED:
         do_work(job, ledger, stage)

@@ -50,7 +50,7 @@ def publish(job: Job, account: Account, booking: Booking, render_report: Render)
 
 def record(job: Job, ledger: Ledger, digests: Mapping[str, str]) -> None:
     """Enter the promotion in the ledger, and rewrite the dataset's index."""
-    ledger.promote(job, digests, partial(_write_index, job.release.parent))
+    ledger.promote(job, digests, partial(write_index, job.release.parent))
 
 
 def _refuse_to_replace_another(job: Job, booking: Booking, data_digest: str) -> None:
@@ -60,7 +60,8 @@ def _refuse_to_replace_another(job: Job, booking: Booking, data_digest: str) -> 
         raise InputError(f"{job.release} holds a release that this ledger did not make. Move it away, and run again.")
 
 
-def _write_index(folder: Path, account: Account) -> None:
+def write_index(folder: Path, account: Account) -> None:
+    """Write index.json, which lists the dataset's current releases and names the others."""
     current = sorted(account.current_releases(), key=lambda booking: booking.window.as_text() if booking.window else [])
     labels = {booking.label for booking in current}
     releases = [
@@ -76,7 +77,11 @@ def _write_index(folder: Path, account: Account) -> None:
         for booking in current
     ]
     superseded = [
-        label for label, booking in account.bookings.items() if booking.promoted_files and label not in labels
+        label for label, booking in account.bookings.items() if booking.status == "promoted" and label not in labels
     ]
     index = {"format": INDEX_FORMAT, "dataset": account.dataset, "releases": releases, "superseded": superseded}
+    if withdrawn := [
+        label for label, booking in account.bookings.items() if booking.withdrawal and booking.promoted_files
+    ]:
+        index["withdrawn"] = withdrawn
     files.write_json(folder / INDEX_NAME, index)

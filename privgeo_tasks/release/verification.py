@@ -35,6 +35,12 @@ def faults(folder: Path, opacus: bool = False) -> list[str]:
         return [f"certificate: {path} is missing, or it or the data is damaged ({error})."]
 
 
+def certified_frame(certificate: dict[str, Any]) -> Frame:
+    """The extent and CRS of a release, rebuilt from its certificate. It has no public layers."""
+    contract = _as_certified(certificate).model_copy(update={"geometry": Geometry()})
+    return Frame.build(contract, parse_crs(certificate["crs"], "crs"))
+
+
 def _as_certified(certificate: dict[str, Any]) -> Contract:
     """A contract rebuilt from the certificate, with just enough to check the wording and the geometry."""
     claim, terms = certificate["guarantee"], certificate["terms"]
@@ -69,6 +75,5 @@ def _guarantee_faults(certificate: dict[str, Any], contract: Contract, opacus: b
 def _data_faults(path: Path, certificate: dict[str, Any], contract: Contract) -> Iterator[str]:
     if pq.read_metadata(path).num_rows != certificate["rows"]:
         yield "geometry: the number of features is not the certificate's."
-    frame = Frame.build(contract.model_copy(update={"geometry": Geometry()}), parse_crs(certificate["crs"], "crs"))
-    if fault := published_geometry_fault(path, frame, contract.geometry.topology):
+    if fault := published_geometry_fault(path, certified_frame(certificate), contract.geometry.topology):
         yield f"geometry: {fault}"

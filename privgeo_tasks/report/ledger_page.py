@@ -59,6 +59,7 @@ def release_view(account: Account, booking: Booking) -> dict[str, Any]:
         "dataset": account.dataset,
         "label": booking.label,
         "dates": booking.window and dates(booking.window, timezone_of(account)),
+        "withdrawal": booking.withdrawal,
         "files": sorted(booking.promoted_files),
         "is_current": any(other is booking for other in current),
         "successors": [other.label for other in current if overlap(other.window, booking.window)],

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ import jinja2
 from privgeo_tasks import __version__
 from privgeo_tasks.common import wording
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.workspace import destinations
 from privgeo_tasks.workspace.home import Home
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -25,17 +24,8 @@ def render(template: str, **facts: Any) -> str:
 
 def check_name(path: Path, home: Home) -> None:
     """Refuse a path at which a page could overwrite a source or a contract, or be published with a release."""
-    # Writing replaces a link and does not follow it, so only the folder is resolved.
-    folder = path.parent.resolve()
-    kept = [home.releases, home.root / "work", *home.releases.glob("*")]
-    is_elsewhere = not folder.is_relative_to(home.root.resolve())
-    if (
-        any(folder.is_relative_to(place.resolve()) for place in kept)
-        or (folder / CERTIFICATE_NAME).exists()
-        or (is_elsewhere and "releases" in folder.parts)
-    ):
-        raise InputError(f"{path} is where releases are kept, and only promotion writes there. Name another folder.")
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
+    destinations.refuse_among_releases(path, home)
+    if path.suffix.lower() not in (".html", ".htm") or not destinations.is_writable(path):
         raise InputError(
             f"Cannot write a page to {path}. Name a file that ends in .html, in a folder you can write to."
         )

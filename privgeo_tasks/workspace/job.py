@@ -17,6 +17,7 @@ DEFAULT_LABEL = "all"
 DATA_NAME = "data.parquet"
 CERTIFICATE_NAME = "certificate.json"
 INDEX_NAME = "index.json"
+LOCK_NAME = ".lock"
 WINDOWS_DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 FROZEN = "frozen"  # the snapshot, among a label's scratch folders
 

@@ -4,11 +4,15 @@ import shutil
 import tempfile
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.projection import LONLAT
+
+if TYPE_CHECKING:
+    from privgeo_tasks.release.exports.layer import Reprojection
 
 # Each writer is imported only when its format comes up.
 WRITERS = {"csv": "delimited", "shapefile": "shapefile", "geojson": "gdal", "gpkg": "gdal", "flatgeobuf": "gdal"}
@@ -52,21 +56,27 @@ def write(contract: Contract, frame: Frame, data: Path) -> dict[str, str]:
     return left_out
 
 
-def _export(name: str, contract: Contract, frame: Frame, data: Path, topology: str = "independent") -> None:
-    from privgeo_tasks.release.exports.layer import ExportLayer, Reprojection
+def write_copy(name: str, data: Path, title: str, reprojection: "Reprojection", topology: str = "independent") -> None:
+    """Write a GeoParquet file's copy in one format beside it, or raise `CannotHold`."""
+    from privgeo_tasks.release.exports.layer import ExportLayer
 
-    crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
     writer = import_module(f"{__name__}.{WRITERS[name]}")
     with tempfile.TemporaryDirectory(dir=data.parent if _is_plain(data.parent) else None) as scratch:
-        try:
-            reprojection = Reprojection.between(frame, crs)
-            layer = ExportLayer(data, Path(scratch), contract.dataset, reprojection, topology)
-            layer.refuse_control_characters()
-            getattr(writer, f"write_{name}")(layer)
-        except InputError as error:
-            raise CannotHold(error.message.rstrip(".")) from error
+        layer = ExportLayer(data, Path(scratch), title, reprojection, topology)
+        layer.refuse_control_characters()
+        getattr(writer, f"write_{name}")(layer)
         for path in layer.folder.iterdir():
             shutil.move(path, data.with_name(path.name))
+
+
+def _export(name: str, contract: Contract, frame: Frame, data: Path, topology: str = "independent") -> None:
+    from privgeo_tasks.release.exports.layer import Reprojection
+
+    crs = LONLAT if name == "geojson" else contract.output.crs or frame.source_crs
+    try:
+        write_copy(name, data, contract.dataset, Reprojection.between(frame, crs), topology)
+    except InputError as error:
+        raise CannotHold(error.message.rstrip(".")) from error
 
 
 def _is_plain(folder: Path) -> bool:
