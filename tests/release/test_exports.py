@@ -82,8 +82,19 @@ def test_ogrinfo_sees_the_crs_and_the_types(suffix, exported):
     assert [types[name] for name in COLUMNS] == [
         *("Integer64", "Real", "String", "Integer"),
         "DateTime" if suffix == ".fgb" else "Date",
-        *["String" if suffix == ".shp" else "DateTime"] * 2,
+        "String" if suffix == ".shp" else "DateTime",
+        "String" if suffix in (".shp", ".gpkg") else "DateTime",
     ]
+
+
+def test_a_geopackage_passes_gdals_validator(exported):
+    ogrinfo_path = program("ogrinfo", apt="gdal-bin", conda="gdal").resolve()
+    validator = [ogrinfo_path.with_name("python3"), "-m", "osgeo_utils.samples.validate_gpkg"]  # GDAL's own Python
+    command = [*validator, "--extra", "--warning-as-error", exported.with_suffix(".gpkg")]
+
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -16,6 +16,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from privgeo_tasks.release.exports import CannotHold
+from privgeo_tasks.release.exports.delimited import iso_text
 from privgeo_tasks.release.exports.layer import ExportLayer, unused_name
 from privgeo_tasks.release.geoparquet import GEOMETRY
 
@@ -41,7 +42,7 @@ def write_gpkg(layer: ExportLayer) -> None:
     names = [field.name for field in layer.fields]
     options = {"DESCRIPTION": layer.notice, "FID": unused_name("fid", names), "GEOMETRY_NAME": GEOMETRY}
     # Version 1.2 opens without a warning in older GDAL, and so in older QGIS.
-    write_layer(layer, ".gpkg", "GPKG", layer_options=options, dataset_options={"VERSION": "1.2"})
+    write_layer(layer, ".gpkg", "GPKG", _clock_times_as_text, layer_options=options, dataset_options={"VERSION": "1.2"})
 
 
 def write_flatgeobuf(layer: ExportLayer) -> None:
@@ -74,6 +75,14 @@ def write_layer(
             crs=layer.reprojection.crs.to_wkt(),
             **options,
         )
+
+
+def _clock_times_as_text(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Write times that have no zone as text, since a GeoPackage's DATETIME must be in UTC."""
+    arrays = [
+        iso_text(array) if pa.types.is_timestamp(array.type) and not array.type.tz else array for array in batch.columns
+    ]
+    return pa.record_batch(arrays, names=batch.column_names)
 
 
 def _in_utc(batch: pa.RecordBatch) -> pa.RecordBatch:
