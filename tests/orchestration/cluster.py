@@ -7,8 +7,10 @@ import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
+from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from deploy import credentials, database
@@ -30,8 +32,6 @@ def write_contracts(folder):
     folder.mkdir()
     for name in ("king-county.yaml", "king-county-monthly.yaml", "king-county-sales.parquet"):
         (folder / name).write_bytes((ROOT / "examples" / name).read_bytes())
-    monthly = (folder / "king-county-monthly.yaml").read_text()
-    (folder / "western.yaml").write_text(monthly.replace(f"dataset: {MONTHLY}", "dataset: western"))
     (folder / "broken.yaml").write_text(json.dumps(town.declared({"privacy.epsilom": 1})))
 
     # Whenever the test runs, the latest settled month has records.
@@ -44,7 +44,13 @@ def write_contracts(folder):
     scheduled = {"dataset": "recent", "schedule": "@monthly", "privacy.epsilon": 2, "gate.max_ks": 0.2}
     scheduled["time"] = {"column": "day", "timezone": "Europe/Oslo", "settle": "2 days"}
     tight = {"dataset": "tight", "privacy.budget": {"epsilon": 1, "delta": 1e-6}}
+    (folder / "absent.yaml").write_text(json.dumps(town.declared({"dataset": "absent", "source.path": "late.csv"})))
     (folder / "tight.yaml").write_text(json.dumps(town.declared(tight)))
+    western = scheduled | {"dataset": "western", "source.path": "spring.parquet", "privacy.epsilon": 1}
+    western["time"] = {"column": "day", "timezone": "America/Los_Angeles", "settle": "3 days"}
+    spring = pa.array([date(2015, 3, 1) + timedelta(days=row % 61) for row in range(ROWS)])
+    pq.write_table(table.drop_columns("day").append_column("day", spring), folder / "spring.parquet")
+    (folder / "western.yaml").write_text(json.dumps(town.declared(western)))
     (folder / "recent.yaml").write_text(json.dumps(town.declared(scheduled)))
 
 
@@ -55,7 +61,7 @@ class Cluster:
 
     @classmethod
     @contextmanager
-    def start(cls, folder, postgres):
+    def start(cls, folder, postgres, **settings):
         passwords = credentials.passwords(*credentials.ROLES)
         urls = {role: database.role_url(postgres.url("postgres"), role, passwords) for role in credentials.ROLES}
         root = town.new_home(folder / "home").root
@@ -67,6 +73,7 @@ class Cluster:
                 "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": urls["airflow"].replace(":", "+psycopg2:", 1),
                 "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "0",
                 "AIRFLOW__CORE__PARALLELISM": "3",
+                "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",  # no test adds a DAG
                 "DOCKER_HOST": engine.url,
                 "PRIVGEO_RUNNER": "docker",
                 "PRIVGEO_CONTRACTS": str(folder / "contracts"),
@@ -75,7 +82,7 @@ class Cluster:
                 "PRIVGEO_LEDGER_URL": urls["ledger_tasks"],
                 "PRIVGEO_TASK_USER": "50000:50000",
             }
-            airflow = LocalAirflow(folder / "airflow", free_port(), environment, url_path="/team/airflow")
+            airflow = LocalAirflow(folder / "airflow", free_port(), environment | settings, url_path="/team/airflow")
             secrets = airflow.secrets | passwords | {"POSTGRES_URL": postgres.url("postgres")}
             initialise = [sys.executable, "-m", "deploy.initialise"]
             subprocess.run(initialise, cwd=ROOT, env=airflow.environment | secrets, check=True)
@@ -156,8 +163,10 @@ class Cluster:
         path = self.home.releases / dataset / "index.json"
         return [release["label"] for release in json.loads(path.read_text())["releases"]] if path.exists() else []
 
-    def clear(self, run):
-        self.api.call(f"{run}/clear", "POST", {"dry_run": False})
+    def clear(self, run, stages):
+        _, _, dag_id, _, run_id = run.split("/")
+        tasks = {"dag_run_id": unquote(run_id), "task_ids": list(stages), "only_failed": False, "dry_run": False}
+        self.api.call(f"/dags/{dag_id}/clearTaskInstances", "POST", tasks | {"reset_dag_runs": True})
 
     def charged(self, dataset, label):
         """The names of the label's charges, and of those that its one reservation planned."""

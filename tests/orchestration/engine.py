@@ -62,18 +62,9 @@ class Container:
 
     def start(self):
         user, group = self.config["User"].split(":")
-        sandbox = [
-            self.engine.bwrap,
-            "--unshare-user",
-            "--uid",
-            user,
-            "--gid",
-            group,
-            "--cap-drop",
-            "ALL",
-            "--unshare-pid",
-        ]
-        sandbox += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/"]
+        sandbox = [self.engine.bwrap, "--unshare-user", "--uid", user, "--gid", group, "--cap-drop", "ALL"]
+        sandbox += ["--unshare-pid", "--die-with-parent", "--chdir", "/"]
+        sandbox += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         for path in IMAGE_PATHS:
             sandbox += ["--ro-bind-try", path, path]
         for target, mount in self.mounts.items():

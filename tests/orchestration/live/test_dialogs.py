@@ -14,6 +14,8 @@ MARCH, APRIL = "2015-03-01_2015-04-01", "2015-04-01_2015-05-01"
 
 
 class Dialog:
+    """It is left at its default for a paused DAG, which is to unpause it."""
+
     def __init__(self, cluster, page, kind="Single Run"):
         self.cluster, self.page = cluster, page
         wait_for(lambda: cluster.api.call(f"/dags/privgeo_{DATASET}")["is_paused"], "the DAG to have drained")
@@ -23,7 +25,6 @@ class Dialog:
         self.box.get_by_text(kind, exact=True).click()
         if kind == "Backfill":
             expect(self.box).to_contain_text("Date Range", timeout=PATIENCE_MS)
-        self.box.get_by_text("Drain", exact=True).click()
 
     def type(self, **fields):
         for name, text in fields.items():
@@ -63,16 +64,20 @@ def test_what_cannot_be_used_as_typed_is_refused_before_a_run_exists(cluster, pa
     dialog = Dialog(cluster, page)
 
     for fields, cause in [
-        ({"epsilon": "2"}, "greater than the maximum"),
+        ({"epsilon": "2"}, "at most the contract's 1"),
         ({"epsilon": "0,5"}, "Write a number with a point"),
-        ({"epsilon": "0.005"}, "less than the minimum"),
+        ({"epsilon": "0.005"}, "epsilon"),
         ({"epsilon": "", "label": "my label"}, "cannot be a label"),
+        ({"label": "con"}, "Give From and To"),
         ({"label": "", "start": "2015-02-01"}, "Give both From and To"),
         ({"end": "2015-02-31"}, "is not a date"),
+        ({"label": "con", "end": "2015-03-01"}, "Windows allows no folder"),
     ]:
         dialog.type(**fields)
         dialog.expect_refusal(cause)
 
+    drains = f"/eventLogs?dag_id=privgeo_{DATASET}&event=drain_completed"
+    wait_for(lambda: cluster.api.call(drains)["event_logs"], "the dialog's unpausing to have been a drain")
     assert cluster.api.call(f"/dags/privgeo_{DATASET}/dagRuns")["total_entries"] == before
 
 
@@ -97,10 +102,11 @@ def test_a_trigger_and_then_a_backfill_release_the_months_and_the_epsilon_that_w
 
     bookings = cluster.account(DATASET).bookings
     assert {label: booking.epsilon for label, booking in bookings.items()} == {MARCH: 0.9, APRIL: 0.8}
+    assert cluster.api.call(f"/dags/privgeo_{DATASET}/dagRuns")["total_entries"] == 2
 
 
 def test_a_failed_task_shows_its_reason_what_was_spent_and_what_to_do_without_a_traceback(cluster, page):
-    run = cluster.trigger("town", label="failing", start="2024-03-01", end="2024-04-01")
+    run = cluster.trigger("absent", label="failing")
     cluster.expect("failed", run)
 
     page.goto(f"{cluster.airflow.url}{run.replace('/dagRuns/', '/runs/')}/tasks/ingest")

@@ -42,10 +42,10 @@ def add_a_charge(cluster, label):
         )
 
 
-def test_each_check_of_the_gate_fails_the_run_whatever_is_then_marked_a_success(cluster):
+def test_each_check_of_the_gate_fails_the_run_whatever_is_then_marked_a_success(cluster, long):
     cluster.engine.before["geometry", "gate"] = [lambda container: move_a_point_out_to_sea(cluster, "geometry")]
     cluster.engine.before["budget", "gate"] = [lambda container: add_a_charge(cluster, "budget")]
-    runs = {check: cluster.trigger("town", label=check) for check in ("geometry", "budget")}
+    runs = {check: cluster.trigger("town", label=check) for check in ("geometry", "budget") if long}
     runs["KS"] = cluster.trigger("town", label="KS", epsilon=0.01)
     cluster.expect("failed", *runs.values())
 
@@ -83,9 +83,10 @@ def test_a_refused_budget_stays_refused_when_its_task_is_marked_a_success(cluste
     assert not cluster.history("tight", "second")
 
 
-def test_a_crash_in_each_stage_is_retried_and_shows_no_secret(cluster):
+def test_a_crash_in_a_stage_is_retried_and_shows_no_secret(cluster, long):
     password = re.search(r":(\w+)@", cluster.urls["ledger_tasks"])[1]
-    for stage in STAGES:
+    crashing = STAGES if long else ("ingest", "synthesize", "gate")
+    for stage in crashing:
         fault = f"crash:{PLANTED} among {ROWS} rows under {town.KEY}"
         cluster.engine.before["crashing", stage] = [lambda container, fault=fault: container.inject(fault)]
     run = cluster.trigger("town", label="crashing")
@@ -93,10 +94,10 @@ def test_a_crash_in_each_stage_is_retried_and_shows_no_secret(cluster):
 
     cluster.assert_paid_and_promoted_once("town", "crashing")
     shown = [cluster.logs(run), cluster.page(), json.dumps(cluster.api.call("/dags/privgeo_town/tasks"))]
-    for stage, task in cluster.tasks(run).items():
+    for stage in crashing:
         spilt = (cluster.home.root / "diagnostics" / "town" / "crashing" / stage / "output.txt").read_text()
         assert PLANTED in spilt
-        assert task["try_number"] == 2
+        assert cluster.tasks(run)[stage]["try_number"] == 2
         assert f"`{stage}` crashed" in shown[0]
         assert cluster.api.call(f"{run}/taskInstances/{stage}/xcomEntries")["xcom_entries"] == []
         assert cluster.api.call(f"{run}/taskInstances/{stage}")["rendered_fields"] == {}
@@ -141,6 +142,7 @@ def test_kills_and_two_tries_at_once_end_in_one_charge_and_one_release(cluster):
     assert cluster.released("town", "killed")["data.parquet"] == (undisturbed.release / "data.parquet").read_bytes()
 
 
+@pytest.mark.long
 def test_a_release_survives_its_scheduler_and_goes_on_without_docker(cluster):
     held = hang(cluster, "orphaned", "perturb")
     run = cluster.trigger("town", label="orphaned")
