@@ -48,7 +48,7 @@ def release_file(dataset: str, label: str, name: str, user: GetUserDep) -> FileR
     """Serve a release's file. Only names that the ledger has promoted become a path."""
     _, booking = _promoted(user, dataset, label)
     path = Home.locate().releases / dataset / label / name
-    if name not in booking.promoted_files or not path.is_file():
+    if booking.withdrawal or name not in booking.promoted_files or not path.is_file():
         raise HTTPException(404, "The release has no such file.")
     return FileResponse(path, headers=_headers(FILE_POLICY), filename=None if name == REPORT_NAME else path.name)
 
