@@ -53,4 +53,4 @@ $(BIN)/python:
 	$(INSTALL) --requirement requirements.lock --editable .
 	touch $@ .venv/core
 
-include deploy/airflow.mk
+include deploy/airflow.mk .ci/checks.mk

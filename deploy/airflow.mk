@@ -1,6 +1,6 @@
 PRIVGEO_DOCKER_SOCKET ?= /var/run/docker.sock
 
-.PHONY: up down airflow rehearse
+.PHONY: up down airflow rehearse operations
 
 up:  ## Build and start Postgres, Airflow and the task image with Docker
 	$(PYTHON) -m deploy.settings .env "$(PRIVGEO_DOCKER_SOCKET)"
@@ -18,6 +18,9 @@ airflow: .venv/airflow  ## The same DAGs with no Docker
 
 rehearse: setup  ## Run the Dockerfile's install steps in clean virtual environments
 	$(BIN)/python -m tests.orchestration.images
+
+operations: setup  ## The long runs on Airflow, such as a release on two Celery workers
+	$(BIN)/pytest --long tests/orchestration
 
 .venv/airflow: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --constraint requirements.lock --editable ".[airflow]"
