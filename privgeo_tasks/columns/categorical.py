@@ -22,9 +22,6 @@ class Categorical(ColumnType):
     is_whole = True
     is_quantity = False
 
-    def ambiguity(self, text: str, source: Source) -> None:
-        return None
-
     @property
     def widest_bounds(self) -> tuple[float, float]:
         return 0, self.column.category_count - 1
@@ -49,7 +46,7 @@ class Category(Categorical):
     def read(self, array: "pa.Array", source: Source) -> Floats:
         from privgeo_tasks.readers import values
 
-        return values.by_distinct_value(array, _code_finder(self.column.values or ())).ravel()
+        return values.by_distinct_value(array, _code_finder(self.column.values or ()))
 
     def to_arrow(self, values: Floats) -> "pa.Array":
         import pyarrow as pa
@@ -76,7 +73,9 @@ class Boolean(Categorical):
     def read(self, array: "pa.Array", source: Source) -> Floats:
         from privgeo_tasks.readers import values
 
-        return values.by_distinct_value(array, lambda text: spellings.BOOLEANS.get(spellings.loosened(text))).ravel()
+        missing = set(map(spellings.loosened, source.missing or ()))
+        known = {text: code for text, code in spellings.BOOLEANS.items() if text not in missing}
+        return values.by_distinct_value(array, lambda text: known.get(spellings.loosened(text)))
 
     def to_arrow(self, values: Floats) -> "pa.Array":
         return nullable_array(values, is_whole=True).cast("bool")
@@ -91,10 +90,15 @@ class Boolean(Categorical):
 def _code_finder(declared: Sequence[str]) -> Callable[[str], int | None]:
     """Return a function that finds a text's place among the declared categories.
 
-    An exact match wins. Failing that, spaces, case and a trailing .0 are overlooked, where that is unambiguous.
+    An exact match wins. Failing that, spaces, case and a trailing .0 are overlooked, where that is unambiguous,
+    and 2118 is the code 02118 that has lost its zero.
     """
     exact = {value: code for code, value in enumerate(declared)}
     loose = [spellings.loosened(value) for value in declared]
-    repeats = Counter(loose)
-    near = {value: code for code, value in enumerate(loose) if repeats[value] == 1}
+    near = _unique_codes([str(int(value)) if value.isdecimal() else value for value in loose]) | _unique_codes(loose)
     return lambda text: exact.get(text, exact.get(text.strip(), near.get(spellings.loosened(text))))
+
+
+def _unique_codes(spelled: Sequence[str]) -> dict[str, int]:
+    repeats = Counter(spelled)
+    return {value: code for code, value in enumerate(spelled) if repeats[value] == 1}

@@ -39,10 +39,6 @@ class ColumnType(ABC):
     def read(self, array: "pa.Array", source: Source) -> Floats:
         """Read a source's values, giving NaN where that fails. Each may depend only on the contract and on itself."""
 
-    @abstractmethod
-    def ambiguity(self, text: str, source: Source) -> str | None:
-        """The problem to count for a text that was not read, if another setting of the source would read it."""
-
     @property
     @abstractmethod
     def widest_bounds(self) -> tuple[float, float]:

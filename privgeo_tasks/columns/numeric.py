@@ -2,18 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, get_args
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from privgeo_tasks.columns.column_type import ColumnType, as_floats, nullable_array
 from privgeo_tasks.columns.variables import Part, Variable
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.wording import about
 from privgeo_tasks.contract.columns import LARGEST_EXACT_INTEGER, LARGEST_NUMBER
-from privgeo_tasks.contract.source import DecimalMark, Source
-from privgeo_tasks.readers import spellings
-from privgeo_tasks.readers.problems import NEEDS_DECIMAL
+from privgeo_tasks.contract.source import Source
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,10 +30,6 @@ class Number(ColumnType):
         from privgeo_tasks.readers import values
 
         return values.numbers(array, source)
-
-    def ambiguity(self, text: str, source: Source) -> str | None:
-        marks = [mark for mark in (None, *get_args(DecimalMark)) if spellings.number(text, mark) is not None]
-        return NEEDS_DECIMAL if marks and source.decimal not in marks else None
 
     def variables(self, name: str) -> list[Variable]:
         return [Variable(name, "value", *self.bounds, True, self.is_whole, self.column.nullable)]
@@ -71,4 +63,6 @@ class Integer(Number):
     widest_bounds = (-LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER)
 
     def read(self, array: "pa.Array", source: Source) -> Floats:
-        return np.rint(super().read(array, source))
+        from privgeo_tasks.readers import values
+
+        return values.whole_numbers(array, source)

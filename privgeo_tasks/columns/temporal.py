@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, ClassVar, get_args
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from privgeo_tasks.columns.column_type import ColumnType, as_floats, nullable_ar
 from privgeo_tasks.columns.variables import DAY_S, DAYS_SINCE_MONDAY, WEEK_DAYS, Part, Variable
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Window, clocks
-from privgeo_tasks.contract.columns import EARLIEST_S, EPOCH, LATEST_S
-from privgeo_tasks.contract.source import DateOrder, Source
-from privgeo_tasks.readers import spellings
-from privgeo_tasks.readers.problems import NEEDS_DATE_ORDER
+from privgeo_tasks.contract.columns import EARLIEST_S, EPOCH, LAST_SHORT_YEAR, LATEST_S
+from privgeo_tasks.contract.source import Source
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,24 +29,38 @@ class Temporal(ColumnType):
 
     is_whole = True
     is_quantity = False
-    unreadable = "not dates. Save them as dates, such as 2021-04-03, and not as serial numbers."
+    unreadable = 'not dates. Make `format` say how they are written, such as "%m%d%Y", epoch-milliseconds or excel.'
 
     @property
     def timezone(self) -> str:
         return self.column.timezone or "UTC"
 
+    @property
+    def last_short_year(self) -> int:
+        """The last of the hundred years that two digits stand for. They move as little as will cover the bounds."""
+        if not self.column.bounds:
+            return LAST_SHORT_YEAR
+        first, last = ((EPOCH + timedelta(days=bound // self.units_per_day)).year for bound in self.bounds)
+        return sorted([first + 99, LAST_SHORT_YEAR, last])[1]
+
     def read(self, array: "pa.Array", source: Source) -> Floats:
-        return self.read_in_zones(array, source, self.timezone, self.timezone)
+        from privgeo_tasks.readers import values
+
+        if zone := self.column.timezone:
+            clock_s = clocks.to_clock(values.instants(array, zone, source, self.last_short_year), zone)
+        else:
+            clock_s, _ = values.written_times(array, source, self.last_short_year)
+        return clock_s // (DAY_S // self.units_per_day)
+
+    def reads_as_windows_do(self, timezone: str) -> bool:
+        """Whether the column has the windows' zone, and its bounds put a year of two digits in no other century."""
+        return self.timezone == timezone and self.last_short_year == LAST_SHORT_YEAR
 
     def read_in_zones(self, array: "pa.Array", source: Source, written_in: str, held_in: str) -> Floats:
         """Read values onto the clock of `held_in`, taking those with no offset to be in `written_in`."""
         from privgeo_tasks.readers import values
 
         return clocks.to_clock(values.instants(array, written_in, source), held_in) // (DAY_S // self.units_per_day)
-
-    def ambiguity(self, text: str, source: Source) -> str | None:
-        orders = [order for order in (None, *get_args(DateOrder)) if spellings.moment(text, order)]
-        return NEEDS_DATE_ORDER if orders and source.date_order not in orders else None
 
     def variables(self, name: str) -> list[Variable]:
         units, nullable = self.units_per_day, self.column.nullable

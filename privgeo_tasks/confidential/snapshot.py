@@ -112,7 +112,10 @@ def _digests(folder: Path) -> list[str]:
 def _in_domain(stored: pa.ChunkedArray, column: Column) -> Floats:
     if pa.types.is_string(stored.type):
         # A domain that was paid for ends with the value that pools all the others.
-        codes = pc.index_in(stored, pa.array(column.values)).fill_null(column.category_count - 1)
+        codes = pc.index_in(stored, found := pa.array(column.values))
+        if codes.null_count > stored.null_count:
+            codes = pc.coalesce(codes, pc.index_in(pc.utf8_lower(stored), pc.utf8_lower(found)))
+        codes = codes.fill_null(column.category_count - 1)
         return np.where(stored.is_null().to_numpy(), np.nan, codes.to_numpy())
     numbers: Floats = stored.to_numpy()
     return np.clip(numbers, *column.bounds) if column.bounds else numbers

@@ -4,29 +4,44 @@ from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NaiveDatetime, ValidationInfo, field_serializer, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NaiveDatetime,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 from pydantic.type_adapter import TypeAdapter
 
 from privgeo_tasks.contract.base import Name, Section, Timezone
+from privgeo_tasks.contract.date_formats import DateFormat
 
 MAX_CATEGORIES = 20_000
 LARGEST_EXACT_INTEGER = 2**53
 LARGEST_NUMBER = 1e100
 EARLIEST_S = -62_104_060_800  # the year 2
 LATEST_S = 253_370_764_800  # the year 9999
+LAST_SHORT_YEAR = 2068  # years of two digits run from 1969, as in POSIX
 EPOCH = datetime(1970, 1, 1)
 TIME_STEPS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
+
+DecimalMark = Annotated[
+    Literal["point", "comma"], BeforeValidator(lambda mark: {".": "point", ",": "comma"}.get(str(mark), mark))
+]
+MissingValues = Annotated[tuple[Name, ...], Field(min_length=1, max_length=100)]
 
 # The types, with the keys that each takes besides `nullable`. What a type does is described in the package `columns`.
 # A point is no attribute: `Contract` sets it apart as its `destination`.
 TypeName = Literal["integer", "number", "category", "boolean", "date", "datetime", "point"]
 KEYS_OF_TYPE: dict[TypeName, set[str]] = {
-    "integer": {"bounds"},
-    "number": {"bounds"},
-    "category": {"values"},
-    "boolean": set(),
-    "date": {"bounds", "timezone"},
-    "datetime": {"bounds", "timezone"},
+    "integer": {"missing", "decimal", "bounds"},
+    "number": {"missing", "decimal", "bounds"},
+    "category": {"missing", "values"},
+    "boolean": {"missing"},
+    "date": {"missing", "format", "bounds", "timezone"},
+    "datetime": {"missing", "format", "bounds", "timezone"},
     "point": {"x", "y"},
 }
 
@@ -43,7 +58,13 @@ class Column(Section):
     nullable: bool = False
     """Whether missing values are released as nulls."""
     timezone: Timezone | None = None
-    """For dates and times: the zone whose days and hours are kept. Left out, times with an offset become UTC."""
+    """For dates and times: the zone whose days and hours are kept. Left out, each value's own, as written."""
+    format: DateFormat | None = None
+    """For dates and times: a pattern such as `"%m%d%Y"`, or `epoch-seconds`, `epoch-milliseconds` or `excel`."""
+    decimal: DecimalMark | None = None
+    """For numbers: this column's decimal mark, where it is not `source.decimal`."""
+    missing: MissingValues | None = None
+    """Values that mean missing in this column, such as `[-999, "?"]`, besides those of `source.missing`."""
     x: Name | None = None
     """For a point: the column of its longitudes or eastings. Left out, the source has it as a geometry column."""
     y: Name | None = None
@@ -82,7 +103,7 @@ class Column(Section):
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        for key in ("x", "y", "bounds", "values", "timezone"):
+        for key in ("x", "y", "bounds", "values", "timezone", "format", "decimal", "missing"):
             if getattr(self, key) is not None and key not in KEYS_OF_TYPE[self.type]:
                 raise ValueError(f"remove `{key}`, which a column of type {self.type} does not have")
         if (self.x is None) != (self.y is None) or (self.x and self.x == self.y):

@@ -190,6 +190,11 @@ class Contract(Section):
         dated = (name for name, column in self.columns.items() if column.type in TIME_STEPS)
         return next((name for name in dated if name.strip().casefold() == wanted), None)
 
+    @property
+    def time_source(self) -> Source:
+        """The source as the time column is read: with that column's own keys, if it is released."""
+        return self.source.for_column(self.columns[self.released_time]) if self.released_time else self.source
+
     def released_timezone(self, name: str) -> str:
         """The zone on whose clock the time column is released. Its dates are always those that windows count in."""
         column = self.columns[name]
@@ -248,13 +253,17 @@ class Contract(Section):
 
     def neighbours(self) -> dict[str, Any]:
         """Which inputs the guarantee cannot tell apart. An account keeps one such relation for life."""
+        missing = self.time_source.missing
         relation = {
             "geometry.method": self.geometry.method,
             "geometry.radius_m": self.geometry.radius_m,
             "geometry.protect": self.geometry.protect if self.geometry.method == "displace" else None,
             "privacy.unit": self.privacy.model_dump()["unit"],
             "time": self.time and self.time.model_dump(exclude={"settle"}),
+            # These decide which window a record is in, and whose it is.
             "source.date_order": self.source.date_order if self.time else None,
+            "source.date_format": self.time_source.date_format if self.time else None,
+            "source.missing": sorted(set(missing)) if missing and (self.time or self.privacy.person) else None,
         }
         return {key: value for key, value in relation.items() if value is not None}
 

@@ -1,5 +1,6 @@
 """Arrays that `values` can read, from cells and columns of any type."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
@@ -13,17 +14,18 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import values
 
 
-def to_array(cells: Sequence[Any], source: Source) -> pa.Array:
-    """Convert cells to text that reads back as each cell's own value, so that one odd cell changes no other.
+def to_array(cells: Sequence[Any], source: Source, column: str = "") -> pa.Array:
+    """Convert a column's cells to text that reads back as each cell's own value, so that one odd cell changes no other.
 
     Cells of one type skip the text where they would come out the same.
     """
+    source = source.for_column_named(column)
     kinds = set(map(type, cells)) - {type(None)}
     mark = "," if source.decimal == "comma" else "."
     with suppress(OverflowError, UnicodeError):
         if kinds <= {str}:
             return pa.array(cells, pa.string())
-        if kinds in ({int}, {date}):
+        if kinds == {int} or (kinds == {date} and not source.date_format):
             return pa.array(cells, pa.int64() if int in kinds else pa.date32())
         if kinds == {float} and mark == ".":
             return pa.array(cells, pa.float64())
@@ -35,6 +37,8 @@ def to_array(cells: Sequence[Any], source: Source) -> pa.Array:
 def _text(cell: Any, mark: str) -> bytes:
     if isinstance(cell, bool):
         return b"true" if cell else b"false"
+    if isinstance(cell, dict):  # it may be GeoJSON
+        return json.dumps(cell).encode()
     if isinstance(cell, memoryview):
         return cell.hex().encode()
     return (str(cell).replace(".", mark) if isinstance(cell, Decimal) else str(cell)).encode(errors="replace")

@@ -30,7 +30,7 @@ def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -
         if column == GEOMETRY:
             return pa.array([None if wkb is shapes.MALFORMED else wkb for _, _, wkb in chunk], pa.binary())
         found = [None if (at := position(names, column)) is None else values[at] for names, values, _ in chunk]
-        return cells.to_array(found, source)
+        return cells.to_array(found, source, column)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         for start in range(0, len(features), BATCH_ROWS):

@@ -53,7 +53,7 @@ def completed(layer: SourceLayer, source: Source) -> SourceLayer:
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         with _reading(layer.name, source):
             read = layer.batches(columns)
-            yield from shapes.with_wkb(read, geometry, layer.name) if geometry else read
+            yield from shapes.with_wkb(read, geometry, layer.name, source, crs) if geometry else read
 
     return replace(layer, batches=batches, geometry=geometry, crs=crs)
 
@@ -67,6 +67,7 @@ def _reading(name: str, source: Source) -> Iterator[None]:
         raise InputError(f"{name} cannot be read: permission denied.") from error
     except DAMAGE as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            advice = "Set source.encoding: Excel on Windows saves cp1252, or utf-16 as `Unicode Text`."
+            verb = "Correct" if source.encoding else "Set"
+            advice = f"{verb} source.encoding: Excel on Windows saves cp1252, or utf-16 as `Unicode Text`."
             raise InputError(f"{name} is not text in {source.encoding or 'UTF-8'}. {advice}", str(error)) from error
         raise InputError(f"{name} cannot be read: it is damaged, or not what its name says.", str(error)) from error

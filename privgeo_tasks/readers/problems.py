@@ -12,12 +12,18 @@ MAX_BAD_SHARE = 0.05
 MAX_AMBIGUOUS_SHARE = 0.005  # lower, since these are no random strays: with 1,234 they are the largest values
 MAX_EXAMPLES = 3
 MISSING, CLAMPED = "missing", "clamped"
-NEEDS_DECIMAL = "unreadable under source.decimal"
-NEEDS_DATE_ORDER = "unreadable under source.date_order"
-DATE_ORDER_ADVICE = "For dates such as 03/04/2021, set source.date_order to day-first or month-first."
+NEEDS_DECIMAL, AGAINST_DECIMAL = "unreadable without `decimal`", "with the other decimal mark"
+NEEDS_DATE_ORDER, AGAINST_DATE_ORDER = "unreadable without source.date_order", "in the other date order"
+MISSING_ADVICE = "If they stand for no value, add them to `missing`."
 SETTLED_BY = {
-    NEEDS_DECIMAL: "Set source.decimal to `comma` if 1,234 is a little over one, or to `point` if over a thousand.",
-    NEEDS_DATE_ORDER: DATE_ORDER_ADVICE,
+    NEEDS_DECIMAL: "can be read in more than one way. Set source.decimal, or `decimal` on one column: "
+    "`point` if 1.234 is a little over one and 1,234 over a thousand, or `comma` if it is the other way round.",
+    AGAINST_DECIMAL: "do not fit the declared decimal mark, and would fit the other. "
+    "source.decimal is the mark of the coordinates, and a column that differs takes a `decimal` of its own.",
+    NEEDS_DATE_ORDER: "can be read in more than one way. "
+    "For dates such as 03/04/2021, set source.date_order to day-first or month-first.",
+    AGAINST_DATE_ORDER: "do not fit source.date_order, and would fit the other of day-first and month-first. "
+    'Change it, or give a column that differs a `format` such as "%d/%m/%Y".',
 }
 
 
@@ -52,7 +58,7 @@ class Problems:
         """Why too many of `rows` values were not read. `unreadable` says it where no key of the source would help."""
         for cause, advice in SETTLED_BY.items():
             if self.counts[cause] > max(MAX_AMBIGUOUS_SHARE * rows, self.counts["unreadable"]):
-                return f"over {MAX_AMBIGUOUS_SHARE:.1%} of the values can be read in more than one way. {advice}"
+                return f"over {MAX_AMBIGUOUS_SHARE:.1%} of the values {advice}"
         if sum(self.counts[cause] for cause in ("unreadable", *SETTLED_BY)) > MAX_BAD_SHARE * rows:
-            return f"over {MAX_BAD_SHARE:.0%} of the values are {unreadable}"
+            return f"over {MAX_BAD_SHARE:.0%} of the values are {unreadable} {MISSING_ADVICE}"
         return None

@@ -29,7 +29,7 @@ def with_decimal_points(batches: Iterator[Batch], numeric: Mapping[str, str]) ->
             text = characters.to_pybytes() if characters else b""
             if rarer.encode() in text and len(doubtful := batch[key].filter(_is_grouped(batch[key], rarer))):
                 raise InputError(
-                    f"The column {name!r} can be read in more than one way. {SETTLED_BY[NEEDS_DECIMAL]}",
+                    f"The column {name!r} {SETTLED_BY[NEEDS_DECIMAL]}",
                     f"It holds {doubtful[0].as_py()[:50]!r}.",
                 )
             buffers = [nulls, offsets, pa.py_buffer(text.replace(b",", b"."))]

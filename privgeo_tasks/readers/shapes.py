@@ -1,5 +1,7 @@
 """Geometry as well-known binary, from however a source holds it."""
 
+import json
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,34 +11,54 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo import wkb
 from privgeo_tasks.readers import cells, values
+from privgeo_tasks.readers.crs import refuse_other_srids
 from privgeo_tasks.readers.layer import refuse_unless_stray
 
 MAX_COLLECTIONS = 32  # in one geometry; parsers recurse on them
 MALFORMED = b"?"
 KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection")
 WKB_CODES = {kind: code for code, kind in enumerate(KINDS, 1)}
+# Socrata writes an address above the pair, which is then in brackets.
+PAIR = r"(?:^|[(\[])\s*(?P<first>[-+]?\d+(?:\.\d+)?)°?\s*[,; ]\s*(?P<second>[-+]?\d+(?:\.\d+)?)°?\s*[)\]]?$"
+EWKT_SRID = r"(?i)^SRID=(?P<srid>-?\d{1,9});"
+EWKB_WITH_SRID = r"(?s)^(\x01...[\x20\x60\xa0\xe0]|\x00[\x20\x60\xa0\xe0]...)...."
 
 _pack_point, _pack_start = struct.Struct("<BIdd").pack, struct.Struct("<BII").pack
 
 
-def with_wkb(batches: Iterator[pa.RecordBatch], column: str, name: str) -> Iterator[pa.RecordBatch]:
-    """Convert a column of WKB, WKT or hexadecimal WKB to plain WKB. What is none of them becomes null."""
+def with_wkb(
+    batches: Iterator[pa.RecordBatch], column: str, name: str, source: Source, own_crs: Any
+) -> Iterator[pa.RecordBatch]:
+    """Convert a column of WKB, or of text that holds geometry, to plain WKB. What cannot be read becomes null."""
     rows = bad = 0
-    example = ""
+    example, srids = "", set[int]()
     for batch in batches:
         rows += len(batch)
         if column in batch.column_names:
             array = cells.storage(batch[column])
             if array.type not in (pa.binary(), pa.large_binary(), pa.binary_view()):
                 text = values.texts(array)
-                array = _from_text(text, name)
-                unread = text.filter(array.is_null()).drop_null()
-                bad, example = bad + len(unread), example or "".join(unread[:1].to_pylist())
-            batch = batch.set_column(batch.column_names.index(column), column, array.cast(pa.binary()))
+                array = _from_pairs(text, source.axis_order) if source.axis_order else _from_text(text, name, srids)
+                # Among pairs, an address alone is a record that was not geocoded.
+                unread = values.categories(text.filter(array.is_null()), source).drop_null()
+                bad += 0 if source.axis_order and array.null_count < len(array) else len(unread)
+                example = example or "".join(unread[:1].to_pylist())
+            array = array.cast(pa.binary())
+            if own_crs is None:
+                srids |= _ewkb_srids(array)
+            batch = batch.set_column(batch.column_names.index(column), column, array)
         yield batch
-    refuse_unless_stray(bad, rows, name, f"have neither WKT nor WKB in {column!r}. Check source.geometry.", example)
+    refuse_other_srids(srids, own_crs or source.crs, name)
+    cause = f"have neither WKT nor WKB in {column!r}, nor GeoJSON. Check source.geometry."
+    if source.axis_order:
+        cause = f"have no pair such as (42.31, -71.05) in {column!r}. Check source.geometry, or remove `axis_order`."
+    elif re.search(PAIR, example):
+        cause = f"have two numbers in {column!r}. Say which is first, with source.axis_order: lat-lon or lon-lat."
+    refuse_unless_stray(bad, rows, name, cause, example)
 
 
 def from_geojson(geometry: Any) -> bytes | None:
@@ -68,18 +90,35 @@ def _pack_line(positions: Any) -> bytes:
     return np.array([(position[0], position[1]) for position in positions], "<f8").tobytes()
 
 
-def _from_text(text: pa.Array, name: str) -> pa.Array:
+def _from_pairs(text: pa.Array, axis_order: str) -> pa.Array:
+    pairs = pc.extract_regex(text, PAIR)
+    first, second = (each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in pairs.flatten())
+    points = wkb.from_points(second, first) if axis_order == "lat-lon" else wkb.from_points(first, second)
+    return pc.if_else(pairs.is_valid(), points, None)
+
+
+def _from_text(text: pa.Array, name: str, srids: set[int]) -> pa.Array:
+    """Convert WKT, hexadecimal WKB or GeoJSON, and add the SRIDs of EWKT to `srids`."""
     import shapely
 
     if (pc.max(pc.count_substring(pc.ascii_upper(text), "COLLECTION")).as_py() or 0) > MAX_COLLECTIONS:
         raise InputError(f"{name}: a geometry has over {MAX_COLLECTIONS} collections, which is the limit.")
-    if pc.starts_with(text, "SRID=").true_count:
-        text = pc.replace_substring_regex(text, r"^SRID=\d+;", "")
-    is_hex = pc.or_(pc.starts_with(text, "0"), pc.starts_with(text, "\\x")).fill_null(False)
-    is_hex, written = is_hex.to_numpy(zero_copy_only=False), text.to_numpy(zero_copy_only=False)
-    wkb = np.full(len(text), None, object)
-    wkb[~is_hex] = shapely.to_wkb(shapely.from_wkt(written[~is_hex], on_invalid="ignore"), output_dimension=2)
-    for index in np.flatnonzero(is_hex):
+    initials = pc.binary_slice(text.cast(pa.binary()), 0, 1)
+    if pc.is_in(initials, pa.array([b"S", b"s"])).true_count:
+        srids.update(map(int, pc.extract_regex(text, EWKT_SRID).flatten()[0].drop_null().unique().to_pylist()))
+        text = pc.replace_substring_regex(text, EWKT_SRID, "")
+    is_wkt = ~pc.is_in(initials, pa.array([b"0", b"\\", b"{"])).to_numpy(zero_copy_only=False)
+    written, encoded = text.to_numpy(zero_copy_only=False), np.full(len(text), None, object)
+    encoded[is_wkt] = shapely.to_wkb(shapely.from_wkt(written[is_wkt], on_invalid="ignore"), output_dimension=2)
+    for index in np.flatnonzero(~is_wkt):
         with suppress(ValueError):
-            wkb[index] = bytes.fromhex(written[index].removeprefix("\\x"))
-    return pa.array(wkb, pa.binary())
+            if written[index][0] != "{":
+                encoded[index] = bytes.fromhex(written[index].removeprefix("\\x"))
+            elif (shape := from_geojson((found := json.loads(written[index])).get("geometry", found))) != MALFORMED:
+                encoded[index] = shape
+    return pa.array(encoded, pa.binary())
+
+
+def _ewkb_srids(encoded: pa.Array) -> set[int]:
+    starts = pc.binary_slice(encoded.filter(pc.match_substring_regex(encoded, EWKB_WITH_SRID)), 0, 9).unique()
+    return {int.from_bytes(start[5:], "little" if start[0] else "big") for start in starts.to_pylist()}

@@ -30,6 +30,7 @@ class OpenSource:
     numeric: Collection[str] = ()  # the contract's names of columns that hold numbers
     extracts: Sequence[Extract] = ()  # whose files the layers are, in turn
     timezone: str = "UTC"
+    time_source: Source | None = None  # as the time column is read
 
     def batches(self, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
         """Yield the records in batches. `wanted` maps our names for columns to the source's.
@@ -57,7 +58,7 @@ class OpenSource:
         required = extract.required_record
         for batch in batches:
             if extract.period or required:
-                seconds = values.instants(batch[TIME], self.timezone, self.source)
+                seconds = values.instants(batch[TIME], self.timezone, self.time_source or self.source)
                 if required and (clocks.within(seconds, required.stretch).any() or np.isnan(seconds).all()):
                     required = None  # times that cannot be read have a refusal of their own
                 if extract.period:

@@ -29,7 +29,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
         # The rows start at the top of the sheet, and the columns at the first that is used.
         rows = islice(sheet.iter_rows(empty_as_none=True), header_row + 1, None)
         while chunk := list(islice(rows, BATCH_ROWS)):
-            arrays = {name: cells.to_array([row[at] for row in chunk], source) for name, at in positions.items()}
+            arrays = {name: cells.to_array([row[at] for row in chunk], source, name) for name, at in positions.items()}
             yield cells.without_blank_rows(pa.record_batch(arrays))
 
     return SourceLayer(path.name, names, batches)

@@ -136,8 +136,7 @@ class Job:
     def terms(self) -> dict[str, str]:
         """Return what the label is bound to: a digest for each key, so that a refusal can name what changed."""
         terms: dict[str, Any] = self.contract.terms() | {"window": self.window and self.window.as_text()}
-        if date_order := self.contract.neighbours().get("source.date_order"):
-            terms["source.date_order"] = date_order  # it decides which window a record is in
+        terms |= {key: value for key, value in self.contract.neighbours().items() if key.startswith("source.")}
         return {key: files.digest_json(value) for key, value in terms.items()}
 
     @property

@@ -38,7 +38,7 @@ def read(cells, kind, column=None, **keys):
         ("12 €", 12, 12, 12),
         ("−1E3", -1000, -1000, -1000),
         ("\uff11\uff12", 12, 12, 12),
-        *((text, None, None, None) for text in ("12 km", "1 2", "inf", "1e999", "1_000", "0x10", "-", "10²", "5%")),
+        *((text, None, None, None) for text in ("12 km", "1 2", "inf", "1e999", "1_000", "0x10", "-", "10²", "(5")),
     ],
 )
 def test_numbers(text, undeclared, point, comma):
@@ -68,7 +68,7 @@ def test_numbers(text, undeclared, point, comma):
 )
 def test_dates(text, order, expected):
     seconds = expected and (datetime.fromisoformat(expected) - datetime(1970, 1, 1)).total_seconds()
-    assert read([text], "datetime", date_order=order) == [seconds]
+    assert read([text], "datetime", {"timezone": "UTC"}, date_order=order) == [seconds]
 
 
 def test_a_time_with_no_offset_is_in_the_columns_zone():
@@ -89,7 +89,7 @@ def test_a_declared_empty_category_takes_every_empty_value():
 
 def test_an_id_is_the_same_in_any_type():
     forms = [[1234567890123], [1234567890123.0], [" 1234567890123.00"], [Decimal("1234567890123.0")]]
-    assert {values.identifiers(pa.array(form))[0].as_py() for form in forms} == {"1234567890123"}
+    assert {values.identifiers(pa.array(form), Source(path="a"))[0].as_py() for form in forms} == {"1234567890123"}
 
 
 @pytest.mark.parametrize("kind", ["integer", "number", "boolean", "date", "datetime"])

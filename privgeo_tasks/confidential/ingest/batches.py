@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns import type_of
-from privgeo_tasks.columns.reading import read_column, read_coordinates
+from privgeo_tasks.columns.reading import problems_of, read_column, read_coordinates
 from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats
@@ -19,7 +19,7 @@ from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
 from privgeo_tasks.confidential.stored_features import to_columns
-from privgeo_tasks.contract import Contract, Window, clocks
+from privgeo_tasks.contract import Column, Contract, Window, clocks
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.territory import Territory
@@ -27,6 +27,7 @@ from privgeo_tasks.readers import values
 from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, X, Y
 
 STEPS_PER_METRE = 1024  # far finer than any release, and far coarser than the rounding of a file format
+ANY_TIME = type_of(Column(type="datetime"))
 
 Batch = Mapping[str, pa.Array]
 
@@ -40,7 +41,7 @@ def ingest_points(
     x, y = _coordinates(contract, batch, counts)
     kept = np.ones(len(x), bool)
     counts.rows["read"] = len(x)
-    ids = values.identifiers(batch[people.PERSON]) if contract.privacy.person else None
+    ids = values.identifiers(batch[people.PERSON], contract.source) if contract.privacy.person else None
 
     def keep_only(passes: NDArray[np.bool_], cause: str) -> NDArray[np.bool_]:
         dropped = kept & ~passes
@@ -53,13 +54,16 @@ def ingest_points(
     # The window comes first, so that every other share is of the window's own records.
     seconds = None
     if contract.time and window:
-        seconds = values.instants(batch[TIME], contract.timezone, contract.source)
+        seconds = values.instants(batch[TIME], contract.timezone, contract.time_source)
+        counts.time = problems_of(batch[TIME], np.isnan(seconds), ANY_TIME.read, contract.time_source)
         keep_only(clocks.within(seconds, window) | np.isnan(seconds), tally.OTHER_WINDOW)
         if IN_PERIOD in batch:  # extracts may overlap, so each gives only the records of its own period
             elsewhere = keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
             keys = _record_keys(seconds, x, y)
             counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
-    keep_only(np.isfinite(x) & np.isfinite(y), tally.NO_LOCATION)
+    is_at_origin = (x == 0) & (y == 0)  # where geocoders put what they cannot place
+    counts.rows[tally.AT_ORIGIN] = int(np.count_nonzero(kept & is_at_origin))
+    keep_only(np.isfinite(x) & np.isfinite(y) & ~is_at_origin, tally.NO_LOCATION)
     territory = Territory(frame)
     outside = keep_only(territory.contains(x, y), tally.OUTSIDE)
     counts.rows[tally.SWAPPED] = int(np.count_nonzero(territory.contains(y[outside], x[outside])))
@@ -107,13 +111,15 @@ def _typed_columns(contract: Contract, batch: Batch, kept: NDArray[np.bool_], co
     for name, column in contract.columns.items():
         key, kind = stored_name(name), type_of(column)
         array = batch[key] if kept.all() else batch[key].filter(kept)
-        typed[key], counts.columns[name] = read_column(array, column, contract.source)
-        if name == contract.released_time and isinstance(kind, Temporal) and kind.timezone != contract.timezone:
+        is_time = name == contract.released_time
+        in_zone = column.model_copy(update={"timezone": column.timezone or "UTC"}) if is_time else column
+        typed[key], counts.columns[name] = read_column(array, in_zone, contract.source)
+        if is_time and isinstance(kind, Temporal) and not kind.reads_as_windows_do(contract.timezone):
             # It is read again as its windows read it, so that a record's value lies in its window. Fingerprints are
             # a stored format, made of each column as read in its own zone, so the first reading is kept for them.
             typed[HASHED_AS + key] = typed[key]
             zones = contract.timezone, contract.released_timezone(name)
-            times = kind.read_in_zones(batch[TIME].filter(kept), contract.source, *zones)
+            times = kind.read_in_zones(batch[TIME].filter(kept), contract.time_source, *zones)
             typed[key] = np.clip(times, *(column.bounds or (-np.inf, np.inf)))
     return typed
 

@@ -10,7 +10,7 @@ from privgeo_tasks.workspace.job import Job
 
 def open_source(job: Job) -> OpenSource:
     """Open every file of the job's window, and refuse files whose CRSs differ."""
-    source = job.contract.source
+    source = job.contract.source.with_columns(job.contract.columns)
     if method_of(job.contract).moves_vertices:  # which must not let an arc's sweep decide its vertex count
         source = source.keeping_arcs()
     extracts = job.extracts()
@@ -20,5 +20,7 @@ def open_source(job: Job) -> OpenSource:
     first, *others = (layer_crs(layer, source) for layer in spellings.values())
     if any(crs != first for crs in others):
         raise InputError(f"The files that match {source.path} do not share one CRS.")
-    numeric = [name for name, column in job.contract.columns.items() if type_of(column).is_quantity]
-    return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone)
+    numeric = [
+        name for name, column in job.contract.columns.items() if type_of(column).is_quantity and not column.decimal
+    ]
+    return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone, job.contract.time_source)

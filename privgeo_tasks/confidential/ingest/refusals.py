@@ -18,9 +18,10 @@ from privgeo_tasks.confidential.ingest.tally import (
     Tally,
 )
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.readers.problems import CLAMPED, DATE_ORDER_ADVICE, MAX_BAD_SHARE, MISSING
+from privgeo_tasks.readers.problems import CLAMPED, MAX_BAD_SHARE, MISSING
 
 MAX_LOST_SHARE = 0.2  # of a column that is clamped, or of the records that are off the map
+UNREADABLE_TIMES = 'not dates. Make source.date_format say how they are written, such as "%m%d%Y" or epoch-seconds.'
 
 
 def refuse_if_misread(tally: Tally, contract: Contract) -> None:
@@ -39,7 +40,7 @@ def losses(tally: Tally, contract: Contract) -> list[str]:
         fault = (
             "lie outside the extent or boundary. Check `extent` (west, south, east, north) and source.crs"
             if outside > no_location
-            else "have no location. Fill those in"
+            else "have no location, or lie at 0, 0. Fill those in"
         )
         causes.append(
             f"{too_many.capitalize()} records would be left out, because they {fault}. "
@@ -82,14 +83,15 @@ def _misread_rows(tally: Tally, contract: Contract) -> str | None:
         return cause
     # A record with no time could be any window's, so its share is of the whole file.
     if contract.time and tally.dropped[NO_TIME] > MAX_BAD_SHARE * (inside + read - in_window):
-        return f"time.column ({contract.time.column}) is missing or not a date in {too_many}. {DATE_ORDER_ADVICE}"
+        cause = tally.time.misreading(read, UNREADABLE_TIMES) or "fill it in, or remove those records."
+        return f"time.column ({contract.time.column}) is missing or not a date in {too_many}: {cause}"
     if _only_in_other_extracts(tally) > MAX_BAD_SHARE * inside:
         return (
             f"source.path: {too_many} are only in the extract of another period than their own, and would be left "
             "out. Check that the extracts are cut in time.timezone. If no record is in two, use a glob instead."
         )
     if tally.dropped[NO_PERSON] > MAX_BAD_SHARE * inside:
-        return f"privacy.unit.column is empty in {too_many}, which would all be dropped."
+        return f"privacy.unit.column is empty or missing, as NA is, in {too_many}, which would all be dropped."
     return "No record lies in the window." if tally.kept == 0 else None
 
 
@@ -106,5 +108,7 @@ def _misread_columns(tally: Tally, contract: Contract) -> list[str]:
         if cause := problems.misreading(rows, type_of(column).unreadable):
             causes.append(f"columns.{name}: {cause}")
         elif problems.counts[MISSING] > MAX_BAD_SHARE * rows and not column.nullable:
-            causes.append(f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. Add `nullable: true`.")
+            is_found = not (column.is_ordered or column.has_domain)
+            advice = "Add `nullable: true`" + (", or list `values` if NA or None is a category" if is_found else "")
+            causes.append(f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. {advice}.")
     return causes

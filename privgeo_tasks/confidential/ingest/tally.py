@@ -22,6 +22,7 @@ OTHER_EXTRACT = "dated outside their extract's period"
 NO_PERSON = "no person's id"
 OVER_CAP = "over the cap on a person's records"
 OFF_THE_MAP = (NO_LOCATION, OUTSIDE)
+AT_ORIGIN = "lie at exactly 0, 0, which counts as no location"
 SWAPPED = "inside if swapped"
 AT_EDGE = "cross the edge of the extent or boundary, or lie just outside it, and are moved or cut to fit"
 
@@ -39,6 +40,7 @@ class Tally:
     rows: Counter[str] = field(default_factory=Counter)  # "read", and what helps to name a cause
     dropped: Counter[str] = field(default_factory=Counter)
     location: Problems = field(default_factory=Problems)
+    time: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
     ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
     # Where a window spans several extracts: its records, by whether they are in the extract of their own period.
@@ -58,6 +60,7 @@ class Tally:
         self.rows.update(other.rows)
         self.dropped.update(other.dropped)
         self.location.add(other.location)
+        self.time.add(other.time)
         self.keys_in_period += other.keys_in_period
         self.keys_out_of_period += other.keys_out_of_period
         for name, problems in other.columns.items():
@@ -68,8 +71,10 @@ class Tally:
         return [
             f"{self.rows['read']:,} records read, {self.kept:,} used",
             *(f"{count:,} dropped: {cause}" for cause, count in self.dropped.items() if count),
+            *([f"{self.rows[AT_ORIGIN]:,} {AT_ORIGIN}"] if self.rows[AT_ORIGIN] else []),
             *([f"{self.rows[AT_EDGE]:,} features {AT_EDGE}"] if self.rows[AT_EDGE] else []),
             *(self.location.lines("x and y") if self.location.examples else []),
+            *(self.time.lines("time.column") if self.time.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),
         ]
 

@@ -11,6 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts
@@ -65,11 +66,16 @@ def value_threshold(sigma: float, max_records: int, delta: float) -> int:
 def common_values(
     values: pa.Array, exact_counts: Counts, draw: Callable[[Counts], Counts], threshold: int
 ) -> list[str]:
-    """The values whose noisy count reaches the threshold, sorted. Nothing else about the column leaves."""
+    """The values whose noisy count reaches the threshold, sorted. Nothing else about the column leaves.
+
+    Each spelling is counted and must pass by itself. Of those that differ only in letter case, the one with the
+    highest noisy count stands for all, which is post-processing.
+    """
     noisy_counts = exact_counts + draw(np.arange(len(exact_counts)))
     passed = np.flatnonzero(noisy_counts >= threshold)
     commonest = passed[np.argsort(-noisy_counts[passed], kind="stable")[: MAX_CATEGORIES - 1]]
-    return sorted(values.take(commonest).to_pylist())
+    spellings = values.take(commonest[::-1])
+    return sorted(dict(zip(pc.utf8_lower(spellings).to_pylist(), spellings.to_pylist(), strict=True)).values())
 
 
 def _find_values(curator: Curator, name: str, measurement: Measurement) -> list[str]:
