@@ -145,8 +145,10 @@ class Contract(Section):
     """The columns to release, by their name in the source."""
     areas: dict[Name, Area] = Field(default={}, max_length=MAX_COLUMNS)
     """Columns that are looked up from public polygons, by their name in the release."""
-    keep: tuple[tuple[Name, Name], ...] = ()
-    """Pairs of columns whose link must be measured."""
+    keep: tuple[tuple[Name, ...], ...] = ()
+    """Groups of two to four columns whose links must be measured, and are gated. One of each may be an area."""
+    target: Name | None = None
+    """The column that users will predict or explain. Its links get the most budget, and are gated."""
     independent: tuple[Name, ...] = ()
     """Columns that the release must not link to place or to any other column."""
     time: Time | None = None
@@ -334,14 +336,17 @@ class Contract(Section):
                 taken[name.strip().casefold()] = "is already in the release"
 
     def _check_links(self) -> None:
-        kept = [name for pair in self.keep for name in pair]
+        kept = [name for group in self.keep for name in group if name not in self.areas]
+        asked = {"keep": kept, "target": [self.target] if self.target else []}
         accepted = {"accept.clamped": self.accept.clamped, "accept.lost": self.accept.lost}
-        for key, names in {"keep": kept, "independent": self.independent, **accepted}.items():
+        for key, names in {**asked, "independent": self.independent, **accepted}.items():
             if self.destination and self.destination.name in names:
                 raise ValueError(f"{key}: remove {self.destination.name!r}, which is a location and no attribute")
             if unknown := [name for name in names if name not in self.columns]:
                 raise ValueError(f"{key}: found {unknown[0]!r}; write names that are listed under `columns`")
-        if any(first == second for first, second in self.keep):
-            raise ValueError("keep: write two different columns in each pair")
-        if both := [name for name in kept if name in self.independent]:
-            raise ValueError(f"keep: {both[0]!r} is also listed under `independent`; remove it from one of them")
+        for group in self.keep:
+            if not 2 <= len(set(group)) == len(group) <= 4 or len(self.areas.keys() & group) > 1:
+                raise ValueError("keep: write two different columns in each group, or up to four, and at most one area")
+        for key, names in asked.items():
+            if both := [name for name in names if name in self.independent]:
+                raise ValueError(f"{key}: {both[0]!r} is also listed under `independent`; remove it from one of them")

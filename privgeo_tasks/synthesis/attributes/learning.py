@@ -1,5 +1,6 @@
 """The order in which the attribute model is measured and fitted."""
 
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -52,11 +53,11 @@ def learn(
 
 def _pairs(contract: Contract, variables: list[Levels]) -> dict[tuple[Levels, Levels], bool]:
     """The pairs that may be linked, nearest in the contract first, and whether each must be."""
-    kept = {frozenset(pair) for pair in contract.keep}
+    kept = {frozenset(pair) for group in contract.keep for pair in itertools.combinations(group, 2)}
     pairs = {}
     for distance in range(1, len(variables)):
         for first, second in zip(variables, variables[distance:], strict=False):
             names = frozenset((first.variable.column, second.variable.column))
             if len(names) == 1 or names.isdisjoint(contract.independent):
-                pairs[first, second] = names in kept
+                pairs[first, second] = names in kept or contract.target in names
     return pairs
