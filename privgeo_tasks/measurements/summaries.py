@@ -22,3 +22,6 @@ class ModelSummary:
     value_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # that numbers were drawn within
     linked_to_place: list[str]
     linked_pairs: list[tuple[str, str]]
+    linked_triples: list[tuple[str, str, str]] = field(default_factory=list)
+    # Strong links that were not measured, each with the noisy total variation between the records and the model.
+    unmeasured_pairs: list[tuple[str, str, float]] = field(default_factory=list)
