@@ -1,0 +1,41 @@
+"""How the two ends of trips go together: a noisy histogram of lengths, and a noisy table of flows between zones.
+
+Neighbours differ by one privacy unit, which has at most m records, and a record is a whole trip. The bins are public,
+and a trip's bin depends on that trip alone. So it adds 1 to one cell of each table, even if it ends where it starts,
+and each has an L2 sensitivity of m. The noise is discrete Gaussian (Canonne, Kamath and Steinke 2020).
+"""
+
+from functools import partial
+
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.confidential.curator import Curator, Question
+from privgeo_tasks.confidential.mechanisms.locations import Location
+from privgeo_tasks.contract.destination import Destination
+from privgeo_tasks.geo.bisection import Bisection
+from privgeo_tasks.measurements.trips import CHARGE, LENGTHS_PORTION, NoisyTrips, TripBins
+from privgeo_tasks.privacy.measurement import Measurement
+
+
+def location_of(end: Destination) -> Location:
+    """The destination as a location to count. It has charges of its own, so each sees one point of a record."""
+    return Location("destination ", partial(_coordinates_m, end), end.numbers)
+
+
+def measure_trips(curator: Curator, end: Destination, clusters: Bisection, longest_m: float, trips: int) -> NoisyTrips:
+    """Count the trips by length and by pair of zones. The last three arguments must come of noisy answers alone."""
+    sensitivity = curator.count_sensitivity(CHARGE)
+    lengths = Measurement("trip lengths", CHARGE, LENGTHS_PORTION, sensitivity)
+    flows = Measurement("trip flows", CHARGE, 1 - LENGTHS_PORTION, sensitivity)
+    length_sigma, flow_sigma = curator.scale(lengths), curator.scale(flows)
+    bins = curator.choose("trip bins", TripBins.fit(clusters, longest_m, trips, length_sigma, flow_sigma))
+    exact_lengths, exact_flows = curator.total(partial(bins.count, end), end.numbers)
+    zones = b"".join(array.tobytes() for array in (bins.zones.cut_parts, bins.zones.normals, bins.zones.offsets_m))
+    noisy_lengths, noisy_flows = curator.answer(
+        [Question(lengths, exact_lengths, bins.length_edges_m.tobytes()), Question(flows, exact_flows, zones)]
+    )
+    return NoisyTrips(bins, noisy_lengths, length_sigma, noisy_flows, flow_sigma)
+
+
+def _coordinates_m(end: Destination, records: Records) -> tuple[Floats, Floats]:
+    return records.values[end.x_name], records.values[end.y_name]
