@@ -133,6 +133,7 @@ def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
     person, source = contract.privacy.person, contract.source
     names: list[object] = [*contract.columns, source.x, source.y, source.geometry, person and person.column]
     names += [contract.time and contract.time.column, getattr(data, "active_geometry_name", None)]
+    names += contract.destination.source_columns if contract.destination else []
     wanted = {str(name).strip().casefold() for name in names if name}
     needed = data.loc[:, [str(name).strip().casefold() in wanted for name in data.columns]]
     if needed.columns.has_duplicates:

@@ -172,6 +172,11 @@ class Contract(Section):
         return self._destination
 
     @property
+    def trip_numbers(self) -> dict[str, Column]:
+        """The numbers that stand for the destination in `Records`, of which there are none unless it has one."""
+        return self.destination.numbers if self.destination else {}
+
+    @property
     def timezone(self) -> str:
         return self.time.timezone if self.time else "UTC"
 
@@ -301,7 +306,6 @@ class Contract(Section):
             if self.geometry.method != "synthesize":
                 raise ValueError(f"columns.{name}: only geometry.method: synthesize can release a second location")
             self._destination = Destination(name, self.columns.pop(name))
-            raise ValueError(f"columns.{name}: a second location cannot be released yet")
         return self
 
     @model_validator(mode="after")

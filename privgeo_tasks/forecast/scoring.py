@@ -45,7 +45,9 @@ def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int, present
     if method_of(contract).scores_locations:
         errors = CountErrors.of(contract, plan)
         typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
-        distances += [Score(axis, "ks", typical, sigma, expected, 1.0) for axis in (X_AXIS, Y_AXIS)]
+        distances += [
+            Score(axis, "ks", typical, sigma, expected, 1.0) for axis in (X_AXIS, Y_AXIS, *contract.trip_numbers)
+        ]
     return Scores(rows, distances)
 
 

@@ -10,6 +10,7 @@ PURPOSES = {
     "tree": "Which places are busy",
     "cells": "How many records each place has",
     "areas": "How many records each area has",
+    "trips": "Where trips end, how long they are, and the flows between places",
     "domains": "Finding categories and bounds",
     "displacement": "Where each feature is",
     "attributes": "Columns, and their links to place and to each other",

@@ -1,12 +1,14 @@
 """What is asked about trips, besides where each end lies: how long they are, and which zones they join."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts, Floats, Indices
+from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.geo.bisection import Bisection
 
@@ -17,12 +19,32 @@ MOST_ZONES = 128
 MOST_BINS_PER_DOUBLING = 8
 
 # Chosen as synthesis/trips/tuning.py describes. Any values are equally private.
-LENGTHS_PORTION = 0.25
-"""The part of the charge that the lengths take. The flows take the rest."""
-TRIPS_PER_FLOW_SIGMAS = 2.5
+TREE_PORTION, LENGTHS_PORTION, CELLS_PORTION = 0.05, 0.09, 0.6
+"""The charge's parts for the destinations' regions, the lengths and the destinations' cells. Flows get the rest."""
+SITE_ERROR = 0.01
+"""Where trips can end at only a few public sites, their counts get just enough for about this relative error."""
+TRIPS_PER_FLOW_SIGMAS = 3
 """There are so many zones that the mean flow between two is this many times its noise."""
 LENGTH_BIN_COARSENESS = 7.0
 """The bins to each doubling of length are √(trips / noise) over this."""
+
+
+@dataclass(frozen=True)
+class Portions:
+    """How the charge is divided."""
+
+    tree: float = TREE_PORTION
+    cells: float = CELLS_PORTION
+    lengths: float = LENGTHS_PORTION
+
+    @classmethod
+    def for_sites(cls, sites: int, noisy_size: int, whole_scale: float) -> "Portions":
+        """The portions where every trip ends at one of so many sites. `whole_scale` is λ, given the whole charge."""
+        return cls(cells=min(CELLS_PORTION, sites * whole_scale / max(noisy_size, 1) / SITE_ERROR))
+
+    @property
+    def flows(self) -> float:
+        return 1 - self.tree - self.cells - self.lengths
 
 
 @dataclass(frozen=True)
@@ -58,7 +80,7 @@ class TripBins:
 
 @dataclass(frozen=True)
 class NoisyTrips:
-    """The noisy counts in `TripBins`, each with the σ of its noise."""
+    """The noisy counts in `TripBins`, each with the standard deviation of its noise."""
 
     bins: TripBins
     noisy_lengths: Counts
@@ -69,6 +91,13 @@ class NoisyTrips:
     def expected_ks(self, trips: int) -> float:
         """The KS distance of lengths that the noise is likely to cause."""
         return self.length_sigma * math.sqrt(len(self.noisy_lengths)) / trips
+
+
+def given_numbers(contract: Contract, bounds_m: Sequence[float]) -> dict[str, Column]:
+    """The numbers of the second end, if there is one, with the bounds that the attribute model needs."""
+    west_m, south_m, east_m, north_m = bounds_m
+    bounds = (west_m, east_m), (south_m, north_m), (0, math.dist(bounds_m[:2], bounds_m[2:]))
+    return {name: Column(type="number", bounds=each) for name, each in zip(contract.trip_numbers, bounds, strict=False)}
 
 
 def ends_m(end: Destination, records: Records) -> tuple[Floats, Floats]:

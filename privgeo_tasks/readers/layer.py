@@ -1,7 +1,7 @@
 """What every reader returns, and the refusals that readers share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class SourceLayer:
     has_header: bool = True  # else each record names its own columns, and `batches` takes any spelling of them
     has_semicolons: bool = False
     parquet_file: Path | None = None  # whose row groups may be skipped
+    crs_by_column: Mapping[str, Any] = field(default_factory=dict)  # where a format has several geometry columns
 
 
 def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:

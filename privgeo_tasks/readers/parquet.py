@@ -42,10 +42,9 @@ def open_layer(path: Path, source: Source, row_groups: list[int] | None = None) 
                 yield pa.record_batch(arrays)
 
     layer = SourceLayer(path.name, [*names, *constants], batches, has_types=True, parquet_file=path)
-    if geometry not in described:
-        return layer
     # The specification tells a missing key (longitude and latitude) from a null (unknown).
-    return replace(layer, geometry=geometry, crs=described[geometry].get("crs", LONLAT))
+    layer = replace(layer, crs_by_column={name: column.get("crs", LONLAT) for name, column in described.items()})
+    return replace(layer, geometry=geometry, crs=layer.crs_by_column[geometry]) if geometry in described else layer
 
 
 def _geometry_columns(file: pq.ParquetFile) -> tuple[dict[str, dict[str, Any]], str | None]:

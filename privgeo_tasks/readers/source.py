@@ -1,7 +1,7 @@
 """An open source, which gives its records in batches under our own names for their columns."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
@@ -13,10 +13,11 @@ from privgeo_tasks.contract.extracts import Extract
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.projection import parse_crs
-from privgeo_tasks.readers import cells, headers, semicolons, values
+from privgeo_tasks.readers import cells, headers, semicolons, shapes, values
 from privgeo_tasks.readers.layer import SourceLayer
 
 X, Y, WKB, TIME = "x", "y", "wkb", "time"
+TO_WKB = "to wkb"  # a second geometry, which `wanted` may name
 IN_PERIOD = "in period"  # of a batch: false where a record is dated in the period of another extract
 
 
@@ -46,12 +47,20 @@ class OpenSource:
 
     def _batches_of(self, layer: SourceLayer, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
         """Return one layer's batches. A missing column is refused at once, before any layer is read."""
-        batches = _renamed_batches(layer, self._location(layer) | _find_columns(layer, wanted))
+        names = self._location(layer) | _find_columns(layer, wanted)
+        batches = _renamed_batches(self._with_wkb(layer, names[TO_WKB]) if TO_WKB in names else layer, names)
         if not layer.has_semicolons or self.source.decimal is not None:
             return batches
         numeric = {ours: name for ours, name in wanted.items() if name in self.numeric}
         numeric |= {X: self.source.x, Y: self.source.y} if self.source.x and self.source.y else {}
         return semicolons.with_decimal_points(batches, numeric)
+
+    def _with_wkb(self, layer: SourceLayer, column: str) -> SourceLayer:
+        """Return the layer with a second geometry column as WKB. An SRID in it must be that of the first."""
+        source = self.source.model_copy(update={"crs": self.crs.to_string()})
+        return replace(
+            layer, batches=lambda names: shapes.with_wkb(layer.batches(names), column, layer.name, source, None)
+        )
 
     def _dated(self, extract: Extract, batches: Iterator[dict[str, pa.Array]]) -> Iterator[dict[str, pa.Array]]:
         """Mark the records of the extract's own period. Periods do not overlap, so no record is marked twice."""
@@ -75,7 +84,10 @@ class OpenSource:
 
 def _renamed_batches(layer: SourceLayer, names: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
     for batch in filter(len, layer.batches(list(dict.fromkeys(names.values())))):
-        arrays = {ours: batch[theirs] if ours == WKB else cells.plain(batch[theirs]) for ours, theirs in names.items()}
+        arrays = {
+            ours: batch[theirs] if ours in (WKB, TO_WKB) else cells.plain(batch[theirs])
+            for ours, theirs in names.items()
+        }
         if unusable := [names[ours] for ours, array in arrays.items() if array is None]:
             raise InputError(f"{layer.name}: the column {unusable[0]!r} holds lists, objects or bytes. Leave it out.")
         yield arrays

@@ -16,7 +16,7 @@ from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import TYPE_NAMES
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.methods import method_of
-from privgeo_tasks.release.geoparquet import GEOMETRY, read_row_group
+from privgeo_tasks.release.geoparquet import GEOMETRY, geometry_columns, read_row_group
 from privgeo_tasks.topology.checks import evident_fault, topology_fault
 from privgeo_tasks.topology.repair import Topology
 from privgeo_tasks.workspace.job import Job
@@ -52,5 +52,6 @@ def _point_fault(path: Path, frame: Frame) -> str | None:
 
 
 def _count_strays(path: Path, frame: Frame, group: int) -> int:
-    x, y, _ = wkb.to_points(read_row_group(path, group, [GEOMETRY])[GEOMETRY])
-    return int(np.count_nonzero(~Territory(frame).contains(x, y)))
+    ends = read_row_group(path, group, geometry_columns(pq.read_schema(path))).values()
+    inside = [Territory(frame).contains(*wkb.to_points(points)[:2]) for points in ends]
+    return int(np.count_nonzero(~np.all(inside, axis=0)))

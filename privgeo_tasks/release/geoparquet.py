@@ -12,16 +12,27 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.destination import Destination
 
 GEOMETRY = "geometry"
 NOTICE = "A differentially private release, made by privgeo. Its attributes are synthetic: see certificate.json."
 
 
-def schema(columns: Mapping[str, Column], crs: str, geometry_types: Sequence[str]) -> pa.Schema:
+def schema(
+    columns: Mapping[str, Column], crs: str, geometry_types: Sequence[str], end: Destination | None = None
+) -> pa.Schema:
+    """The attributes, then the geometry, then for trips the second geometry `end`."""
+    geometries = [GEOMETRY, end.name] if end else [GEOMETRY]
     geometry = {"encoding": "WKB", "geometry_types": list(geometry_types), "crs": CRS(crs).to_json_dict()}
-    geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: geometry}}
+    geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": dict.fromkeys(geometries, geometry)}
     fields = [pa.field(name, type_of(column).arrow_type, column.nullable) for name, column in columns.items()]
-    return pa.schema([*fields, pa.field(GEOMETRY, pa.binary())], {"geo": json.dumps(geo), "privgeo": NOTICE})
+    fields += [pa.field(name, pa.binary()) for name in geometries]
+    return pa.schema(fields, {"geo": json.dumps(geo), "privgeo": NOTICE})
+
+
+def geometry_columns(layout: pa.Schema) -> list[str]:
+    """The names of a written release's geometry columns: the main one, and for trips the destination."""
+    return list(json.loads(layout.metadata[b"geo"])["columns"])
 
 
 def declared(values: Floats, column: Column) -> pa.Array:
@@ -32,7 +43,8 @@ def declared(values: Floats, column: Column) -> pa.Array:
 def write(path: Path, layout: pa.Schema, parts: Iterable[Mapping[str, pa.Array]]) -> None:
     """Write the file, whole or not at all, with one row group for each part."""
     repetitive = [field.name for field in layout if field.type not in (pa.binary(), pa.float64())]
-    options = {"use_dictionary": repetitive, "write_statistics": [name for name in layout.names if name != GEOMETRY]}
+    attributes = [field.name for field in layout if field.type != pa.binary()]
+    options = {"use_dictionary": repetitive, "write_statistics": attributes}
     with files.atomic(path) as draft, pq.ParquetWriter(draft, layout, **options) as writer:
         for part in parts:
             writer.write_table(pa.table(dict(part), layout))

@@ -73,7 +73,7 @@ class Part:
         """The release's rows, in a CRS."""
         reprojection = Reprojection.between(certified_frame(self.certificate), crs)
         topology = self.certificate["geometry"].get("topology", "independent")
-        return ExportLayer(self.data, self.data.parent, self.label, reprojection, topology).batches()
+        return ExportLayer(self.data, self.data.parent, self.label, reprojection, topology).stored_batches()
 
 
 @dataclass(frozen=True)

@@ -24,5 +24,6 @@ def save(job: Job, sample: Records) -> None:
 
 
 def load(job: Job, columns: Iterable[str]) -> Records:
+    """The kept rows. `columns` names their first values in order; the numbers of a trip come after the columns."""
     x_m, y_m, *values = partitions.read(checkpoints.PREVIEW.path(job)).values()
-    return Records(x_m, y_m, dict(zip(columns, values, strict=True)))
+    return Records(x_m, y_m, dict(zip(columns, values, strict=False)))

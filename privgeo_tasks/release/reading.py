@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records, sample_rows
 from privgeo_tasks.common import parallel
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.release import geoparquet
 from privgeo_tasks.workspace.job import Job
 
@@ -29,11 +33,12 @@ class WrittenRelease:
     path: Path
     frame: Frame
     columns: Mapping[str, Column]
+    destination: Destination | None = None
 
     @classmethod
     def of(cls, job: Job) -> "WrittenRelease":
         columns = checkpoints.COLUMNS.load(job)
-        return cls(checkpoints.DATA.path(job), checkpoints.FRAME.load(job), columns)
+        return cls(checkpoints.DATA.path(job), checkpoints.FRAME.load(job), columns, job.contract.destination)
 
     @property
     def rows(self) -> int:
@@ -59,4 +64,10 @@ class WrittenRelease:
         if stride > 1:
             table = {name: array.take(np.arange(0, len(array), stride)) for name, array in table.items()}
         values = {name: type_of(column).from_arrow(table[name]) for name, column in self.columns.items()}
-        return Records(*self.frame.to_metres(*wkb.centroids(table[geoparquet.GEOMETRY])), values)
+        points_m = self._positions_m(table[geoparquet.GEOMETRY])
+        if end := self.destination:
+            values |= trip_numbers(end, points_m, self._positions_m(table[end.name]))
+        return Records(points_m[0], points_m[1], values)
+
+    def _positions_m(self, geometries: pa.Array) -> Floats:
+        return np.array(self.frame.to_metres(*wkb.centroids(geometries)))

@@ -48,7 +48,8 @@ class ScoreBudget:
     @property
     def gated_sigma(self) -> float:
         """The noise of each KS or total variation score, in records: one score for each column and axis."""
-        return self.sigma(GATED, math.sqrt(len(self.contract.columns) + 2 * method_of(self.contract).scores_locations))
+        axes = 2 * method_of(self.contract).scores_locations + len(self.contract.trip_numbers)
+        return self.sigma(GATED, math.sqrt(len(self.contract.columns) + axes))
 
     def _weights(self) -> dict[str, float]:
         """Each group's weight. The link score takes what it needs from the scores that are not gated by default."""

@@ -14,7 +14,7 @@ from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.ragged import scramble
-from privgeo_tasks.confidential.ingest import features, people, tally
+from privgeo_tasks.confidential.ingest import destinations, features, people, tally
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
@@ -23,6 +23,7 @@ from privgeo_tasks.contract import Column, Contract, Window, clocks
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.territory import Territory
+from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.readers import values
 from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, X, Y
 
@@ -63,9 +64,13 @@ def ingest_points(
             counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
     is_at_origin = (x == 0) & (y == 0)  # where geocoders put what they cannot place
     counts.rows[tally.AT_ORIGIN] = int(np.count_nonzero(kept & is_at_origin))
-    keep_only(np.isfinite(x) & np.isfinite(y) & ~is_at_origin, tally.NO_LOCATION)
     territory = Territory(frame)
-    outside = keep_only(territory.contains(x, y), tally.OUTSIDE)
+    is_located, is_inside = np.isfinite(x) & np.isfinite(y) & ~is_at_origin, territory.contains(x, y)
+    if contract.destination:  # a trip needs both of its ends
+        to_xy, ends_inside = destinations.read(contract, territory, batch, counts)
+        is_located, is_inside = is_located & np.isfinite(to_xy).all(axis=0), is_inside & ends_inside
+    keep_only(is_located, tally.NO_LOCATION)
+    outside = keep_only(is_inside, tally.OUTSIDE)
     counts.rows[tally.SWAPPED] = int(np.count_nonzero(territory.contains(y[outside], x[outside])))
     if seconds is not None:
         keep_only(~np.isnan(seconds), tally.NO_TIME)
@@ -74,10 +79,17 @@ def ingest_points(
         keep_only(ids.is_valid().to_numpy(zero_copy_only=False), tally.NO_PERSON)
         stored[people.PERSON] = ids.filter(kept)
 
-    for axis, metres in zip((X, Y), frame.to_metres(x[kept], y[kept]), strict=True):
-        stored[axis] = np.rint(metres * STEPS_PER_METRE) / STEPS_PER_METRE
+    stored[X], stored[Y] = points_m = _as_stored_m(frame, x[kept], y[kept])
+    if contract.destination:
+        numbers = trip_numbers(contract.destination, points_m, _as_stored_m(frame, *to_xy[:, kept]))
+        stored |= {stored_name(name): each for name, each in numbers.items()}
     partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
     return counts
+
+
+def _as_stored_m(frame: Frame, x: Floats, y: Floats) -> Floats:
+    """Positions as a snapshot holds them: a row of x and a row of y, in the working CRS."""
+    return np.rint(np.array(frame.to_metres(x, y)) * STEPS_PER_METRE) / STEPS_PER_METRE
 
 
 def _record_keys(*numbers: Floats) -> NDArray[np.int64]:

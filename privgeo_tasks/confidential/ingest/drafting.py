@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from privgeo_tasks.common import files, parallel, partitions
-from privgeo_tasks.confidential.ingest import batches, features, people, pushdown, refusals, tally
+from privgeo_tasks.confidential.ingest import batches, destinations, features, people, pushdown, refusals, tally
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
@@ -22,6 +22,7 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     contract, person = job.contract, job.contract.privacy.person
     wanted = {stored_name(name): name for name in contract.columns}
     wanted |= {TIME: contract.time.column} if contract.time else {}
+    wanted |= destinations.wanted_columns(contract.destination) if contract.destination else {}
     wanted |= {people.PERSON: person.column} if person else {}
     files.remove_folder(folder)
     total = Tally()

@@ -1,6 +1,7 @@
 """Opening a job's source: the extracts of its window, in one CRS."""
 
 from privgeo_tasks.columns import type_of
+from privgeo_tasks.confidential.ingest import destinations
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers.opening import open_layers
@@ -23,4 +24,7 @@ def open_source(job: Job) -> OpenSource:
     numeric = [
         name for name, column in job.contract.columns.items() if type_of(column).is_quantity and not column.decimal
     ]
+    if end := job.contract.destination:
+        destinations.check_geometry_column(end, source, layers, first)
+        numeric += end.source_columns if end.declared.x else []
     return OpenSource(source, layers, first, numeric, extracts, job.contract.timezone, job.contract.time_source)

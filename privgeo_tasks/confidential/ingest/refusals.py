@@ -6,6 +6,7 @@ Refusals come before any charge, and are outside the guarantee.
 import numpy as np
 
 from privgeo_tasks.columns import type_of
+from privgeo_tasks.confidential.ingest import destinations
 from privgeo_tasks.confidential.ingest.tally import (
     NO_LOCATION,
     NO_PERSON,
@@ -72,11 +73,14 @@ def _misread_rows(tally: Tally, contract: Contract) -> str | None:
     if read == 0:
         return "The source holds no records."
     if tally.rows["not points"] > MAX_BAD_SHARE * read:
-        return "geometry.method: the source holds more than single points. Write `displace` or `public`."
+        fault = "geometry.method: the source holds more than single points. Write `displace` or `public`."
+        return f"{fault} {destinations.ADVICE}"
     if cause := tally.location.misreading(read, "not numbers. Check that they name the coordinates."):
         return f"source.x and source.y ({source.x}, {source.y}): {cause}"
     if in_window == 0:
         return "No record lies in the window."
+    if contract.destination and (cause := destinations.misreading(contract.destination, tally)):
+        return cause
     if tally.dropped[NO_LOCATION] == in_window:
         return "No record has a location. Check source.x and source.y, or source.geometry."
     if cause := misplacement("record", inside, tally.rows[SWAPPED]):

@@ -12,6 +12,7 @@ import numpy as np
 
 from privgeo_tasks.common import parallel, partitions
 from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.confidential.ingest.destinations import ADVICE
 from privgeo_tasks.confidential.snapshot import Snapshot
 from privgeo_tasks.confidential.stored_features import STORED, from_columns
 from privgeo_tasks.contract import Contract
@@ -42,7 +43,7 @@ REPEATED = (
     "exact count at each place{averaging}. " + REMEDY
 )
 AVERAGING = ", and the mean of the displaced copies would find the place again"
-SHARED_END = "Many lines end at one spot, and the mean of their displaced ends would find it again. " + REMEDY
+SHARED_END = f"Many lines end at one spot, and the mean of their displaced ends would find it again. {REMEDY} {ADVICE}"
 STACKED = (
     "Many polygons repeat another's footprint. Under geometry.topology: {topology} no two may overlap, so most would "
     "shrink to specks. Dissolve the layer to one row for each footprint. Or release the rows as points with "
@@ -75,7 +76,8 @@ def causes(contract: Contract, frame: Frame, snapshot: Snapshot) -> list[str]:
 
     if copies.max() > MAX_COPIES or np.sum(copies - 1) > max(FEW_REPEATS, max_share * copies.sum()):
         if may_overlap:
-            return [REPEATED.format(averaging=AVERAGING if method.moves_vertices else "")]
+            cause = REPEATED.format(averaging=AVERAGING if method.moves_vertices else "")
+            return [f"{cause} {ADVICE}" if parts[0].is_lines else cause]
         return [STACKED.format(topology=geometry.topology)]
     has_own_ends = method.has_own_draws and parts[0].is_lines
     return [SHARED_END] if has_own_ends and _copies_of_spots(spots_m).max() > MAX_LINE_ENDS else []

@@ -41,6 +41,7 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)
     location: Problems = field(default_factory=Problems)
     time: Problems = field(default_factory=Problems)
+    destination: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
     ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
     # Where a window spans several extracts: its records, by whether they are in the extract of their own period.
@@ -61,6 +62,7 @@ class Tally:
         self.dropped.update(other.dropped)
         self.location.add(other.location)
         self.time.add(other.time)
+        self.destination.add(other.destination)
         self.keys_in_period += other.keys_in_period
         self.keys_out_of_period += other.keys_out_of_period
         for name, problems in other.columns.items():
@@ -75,6 +77,7 @@ class Tally:
             *([f"{self.rows[AT_EDGE]:,} features {AT_EDGE}"] if self.rows[AT_EDGE] else []),
             *(self.location.lines("x and y") if self.location.examples else []),
             *(self.time.lines("time.column") if self.time.examples else []),
+            *(self.destination.lines("the destination") if self.destination.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),
         ]
 

@@ -2,9 +2,11 @@
 
 Neighbours differ by one privacy unit, which has at most m records, and a record is a whole trip. The bins are public,
 and a trip's bin depends on that trip alone. So it adds 1 to one cell of each table, even if it ends where it starts,
-and each has an L2 sensitivity of m. The noise is discrete Gaussian (Canonne, Kamath and Steinke 2020).
+and each has an L1 sensitivity of m. The noise is discrete Laplace (Ghosh, Roughgarden and Sundararajan 2009).
 """
 
+import math
+from dataclasses import dataclass, field
 from functools import partial
 
 from privgeo_tasks.columns.records import Records
@@ -13,21 +15,34 @@ from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.mechanisms.locations import Location
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.geo.bisection import Bisection
-from privgeo_tasks.measurements.trips import CHARGE, LENGTHS_PORTION, NoisyTrips, TripBins
+from privgeo_tasks.measurements.cells import laplace_variance
+from privgeo_tasks.measurements.trips import CHARGE, NoisyTrips, Portions, TripBins
 from privgeo_tasks.privacy.measurement import Measurement
 
 
-def location_of(end: Destination) -> Location:
-    """The destination as a location to count. It has charges of its own, so each sees one point of a record."""
-    return Location("destination ", partial(_coordinates_m, end), end.numbers)
+@dataclass(frozen=True)
+class Destinations(Location):
+    """Where trips end, as a location to count. It is paid for apart from the origins, so a record has one point."""
+
+    portions: Portions = field(default_factory=Portions)
+
+    @classmethod
+    def of(cls, end: Destination, portions: Portions) -> "Destinations":
+        return cls("destination ", partial(_coordinates_m, end), end.numbers, portions)
+
+    def measurement(self, curator: Curator, name: str, sensitivity: float = 1) -> Measurement:
+        portion = {"tree": self.portions.tree, "cells": self.portions.cells}[name]
+        return Measurement(self.prefix + name, CHARGE, portion, sensitivity * curator.count_sensitivity(CHARGE))
 
 
-def measure_trips(curator: Curator, end: Destination, clusters: Bisection, longest_m: float, trips: int) -> NoisyTrips:
-    """Count the trips by length and by pair of zones. The last three arguments must come of noisy answers alone."""
+def measure_trips(
+    curator: Curator, end: Destination, portions: Portions, clusters: Bisection, longest_m: float, trips: int
+) -> NoisyTrips:
+    """Count the trips by length and by pair of zones. The last four arguments must come of noisy answers alone."""
     sensitivity = curator.count_sensitivity(CHARGE)
-    lengths = Measurement("trip lengths", CHARGE, LENGTHS_PORTION, sensitivity)
-    flows = Measurement("trip flows", CHARGE, 1 - LENGTHS_PORTION, sensitivity)
-    length_sigma, flow_sigma = curator.scale(lengths), curator.scale(flows)
+    lengths = Measurement("trip lengths", CHARGE, portions.lengths, sensitivity)
+    flows = Measurement("trip flows", CHARGE, portions.flows, sensitivity)
+    length_sigma, flow_sigma = (math.sqrt(laplace_variance(curator.scale(each))) for each in (lengths, flows))
     bins = curator.choose("trip bins", TripBins.fit(clusters, longest_m, trips, length_sigma, flow_sigma))
     exact_lengths, exact_flows = curator.total(partial(bins.count, end), end.numbers)
     zones = b"".join(array.tobytes() for array in (bins.zones.cut_parts, bins.zones.normals, bins.zones.offsets_m))

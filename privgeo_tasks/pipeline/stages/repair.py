@@ -28,22 +28,25 @@ def write_release(job: Job, geometry_types: Sequence[str], geometries: Iterable[
     """Write the release's GeoParquet. `geometries` has the WKB of each partition in turn."""
     frame, columns = checkpoints.FRAME.load(job), checkpoints.COLUMNS.load(job)
     parts = range(len(checkpoints.LOCATIONS.paths(job)))
-    attributes = parallel.each(partial(_attributes, job, columns), parts)
+    attributes = parallel.each(partial(_attributes, job, frame, columns), parts)
     geoparquet.write(
         checkpoints.DATA.path(job),
-        geoparquet.schema(columns, frame.source_crs, geometry_types),
+        geoparquet.schema(columns, frame.source_crs, geometry_types, job.contract.destination),
         (values | {geoparquet.GEOMETRY: geometry} for values, geometry in zip(attributes, geometries, strict=True)),
     )
 
 
-def _points(frame: Frame, path: Path) -> pa.Array:
-    points = partitions.read(path)
-    return wkb.from_points(*frame.to_source(points["x_m"], points["y_m"]))
+def _points(frame: Frame, path: Path, axes: Sequence[str] = ("x_m", "y_m")) -> pa.Array:
+    return wkb.from_points(*frame.to_source(*partitions.read(path, list(axes)).values()))
 
 
-def _attributes(job: Job, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
+def _attributes(job: Job, frame: Frame, columns: Mapping[str, Column], index: int) -> dict[str, pa.Array]:
+    """All that one partition has besides its main geometry."""
     values = partitions.read(checkpoints.ATTRIBUTES.paths(job)[index]) if columns else {}
-    return {name: _released(job, name, column, values[name]) for name, column in columns.items()}
+    released = {name: _released(job, name, column, values[name]) for name, column in columns.items()}
+    if end := job.contract.destination:
+        released[end.name] = _points(frame, checkpoints.LOCATIONS.paths(job)[index], (end.x_name, end.y_name))
+    return released
 
 
 def _released(job: Job, name: str, column: Column, values: Floats) -> pa.Array:

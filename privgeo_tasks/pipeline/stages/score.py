@@ -39,5 +39,5 @@ def run(job: Job, ledger: Ledger) -> None:
     scorecard = Scorecard.of(budget, columns, sample, axes)
     released = add_up(release.scan(scorecard.count))
     scorecard, released = curator.choose("scores", (scorecard, released), about=files.digest_file(release.path))
-    noisy = measure_scores(curator, budget, columns, scorecard, released)
+    noisy = measure_scores(curator, budget, columns | contract.trip_numbers, scorecard, released)
     checkpoints.SCORES.save(job, scorecard.scores(rows, released, noisy, expected))

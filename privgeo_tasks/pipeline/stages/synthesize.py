@@ -17,6 +17,7 @@ from privgeo_tasks.confidential.mechanisms.tables import TableOracle
 from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.measurements.trips import given_numbers
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.synthesis.attributes import summary
 from privgeo_tasks.synthesis.attributes.known import Known
@@ -35,7 +36,7 @@ def run(job: Job, ledger: Ledger) -> None:
 
     found = find_domains(curator)
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
-    known = Known()
+    known = Known(given=given_numbers(contract, frame.bounds_m))
     size, model = checkpoints.LOCATIONS.count_rows(job), None
     if columns and size:
         if method_of(contract).keeps_features:

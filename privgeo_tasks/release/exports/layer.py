@@ -20,7 +20,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection, wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.release.exports import CannotHold
-from privgeo_tasks.release.geoparquet import GEOMETRY
+from privgeo_tasks.release.geoparquet import GEOMETRY, geometry_columns
 
 BATCH_ROWS = 1 << 16
 
@@ -65,8 +65,13 @@ class ExportLayer:
     topology: str
 
     @cached_property
-    def schema(self) -> pa.Schema:
+    def stored_schema(self) -> pa.Schema:
         return pq.read_schema(self.data)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The schema of `batches`."""
+        return self._with_one_geometry(pa.RecordBatch.from_pylist([], self.stored_schema)).schema
 
     @property
     def fields(self) -> list[pa.Field]:
@@ -74,12 +79,12 @@ class ExportLayer:
 
     @property
     def notice(self) -> str:
-        return str(self.schema.metadata[b"privgeo"].decode())
+        return str(self.stored_schema.metadata[b"privgeo"].decode())
 
     @property
     def geometry_type(self) -> str:
         """One type for the layer, as most formats want. All but points are written as multi-part."""
-        kinds = json.loads(self.schema.metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
+        kinds = json.loads(self.stored_schema.metadata[b"geo"])["columns"][GEOMETRY]["geometry_types"]
         return "Point" if kinds == ["Point"] else "Multi" + kinds[0].removeprefix("Multi")
 
     def path(self, suffix: str) -> Path:
@@ -88,7 +93,7 @@ class ExportLayer:
     def columns(self, kind: pa.DataType) -> Iterator[tuple[str, pa.ChunkedArray]]:
         """Yield the name and the values of each column of one type."""
         with pq.ParquetFile(self.data) as file:
-            for position, field in enumerate(self.schema):
+            for position, field in enumerate(self.stored_schema):
                 if field.type == kind:  # by position, since Arrow reads a dot in a name as a path
                     yield field.name, file.reader.read_column(position)
 
@@ -105,7 +110,24 @@ class ExportLayer:
                 raise CannotHold(f"A value of the column {name!r} {reason}")
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Return the features in batches, reprojected.
+        """Return the features in batches, reprojected, for a format that has one geometry."""
+        return map(self._with_one_geometry, self.stored_batches())
+
+    def _with_one_geometry(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Replace a trip's destination by two columns of coordinates, such as `to_lon` and `to_lat`."""
+        axes = ("lon", "lat") if self.reprojection.crs.is_geographic else ("x", "y")
+        for name in self._destinations:
+            coordinates, batch = wkb.to_points(batch[name])[:2], batch.drop_columns(name)
+            for axis, values in zip(axes, coordinates, strict=True):
+                batch = batch.append_column(unused_name(f"{name}_{axis}", batch.column_names), pa.array(values))
+        return batch
+
+    @property
+    def _destinations(self) -> list[str]:
+        return [name for name in geometry_columns(self.stored_schema) if name != GEOMETRY]
+
+    def stored_batches(self) -> Iterator[pa.RecordBatch]:
+        """Return the features in batches, reprojected, with every geometry column.
 
         Polygons are refitted at once, since GDAL would hide a refusal that came while it reads.
         """
@@ -118,6 +140,8 @@ class ExportLayer:
             for batch in file.iter_batches(BATCH_ROWS):
                 rows, start = slice(start, start + len(batch)), start + len(batch)
                 moved = self.reprojection.apply(batch[GEOMETRY]) if refitted is None else refitted[rows]
+                for name in self._destinations:
+                    batch = batch.set_column(batch.column_names.index(name), name, self.reprojection.apply(batch[name]))
                 yield batch.set_column(batch.column_names.index(GEOMETRY), GEOMETRY, moved)
 
     def _refitted(self) -> pa.Array:

@@ -23,8 +23,9 @@ def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
     arrays = {name: geoparquet.declared(_extremes(column, rows), column) for name, column in columns.items()}
     lon, lat = (np.full(rows, axis[len(axis) // 2]) for axis in projection.grid(frame.extent))
     x, y = frame.to_source(*projection.transformer(frame.lonlat_to_metres).transform(lon, lat))
-    schema = geoparquet.schema(columns, frame.source_crs, ["Point"])
-    geoparquet.write(folder / DATA_NAME, schema, [arrays | {geoparquet.GEOMETRY: wkb.from_points(x, y)}])
+    schema = geoparquet.schema(columns, frame.source_crs, ["Point"], contract.destination)
+    arrays |= dict.fromkeys(geoparquet.geometry_columns(schema), wkb.from_points(x, y))
+    geoparquet.write(folder / DATA_NAME, schema, [arrays])
     return folder / DATA_NAME
 
 

@@ -45,7 +45,7 @@ class PointModel:
 
     def draw(self, rows: range, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Those rows' x and y, by systematic sampling: row i is the middle of the i-th stretch of equal count."""
-        ranks = (np.arange(rows.start, rows.stop) + 0.5) * (self.count_before[-1] / self.size)
+        ranks = (np.arange(rows.start, rows.stop, rows.step) + 0.5) * (self.count_before[-1] / self.size)
         points_m = self.base.positions(np.interp(ranks, self.count_before, self.mass_before))
         for layer in self.areas:
             tile = np.searchsorted(self.count_before, ranks) - 1

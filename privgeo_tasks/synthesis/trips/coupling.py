@@ -46,7 +46,15 @@ class Routes:
         )
 
 
-def fit_coupling(clusters: Bisection, origins_m: Floats, destinations_m: Floats, noisy: NoisyTrips, size: int) -> Floats:
+def find_clusters(origins_m: Floats, destinations_m: Floats) -> Bisection:
+    """Group samples of both ends in one set of small clusters."""
+    count = min(tuning.CLUSTERS, origins_m.shape[1] // tuning.TRIPS_PER_CLUSTER)
+    return Bisection.fit(np.hstack([origins_m, destinations_m]), count)
+
+
+def fit_coupling(
+    clusters: Bisection, origins_m: Floats, destinations_m: Floats, noisy: NoisyTrips, size: int
+) -> Floats:
     """The trips from each cluster to each, in a release of `size` whose ends are spread like the given samples.
 
     The first fit is a gravity model, whose decay with distance gives the noisy lengths (Wilson 1967). The noisy flows

@@ -15,7 +15,8 @@ RETURN_CORRELATIONS = (0, 0.4, 0.7, 0.9)
 def length_counts(noisy_counts: Counts, total: float) -> Floats:
     """The counts by length that sum to `total`, with the nearest running total that never falls (Hay et al. 2010)."""
     running = np.cumsum(noisy_counts + (total - noisy_counts.sum()) / len(noisy_counts))
-    return np.diff(np.clip(isotonic_regression(running[:-1]).x, 0, total), prepend=0, append=total)
+    rising: Floats = np.clip(isotonic_regression(running[:-1]).x, 0, total)
+    return np.diff(rising, prepend=0, append=total)
 
 
 def flow_counts(noisy_flows: Counts, sigma: float, expected: Floats) -> Floats:
