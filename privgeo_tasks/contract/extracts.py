@@ -11,6 +11,7 @@ from privgeo_tasks.contract.windows import SECOND, Window
 from privgeo_tasks.errors import InputError
 
 PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
+NOTE_SUFFIXES = (".md", ".txt", ".pdf", ".html", ".json", ".xml", ".yaml", ".yml", ".crc")
 SHORTEST_STRETCH = timedelta(days=1)  # in which a record may be required, so that a column of dates can fall in it
 
 
@@ -75,7 +76,7 @@ def find_files(pattern: str) -> list[Path]:
     paths = _matches(pattern)
     if not paths:
         raise InputError(f"source.path: no such file: {pattern}")
-    found = [file for path in paths for file in (_parquet_files(path) if path.is_dir() else [path])]
+    found = [file for path in paths for file in (_parquet_files(path) if _is_plain_folder(path) else [path])]
     distinct: dict[object, Path] = {}
     for file in sorted(found, key=Path.is_symlink):  # a Shapefile's other parts lie beside the real one
         distinct.setdefault(_identity(file), file)
@@ -175,17 +176,27 @@ def _identity(file: Path) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else file.resolve()  # some network drives number no files
 
 
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and path.suffix.lower() != ".gdb"  # a File Geodatabase is read as one file
+
+
 def _parquet_files(folder: Path) -> list[Path]:
     if (folder / "_delta_log").exists():
         raise InputError(f"source.path: {folder} is a Delta table, whose files include deleted rows. Export it first.")
     found = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in PARQUET_SUFFIXES
+        if path.suffix.lower() not in NOTE_SUFFIXES
         and path.is_file()
         # Spark and its like keep unfinished work under such names.
         and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
-    if not found:
-        raise InputError(f"source.path: {folder} is a folder with no Parquet files. Name the file itself.")
+    others = [path for path in found if path.suffix.lower() not in PARQUET_SUFFIXES]
+    if len(others) == len(found):
+        raise InputError(f"source.path: {folder} is a folder with no Parquet files. Name the file itself, or a glob.")
+    if others:
+        raise InputError(
+            f"source.path: {folder} holds {others[0].name} beside its Parquet files, and it may have records too. "
+            "Move it out, or name the files that are meant with a glob such as *.parquet."
+        )
     return found

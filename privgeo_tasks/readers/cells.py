@@ -65,10 +65,13 @@ def plain(array: pa.Array) -> pa.Array | None:
 
 
 def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Drop the rows in which every value is null or only spaces."""
+    """Drop the rows of a table of text in which every field is null or only spaces."""
     is_blank = None
     for column in batch.columns:
-        is_empty = values.texts(column).is_null() if pa.types.is_string(column.type) else column.is_null()
+        is_text = pa.types.is_string(column.type)
+        is_empty = (
+            values.texts(column).is_null() if is_text else pc.match_substring_regex(column, r"^\s*$").fill_null(True)
+        )
         is_blank = is_empty if is_blank is None else pc.and_(is_blank, is_empty)
         if not is_blank.true_count:
             return batch

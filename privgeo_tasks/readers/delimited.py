@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from privgeo_tasks.contract.source import Source
@@ -31,6 +32,7 @@ class Header:
     delimiter: str
     names: list[str]
     lines: int  # through its own end
+    has_spaced_quotes: bool = False  # as in "lon", "lat"
 
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
@@ -60,8 +62,10 @@ def _find_header(lines: list[str], source: Source) -> Header:
     """Find the header by trying each line with each delimiter, the one that splits it most first."""
     candidates = []
     for delimiter in DELIMITERS:
-        reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter)
-        candidates += [Header(delimiter, row, reader.line_num) for row in reader]
+        reader = csv.reader([lines[0].removeprefix("\ufeff"), *lines[1:]], delimiter=delimiter, skipinitialspace=True)
+        candidates += [
+            Header(delimiter, row, reader.line_num, f'{delimiter} "' in lines[reader.line_num - 1]) for row in reader
+        ]
     candidates.sort(key=lambda candidate: (candidate.lines, -len(candidate.names)))
     return candidates[headers.find_header([candidate.names for candidate in candidates], source)]
 
@@ -89,7 +93,8 @@ class _UnevenRows:
     def __init__(self, header: Header, columns: list[str]) -> None:
         self.header, self.positions = header, {name: header.names.index(name) for name in columns}
         self.waiting: deque[str] = deque()  # filled from Arrow's threads
-        self.count, self.overlong, self.example = 0, 0, ""
+        self.count = self.overlong = self.padded = 0  # padded rows have more fields than the header, all empty
+        self.example = self.padded_example = ""
 
     def hold(self, row: arrow_csv.InvalidRow) -> str:
         self.waiting.append(row.text)
@@ -100,33 +105,39 @@ class _UnevenRows:
         rows, width, overlong = [], len(self.header.names), 0
         for text in [self.waiting.popleft() for _ in range(len(self.waiting))]:
             self.count += 1
-            fields = next(csv.reader([text], delimiter=self.header.delimiter))
+            fields = next(
+                csv.reader([text], delimiter=self.header.delimiter, skipinitialspace=self.header.has_spaced_quotes)
+            )
             if "".join(fields[width:]).strip():
                 overlong, self.example = overlong + 1, self.example or text
-            else:
+            elif "".join(fields).strip():
                 rows.append([field or None for field in fields] + [None] * (width - len(fields)))
+                if len(fields) > width:
+                    self.padded, self.padded_example = self.padded + 1, self.padded_example or text
         arrays = {name: pa.array([row[at] for row in rows], pa.string()) for name, at in self.positions.items()}
-        yield cells.without_blank_rows(pa.record_batch(arrays))
+        yield pa.record_batch(arrays)
         # Any of their fields may have shifted. As records with no location, they are counted and not used.
         self.overlong += overlong
         yield pa.record_batch({name: pa.nulls(overlong, pa.string()) for name in self.positions})
 
 
 def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    uneven, rows = _UnevenRows(header, columns), 0
+    uneven, rows, ending_empty = _UnevenRows(header, columns), 0, 0
     positions = list(map(str, uneven.positions.values()))
+    every = [str(position) for position in range(len(header.names))]
     reading = arrow_csv.ReadOptions(
         encoding=(source.encoding or "utf-8").removesuffix("-sig"),
         block_size=BLOCK_BYTES,
         skip_rows=header.lines,
-        column_names=[str(position) for position in range(len(header.names))],
+        column_names=every,
     )
     parsing = arrow_csv.ParseOptions(
         delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=uneven.hold
     )
     as_text = arrow_csv.ConvertOptions(
-        include_columns=positions,
-        column_types=dict.fromkeys(positions, pa.string()),
+        # The unused columns only tell a blank row from a record, so their bytes need not be text.
+        include_columns=list(dict.fromkeys(positions + every)),
+        column_types=dict.fromkeys(every, pa.binary()) | dict.fromkeys(positions, pa.string()),
         null_values=[""],
         strings_can_be_null=True,
     )
@@ -135,15 +146,31 @@ def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> 
         with arrow_csv.open_csv(stream, reading, parsing, as_text) as reader:
             for batch in reader:
                 rows += len(batch)
-                yield cells.without_blank_rows(batch).rename_columns(columns)
+                batch = cells.without_blank_rows(batch)
+                ending_empty += batch[every[-1]].null_count
+                yield pa.record_batch([_unquoted(batch[at], header) for at in positions], columns)
                 yield from uneven.evened()
     yield from uneven.evened()
 
-    rows += uneven.count
-    if stream.has_quotes and stream.lines + (stream.last not in b"\r\n") > header.lines + rows:
+    if stream.has_quotes and stream.lines + (stream.last not in b"\r\n") > header.lines + rows + uneven.count:
         _refuse_unclosed_quote(path, source, header)
     cause = "have more fields than the header. Put quotes around values that hold the separator."
-    refuse_unless_stray(uneven.overlong, rows, path.name, cause, uneven.example)
+    if uneven.overlong > rows:
+        cause += " If each starts with its name, as R writes them, save the file with row.names = FALSE."
+    refuse_unless_stray(uneven.overlong, rows + uneven.count, path.name, cause, uneven.example)
+    # Where rows may end with an empty field, one more at the end cannot be told from a separator inside a value.
+    if ending_empty and 0 < uneven.padded < rows:
+        raise InputError(
+            f"{path.name}: some rows {cause} Otherwise remove the separator at their end.",
+            f"  {uneven.padded:,}, such as {uneven.padded_example[:200]!r}",
+        )
+
+
+def _unquoted(text: pa.Array, header: Header) -> pa.Array:
+    """Remove the quotes that Arrow leaves on a value that follows a space."""
+    if not header.has_spaced_quotes:
+        return text
+    return pc.replace_substring(pc.replace_substring_regex(text, r'(?s)^ +"(.*)" *$', r"\1"), '""', '"')
 
 
 def _refuse_unclosed_quote(path: Path, source: Source, header: Header) -> None:
@@ -152,11 +179,21 @@ def _refuse_unclosed_quote(path: Path, source: Source, header: Header) -> None:
         while True:
             first_line = reader.line_num + 1
             try:
-                if next(reader, None) is None:
+                if (fields := next(reader, None)) is None:
                     return
             except csv.Error:
-                if reader.line_num > first_line:
-                    raise InputError(
-                        f"{path.name} has a quote that is not closed, which hides the rows after it. Remove it.",
-                        f"It is on line {header.lines + first_line:,}.",
-                    ) from None
+                fields = None
+            if reader.line_num > first_line and (not fields or any(_holds_rows(each, header) for each in fields)):
+                raise InputError(
+                    f"{path.name} has a quote that is not closed, which hides the rows after it. Remove it.",
+                    f"It is on line {header.lines + first_line:,}.",
+                )
+
+
+def _holds_rows(value: str, header: Header) -> bool:
+    """Whether a quoted value is really rows of the table, between two stray quotes."""
+    separators, lines = len(header.names) - 1, value.splitlines()
+    if header.delimiter == "\t":  # which prose, unlike a comma, seldom holds
+        return len(lines) > 1 and value.count("\t") >= separators > 0
+    whole_rows = sum(line.count(header.delimiter) == separators > 1 for line in lines[1:-1])
+    return whole_rows > max(1, len(lines) / 2 - 1)

@@ -1,8 +1,9 @@
-"""Shapefile, GeoPackage and FlatGeobuf.
+"""Shapefile, GeoPackage, FlatGeobuf and File Geodatabase.
 
 GDAL picks a driver by content, and some of its drivers fetch whatever a file names. So it is given only
 local files that begin as their name says. Each signature has an early NUL, which ends GDAL's search for
-the text that marks a VRT or a web service.
+the text that marks a VRT or a web service. A geodatabase is a folder, which may hold nothing that another driver
+would open.
 """
 
 import re
@@ -26,7 +27,11 @@ SIGNATURES = {
     ".shp": rb"\x00\x00\x27\x0a",
     ".gpkg": rb"SQLite format 3\x00.{52}GP(KG|1\d)",
     ".fgb": rb"fgb\x03fgb.{1,4}\x00",
+    ".gdb": rb"[\x03\x04]\x00\x00\x00",
 }
+GEODATABASE_CATALOGUE = "a00000001.gdbtable"
+GEODATABASE_PARTS = r"gdb|timestamps|\.DS_Store|.*\.(gdbtabl[ex]|gdbindexes|atx|spx|freelist|horizon|lock)"
+ANSI_MARK = b"\x57"  # at byte 29 of a .dbf
 
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
@@ -36,7 +41,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
         layers = dict(pyogrio.list_layers(path).tolist())
         spatial = [name for name, kind in layers.items() if kind]
         layer = choose_layer(list(layers) if source.layer or source.x or not spatial else spatial, source, path.name)
-        encoding = source.encoding if is_shapefile else None
+        encoding = (source.encoding or _ansi_encoding(path)) if is_shapefile else None
         info = pyogrio.read_info(path, layer=layer, encoding=encoding)
     geometry = (info["geometry_name"] or "wkb_geometry") if info["geometry_type"] else None
     row_id = [info["fid_column"]] if info["fid_column"] and info["fid_column"] not in info["fields"] else []
@@ -77,7 +82,11 @@ def _checked(path: Path) -> Path:
     path = path.absolute()
     if str(path).startswith("/vsi") or vsi_path(path) != str(path):
         raise InputError(f"GDAL would not take {path} for a plain local file. Move it to a path with no `!` or /vsi.")
-    with path.open("rb") as file:
+    is_geodatabase = path.suffix.lower() == ".gdb"
+    for part in path.iterdir() if is_geodatabase else ():
+        if not (re.fullmatch(GEODATABASE_PARTS, part.name) and part.is_file()):
+            raise InputError(f"{path.name} holds {part.name!r}, which is no part of a File Geodatabase. Move it out.")
+    with (path / GEODATABASE_CATALOGUE if is_geodatabase else path).open("rb") as file:
         if not re.match(SIGNATURES[path.suffix.lower()], file.read(100), re.DOTALL):
             raise ValueError(f"It does not begin as a {path.suffix} file does.")
     if path.suffix.lower() == ".shp":
@@ -85,11 +94,20 @@ def _checked(path: Path) -> Path:
     return path
 
 
+def _part(shapefile: Path, suffix: str) -> Path | None:
+    return next(filter(Path.is_file, map(shapefile.with_suffix, (suffix, suffix.upper()))), None)
+
+
+def _ansi_encoding(shapefile: Path) -> str | None:
+    """Return Windows-1252 for a Shapefile that says only "ANSI", which GDAL would take for Latin-1."""
+    with (_part(shapefile, ".dbf") or shapefile).open("rb") as file:
+        return "cp1252" if file.read(30)[29:] == ANSI_MARK and not _part(shapefile, ".cpg") else None
+
+
 def _check_parts(shapefile: Path) -> None:
     """Refuse a Shapefile with a part that is missing or cut short, for which GDAL would give nulls."""
     for suffix in (".shp", ".shx", ".dbf"):
-        spellings = (shapefile.with_suffix(suffix), shapefile.with_suffix(suffix.upper()))
-        part = next(filter(Path.is_file, spellings), None)
+        part = _part(shapefile, suffix)
         if part is None:
             raise InputError(f"{shapefile.name} is one part of a Shapefile, and its {suffix} file is not beside it.")
         with part.open("rb") as file:

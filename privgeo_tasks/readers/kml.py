@@ -1,26 +1,34 @@
 """KML's placemarks, in which public boundaries often come. Links and styles are never followed."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import features, shapes
-from privgeo_tasks.readers.layer import SourceLayer
+from privgeo_tasks.readers.layer import SourceLayer, choose_layer
 
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
-    found = []
+    """Read every placemark, or those under the folders that `layer` names."""
+    found, folders = {}, dict[str, list[ElementTree.Element]]()
+    for element in elements(path):
+        if element.tag == "Placemark":
+            found[element] = _feature(element)
+            element.clear()
+        elif element.tag in ("Folder", "Document") and (name := element.findtext("name", "").strip()):
+            folders.setdefault(name, []).extend(element.iter("Placemark"))
+    chosen = dict.fromkeys(folders[choose_layer(list(folders), source, path.name)]) if source.layer else found
+    return features.layer_of([found[placemark] for placemark in chosen], path.name, "OGC:CRS84", source)
+
+
+def elements(path: Path) -> Iterator[ElementTree.Element]:
+    """Yield each element of an XML file as it ends, with no namespace in its tag."""
     with path.open("rb") as file:
-        try:
-            for _, element in ElementTree.iterparse(file):
-                element.tag = element.tag.rpartition("}")[2]
-                if element.tag == "Placemark":
-                    found.append(_feature(element))
-                    element.clear()
-        except ElementTree.ParseError as error:
-            raise ValueError(str(error)) from error
-    return features.layer_of(found, path.name, "OGC:CRS84", source)
+        for _, element in ElementTree.iterparse(file):
+            element.tag = element.tag.rpartition("}")[2]
+            yield element
 
 
 def _feature(placemark: ElementTree.Element) -> features.Feature:

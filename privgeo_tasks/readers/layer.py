@@ -12,6 +12,7 @@ from privgeo_tasks.errors import InputError
 from privgeo_tasks.readers.problems import MAX_BAD_SHARE
 
 BATCH_ROWS = 1 << 16  # of readers that hold an object for each value
+MAX_HELD_BYTES = 2 << 30  # of a file that is held in memory
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ def choose_layer(names: Sequence[str], source: Source, file_name: str) -> str:
     if source.layer is None or source.layer not in names:
         raise InputError(f"source.layer: write one of the layers of {file_name}: {', '.join(names) or 'it has none'}.")
     return source.layer
+
+
+def refuse_if_too_large(path: Path) -> None:
+    """Refuse a file that is too large to hold in memory."""
+    if path.stat().st_size > MAX_HELD_BYTES:
+        raise InputError(
+            f"{path.name} is over {MAX_HELD_BYTES >> 30} GB, the limit for its format. Convert it to Parquet."
+        )
 
 
 def refuse_unless_stray(bad: int, rows: int, name: str, cause: str, example: str = "") -> None:

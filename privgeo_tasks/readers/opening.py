@@ -1,11 +1,13 @@
 """Opening a file or a table as a layer, whatever its format."""
 
 import csv
+import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import pyarrow as pa
@@ -17,7 +19,7 @@ from privgeo_tasks.readers.formats import reader_for
 from privgeo_tasks.readers.layer import SourceLayer
 
 DAMAGE = (
-    *(OSError, EOFError, RuntimeError, BadZipFile, csv.Error, zlib.error, pa.ArrowException),
+    *(OSError, EOFError, RuntimeError, BadZipFile, ParseError, struct.error, csv.Error, zlib.error, pa.ArrowException),
     *(ValueError, LookupError, TypeError, AttributeError),  # JSON of another shape than its format's
 )
 
@@ -35,7 +37,7 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
     """Open one file with the reader that its suffix names."""
     reader = reader_for(path)
     with _reading(path.name, source):
-        if not path.stat().st_size:
+        if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path.name} is empty.")
         return completed(reader.open_layer(path, source), source)
 

@@ -14,6 +14,7 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.projection import parse_crs
 from privgeo_tasks.readers import cells, headers, semicolons, shapes, values
+from privgeo_tasks.readers.crs import defined_crs
 from privgeo_tasks.readers.layer import SourceLayer
 
 X, Y, WKB, TIME = "x", "y", "wkb", "time"
@@ -116,14 +117,14 @@ def _geometry(layer: SourceLayer) -> str:
 def layer_crs(layer: SourceLayer, source: Source) -> CRS:
     """Return the CRS of a layer's coordinates: its own, or else the contract's. It is never guessed."""
     declared = parse_crs(source.crs, "source.crs") if source.crs else None
-    if source.x or (_geometry(layer) and layer.crs is None):
+    stored = None if source.x or not _geometry(layer) else defined_crs(layer.crs)
+    if stored is None:
         if declared is None:
             raise InputError(
                 f"{layer.name} does not say which CRS its coordinates are in, and privgeo never guesses. "
                 "Add source.crs: for longitude and latitude, EPSG:4326."
             )
         return declared
-    stored = parse_crs(layer.crs, f"The CRS of {layer.name}")
     if declared is not None and declared != stored:
         raise InputError(f"source.crs is {declared.name!r}, but {layer.name} says {stored.name!r}. Remove source.crs.")
     return stored

@@ -1,16 +1,25 @@
 """A sheet of a workbook. Each cell keeps the type that it has in the sheet."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotLoaded,
+    MergedCellsNotSupported,
+)
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.readers import archive, cells, headers
+from privgeo_tasks.readers import archive, cells, headers, sheet_styles
 from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, choose_layer
 
 MAX_UNZIPPED_BYTES = 2 << 30  # a sheet is held in memory
@@ -26,13 +35,37 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         positions = {name: names.index(name) for name in columns}
-        # The rows start at the top of the sheet, and the columns at the first that is used.
-        rows = islice(sheet.iter_rows(empty_as_none=True), header_row + 1, None)
+        rows = _rows_as_shown(path, sheet, header_row + 1)
         while chunk := list(islice(rows, BATCH_ROWS)):
-            arrays = {name: cells.to_array([row[at] for row in chunk], source, name) for name, at in positions.items()}
-            yield cells.without_blank_rows(pa.record_batch(arrays))
+            yield pa.record_batch(
+                {name: cells.to_array([row[at] for row in chunk], source, name) for name, at in positions.items()}
+            )
 
     return SourceLayer(path.name, names, batches)
+
+
+def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator[list[Any]]:
+    """Yield the rows that are not blank, with a merged cell in each of its rows, and with zeros that a format adds."""
+    # The rows start at the top of the sheet, and the columns at the first that is used.
+    left = sheet.start[1] if sheet.start else 0
+    widths, merged = (defaultdict[int, list[tuple[int, int]]](list) for _ in range(2))
+    for (row_number, column), width in sheet_styles.padded_widths(path, sheet.name).items():
+        widths[row_number] += [(column - left, width)] if 0 <= column - left < sheet.width else []
+    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+            if top >= first_row and 0 <= column - left < sheet.width:
+                merged[top].append((column - left, bottom))
+    held: dict[int, tuple[Any, int]] = {}  # by column: a merged cell's value, and its last row
+    for number, row in islice(enumerate(sheet.iter_rows(empty_as_none=True)), first_row, None):
+        for at, width in widths.get(number, ()):
+            if isinstance(cell := row[at], int | float) and not cell % 1:
+                row[at] = f"{cell:0{width}.0f}"
+        for at, bottom in merged.get(number, ()):
+            held[at] = row[at], bottom
+        if any(cell is not None and str(cell).strip() for cell in row):
+            for at, (value, bottom) in held.items():
+                row[at] = value if number <= bottom else row[at]
+            yield row
 
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:
@@ -40,10 +73,11 @@ def _choose_sheet(path: Path, source: Source) -> CalamineSheet:
     if is_zipfile(path):
         with ZipFile(path) as zipped:
             archive.refuse_oversized(zipped.infolist(), MAX_UNZIPPED_BYTES, path.name)
+    has_merges = path.suffix.lower() != ".ods"
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [choose_layer(book.sheet_names, source, path.name)] if source.layer else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names}
     except CalamineError as error:
         raise ValueError(str(error)) from error
     tops = {name: top for name, sheet in sheets.items() if (top := _top_rows(sheet))}

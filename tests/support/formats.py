@@ -177,7 +177,7 @@ def shapefile(table, folder):
 def zipped_shapefile(table, folder):
     shapefile(table, folder)
     parts = {f"export/Sales{path.suffix.upper()}": path.read_bytes() for path in folder.glob("a.*")}
-    save_zip(folder / "b.zip", parts | {"__MACOSX/export/._Sales.shp": b"", "notes.csv": b"a,b"})
+    save_zip(folder / "b.zip", parts | {"__MACOSX/export/._Sales.shp": b"", "notes.txt": b"a,b"})
     return {"path": "b.zip"}
 
 
