@@ -1,0 +1,133 @@
+"""Rules by which one column follows from others: a total from its parts, or an end from a start and a duration.
+
+That column is computed, so it cannot break the rule. Its own distribution is still measured, and the other columns'
+values are rearranged among the rows until what is computed has that distribution. No value of theirs is changed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.columns.differences import Difference
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.contract.columns import TIME_STEPS
+from privgeo_tasks.contract.rules import Condition, IsNull, Joined, Linear, names_in
+from privgeo_tasks.rules.rulebook import Rule, Rulebook, Values, excess, solved
+
+SWEEPS = 30
+SLOPE_SHARE = 0.05  # a column's spread around a value is taken over this share of the rows on each side
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A sum that is zero in every row, and the column that is computed to make it so."""
+
+    rule: Rule
+    test: Linear
+    computed: str
+    duration: tuple[str, Difference] | None = None  # a column that is modelled and not released, with its name
+
+
+def equations_of(book: Rulebook) -> list[Equation]:
+    """The book's equations, in an order in which none computes a column that an earlier one reads."""
+    found: list[Equation] = []
+    tests = {rule: test for rule in book.rules if (test := _unconditional(rule.condition)) and len(test.weights) > 1}
+    for rule, test in sorted(tests.items(), key=lambda pair: pair[1].relation != "=="):
+        free = [name for name in test.weights if all(name not in each.test.weights for each in found)]
+        if free and test.relation == "==":
+            signs = np.sign(list(test.weights.values()))
+            totals = [name for name in free if np.count_nonzero(signs == np.sign(test.weights[name])) == 1]
+            found.append(Equation(rule, test, totals[0] if totals else max(free, key=lambda name: _width(book, name))))
+        elif free and (equation := _with_duration(book, rule, test, free)):
+            found.append(equation)
+    return found
+
+
+def settle(book: Rulebook, equations: Sequence[Equation], values: Values, slack: Mapping[str, float]) -> dict[str, Floats]:
+    """Return the table with each equation's column computed, in rows that have no null or special value in it.
+
+    Rearranging stops early for a column whose distribution is within its `slack`, as a KS distance, of the drawn one.
+    """
+    table = {name: column.copy() for name, column in values.items()}
+    for equation in equations:
+        ordinary = np.ones(len(table[equation.computed]), np.bool_)
+        for name in equation.test.weights:
+            special = book.columns[name].special if name in book.columns else None
+            ordinary &= ~np.isnan(table[name]) & ~np.isin(table[name], special or ())
+        if ordinary.any():
+            rows = {name: table[name][ordinary] for name in equation.test.weights}
+            is_earlier = {name for each in equations[: equations.index(equation)] for name in each.test.weights}
+            rows = _rearranged(equation, rows, is_earlier, slack.get(equation.computed, 0))
+            rows[equation.computed] = solved(equation.test, equation.computed, rows)
+            for name, column in rows.items():
+                table[name][ordinary] = column
+    return table
+
+
+def _unconditional(condition: Condition) -> Linear | None:
+    """The linear test that a rule comes to. `a is None or a >= b` does, since a null passes the test anyway."""
+    parts = condition.parts if isinstance(condition, Joined) else (condition,)
+    tests = [part for part in parts if not (isinstance(part, IsNull) and part.wanted)]
+    if len(tests) == 1 and isinstance(tests[0], Linear) and len(names_in(condition)) == len(tests[0].weights):
+        return tests[0]
+    return None
+
+
+def _width(book: Rulebook, name: str) -> float:
+    low, high = book.columns[name].bounds or (0, 1)
+    return high - low
+
+
+def _with_duration(book: Rulebook, rule: Rule, test: Linear, free: Sequence[str]) -> Equation | None:
+    """For a test that one date or time follows another, the equation `end == start + duration`."""
+    if test.relation == "!=" or sorted(test.weights.values()) != [-1, 1]:
+        return None
+    start, end = sorted(test.weights, key=test.weights.__getitem__)
+    first, last = book.columns[start], book.columns[end]
+    if not (first.type == last.type and first.type in TIME_STEPS and first.bounds and last.bounds):
+        return None
+    least = float(np.floor(-test.constant) + 1 if test.relation == ">" else np.ceil(-test.constant))
+    if least < 0:  # it limits a duration, and does not say which comes first
+        return None
+    bounds = least, max(last.bounds[1] - first.bounds[0], least + 1)
+    name, duration = f"{end} − {start}", Difference(type="integer", bounds=bounds, between=(start, end))
+    computed = start if start in free and (end not in free or _width(book, start) > 2 * _width(book, end)) else end
+    return Equation(rule, Linear({end: 1, start: -1, name: -1}, 0, "=="), computed, (name, duration))
+
+
+def _rearranged(equation: Equation, rows: dict[str, Floats], fixed: set[str], slack: float) -> dict[str, Floats]:
+    """Permute each column that is not `fixed` so that the equation nearly holds, and ranks change little.
+
+    Each sweep shares a row's excess among its columns, by how widely each is spread around its value, and then puts
+    the columns' own values back in the new order. It is alternating projection.
+    """
+    test, computed = equation.test, equation.computed
+    ordered = {name: np.sort(column) for name, column in rows.items() if name not in fixed}
+    wanted = np.sort(solved(test, computed, rows))
+    if len(ordered) == 1 or _ks_distance(wanted, ordered[computed]) <= slack:
+        return rows
+    spreads = {name: _local_spread(column) * abs(test.weights[name]) for name, column in ordered.items()}
+    moved, row_spreads = rows | {computed: solved(test, computed, rows)}, {}
+    for _ in range(SWEEPS):
+        for name in ordered:
+            order = np.argsort(moved[name])
+            rows[name], row_spreads[name] = np.empty(len(order)), np.empty(len(order))
+            rows[name][order], row_spreads[name][order] = ordered[name], spreads[name]
+        share = excess(test, rows) / (sum(each**2 for each in row_spreads.values()) + 1e-300)
+        moved = {name: rows[name] - share * row_spreads[name] ** 2 / test.weights[name] for name in ordered}
+    return rows
+
+
+def _local_spread(ordered: Floats) -> Floats:
+    """For each of some sorted values, the range of those near it in rank. It is never quite zero."""
+    places, reach = np.arange(len(ordered)), max(1, int(SLOPE_SHARE * len(ordered)))
+    spread = ordered.take(places + reach, mode="clip") - ordered.take(places - reach, mode="clip")
+    return np.asarray(spread + np.median(spread) / 2 + spread.mean() / 8)
+
+
+def _ks_distance(first: Floats, second: Floats) -> float:
+    """The KS distance between two sorted samples of one size."""
+    both = np.concatenate([first, second])
+    gaps = np.searchsorted(first, both, side="right") - np.searchsorted(second, both, side="right")
+    return float(np.abs(gaps).max() / len(first))

@@ -1,0 +1,84 @@
+"""What a contract's rules change about the attribute model: what it is asked to learn, and what becomes of its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.contract import Column, Contract, Window
+from privgeo_tasks.contract.columns import MAX_CATEGORIES
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.measurements import domains
+from privgeo_tasks.rules import mending
+from privgeo_tasks.rules.equations import Equation, equations_of, settle
+from privgeo_tasks.rules.rulebook import Rulebook, named_categories
+from privgeo_tasks.synthesis.attributes.known import Constraint
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The rules of one release, on columns that all have a domain."""
+
+    columns: Mapping[str, Column]  # as they are released
+    book: Rulebook
+    equations: Sequence[Equation]
+
+    @classmethod
+    def of(cls, contract: Contract, window: Window | None, columns: Mapping[str, Column]) -> "Ruling":
+        """Bind the rules to `columns`. Domains that were found with noise give way to what the rules need."""
+        columns = dict(columns)
+        for name, named in named_categories(contract.rules, contract.columns).items():
+            if not contract.columns[name].values:
+                found = (columns[name].values or ())[: MAX_CATEGORIES - len(named) - 1]
+                columns[name] = domains.with_values(columns[name], sorted({*found, *named})).column
+        book = Rulebook.of(contract, window, columns)
+        try:
+            mending.refuse_if_unsatisfiable(book)
+        except InputError:
+            declared = {name: column for name, column in contract.columns.items() if column.is_ordered}
+            book = Rulebook.of(contract, window, columns | declared)
+        return cls(columns, book, equations_of(book))
+
+    @property
+    def modelled(self) -> dict[str, Column]:
+        """The columns for the model to draw: those released, and the durations."""
+        return {**self.columns, **dict(each.duration for each in self.equations if each.duration)}
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        """The rules that the model can take account of while it draws. Equations are settled afterwards."""
+        settled = {each.rule for each in self.equations}
+        return [Constraint(tuple(rule.columns), rule.holds) for rule in self.book.rules if rule not in settled]
+
+    def for_model(self, contract: Contract) -> Contract:
+        """The contract, with no links sought for a computed column: they come with its parts, for no budget.
+
+        It keeps its links if they were asked for, or if they may decide where it is null or special.
+        """
+        asked = {name for group in contract.keep for name in group} | {getattr(contract, "target", None)}
+        asked |= {name for constraint in self.constraints for name in constraint.names}
+        unlinked = [
+            each.computed
+            for each in self.equations
+            if each.computed not in asked
+            and not any(self.columns[name].nullable or self.columns[name].special for name in each.rule.columns)
+        ]
+        return contract.model_copy(update={"independent": (*contract.independent, *unlinked)})
+
+    def expected_distances(self, measured: Mapping[str, float]) -> dict[str, float]:
+        """Each released column's expected distance. A computed date also carries the noise of the date it follows."""
+        distances = {name: measured.get(name, 1.0) for name in self.columns}
+        return distances | self._slack(measured)
+
+    def apply(self, drawn: Mapping[str, Floats], measured: Mapping[str, float], rng: np.random.Generator) -> dict[str, Floats]:
+        """Turn the model's values into rows that obey every rule. `measured` has each column's expected distance."""
+        settled = settle(self.book, self.equations, drawn, self._slack(measured)) if self.equations else drawn
+        return mending.obey(self.book, {name: settled[name] for name in self.columns}, rng)
+
+    def _slack(self, measured: Mapping[str, float]) -> dict[str, float]:
+        return {
+            each.computed: min(float(np.hypot(*(measured.get(name, 1.0) for name in each.rule.columns))), 1.0)
+            for each in self.equations
+            if each.duration
+        }
