@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from privgeo_tasks.columns.steps import inner_multiples, to_multiples
 from privgeo_tasks.columns.variables import Part, Variable
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
@@ -68,6 +69,18 @@ class ColumnType(ABC):
     def format_exactly(self, value: float) -> str:
         """Write a value with no rounding."""
 
+    def conform(self, values: Floats) -> Floats:
+        """Round values to the column's step and clamp them to its bounds. Special values and nulls stay as they are."""
+        column = self.column
+        ordinary = to_multiples(values, column.step) if column.step else values
+        ordinary = np.clip(ordinary, *self.ordinary_bounds) if column.bounds else ordinary
+        return np.where(np.isin(values, column.special), values, ordinary) if column.special else ordinary
+
+    @property
+    def ordinary_bounds(self) -> tuple[float, float]:
+        """The lowest and highest value that is not special: the bounds, or the multiples of the step within them."""
+        return inner_multiples(*self.bounds, self.column.step) if self.column.step else self.bounds
+
     @property
     def arrow_type(self) -> "pa.DataType":
         """The type in a release's GeoParquet, from which the exports take theirs."""
@@ -76,10 +89,10 @@ class ColumnType(ABC):
     @property
     def value_count(self) -> float:
         """How many different values the column may hold, which is infinite until its domain is known."""
-        if not (self.is_whole and self.column.has_domain):
+        if not ((self.is_whole or self.column.step) and self.column.has_domain):
             return math.inf
         low, high = self.column.bounds or self.widest_bounds
-        return high - low + 1
+        return (high - low) // (self.column.step or 1) + 1 + len(self.column.special or ())
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from privgeo_tasks.columns.column_type import ColumnType, as_floats, nullable_array
@@ -32,10 +33,13 @@ class Number(ColumnType):
         return values.numbers(array, source)
 
     def variables(self, name: str) -> list[Variable]:
-        return [Variable(name, "value", *self.bounds, True, self.is_whole, self.column.nullable)]
+        column, special = self.column, self.column.special or ()
+        ends, ordinary = (*self.ordinary_bounds, *special), self.ordinary_bounds if special else None
+        variable = Variable(name, "value", min(ends), max(ends), True, self.is_whole, column.nullable)
+        return [replace(variable, step=column.step or 0, special=special, ordinary=ordinary)]
 
     def from_variables(self, parts: Mapping[Part, Floats]) -> Floats:
-        return parts["value"]
+        return self.conform(parts["value"])
 
     def to_arrow(self, values: Floats) -> "pa.Array":
         return nullable_array(values, self.is_whole)

@@ -42,10 +42,10 @@ def read_column(array: pa.Array, column: Column, source: Source) -> tuple[Floats
     typed = kind.read(array, source)
     problems = problems_of(array, np.isnan(typed), kind.read, source)
     if column.bounds:
-        clamped = np.flatnonzero((typed < column.bounds[0]) | (typed > column.bounds[1]))
+        is_beyond = (typed < column.bounds[0]) | (typed > column.bounds[1])
+        clamped = np.flatnonzero(is_beyond & ~np.isin(typed, column.special or ()))
         problems = Problems.at(problems.positions | {CLAMPED: clamped}, problems.examples)
-        typed = np.clip(typed, *column.bounds)
-    return typed + 0.0, problems  # -0.0 and 0.0 are one value
+    return kind.conform(typed) + 0.0, problems  # -0.0 and 0.0 are one value
 
 
 def problems_of(

@@ -10,7 +10,9 @@ def format_span(low: float, high: float, column: Column) -> str:
 
 
 def format_bounds(column: Column) -> str:
-    """Write a column's bounds, with no rounding."""
+    """Write a column's bounds, with no rounding, and its step and special values."""
     kind = type_of(column)
     low, high = map(kind.format_exactly, kind.bounds)
-    return f"between {low} and {high}"
+    step = f", in steps of {kind.format_exactly(column.step)}" if column.step else ""
+    special = f", apart from {' and '.join(map(kind.format_exactly, column.special))}" if column.special else ""
+    return f"between {low} and {high}{step}{special}"

@@ -8,12 +8,14 @@ import numpy as np
 from privgeo_tasks.common.arrays import Floats
 
 NEARLY = 1e-6  # of a step: a value so near a multiple is taken to be on it
+MOST_STEPS = 2.0**48  # beyond this many, floats are too far apart to be rounded
 
 
 def to_multiples(values: Floats, step: float, rounding: Callable[[Floats], Floats] = np.rint) -> Floats:
     """Round values to multiples of `step`. With a step of 0.1 that gives 0.3, and not 0.30000000000000004."""
     numerator, denominator = map(float, Decimal(repr(float(step))).as_integer_ratio())
-    return rounding(values / step) * numerator / denominator + 0.0
+    steps = values / step
+    return np.where(np.abs(steps) < MOST_STEPS, rounding(steps) * numerator / denominator, values) + 0.0
 
 
 def multiple_below(values: Floats, step: float) -> Floats:

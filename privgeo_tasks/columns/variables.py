@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.contract.columns import LARGEST_NUMBER
 
 DAY_S = 86_400
@@ -28,6 +28,14 @@ class Variable:
     is_whole: bool = True
     nullable: bool = False
     units_per_day: int = 1
+    step: float = 0  # if there is one, each ordinary value is a multiple of it
+    special: tuple[float, ...] = ()
+    ordinary: tuple[float, float] | None = None  # with special values: the range of all the others
+
+    def is_ordinary(self, values: Floats) -> Mask:
+        """Which values are not special, and do not lie between a special value and the bounds."""
+        low, high = self.ordinary or (-np.inf, np.inf)
+        return (low <= values) & (values <= high) & ~np.isin(values, self.special)
 
     def read(self, records: Records) -> Floats:
         """Return the variable's value for each record."""

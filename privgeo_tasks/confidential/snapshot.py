@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.differences import Difference
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import files, parallel, partitions
 from privgeo_tasks.common.arrays import Counts, Floats, Indices
@@ -90,8 +92,16 @@ class Snapshot:
 
     def values(self, part: int, columns: Mapping[str, Column]) -> dict[str, Floats]:
         """Read one partition's columns, clamped to their bounds or coded as their categories."""
-        table = partitions.read_table(partitions.path_of(self.folder, part), [*map(stored_name, columns)])
-        return {name: _in_domain(table[stored_name(name)], column) for name, column in columns.items()}
+        sources = {
+            name: column.between if isinstance(column, Difference) else [name] for name, column in columns.items()
+        }
+        wanted = dict.fromkeys(stored_name(name) for names in sources.values() for name in names)
+        table = partitions.read_table(partitions.path_of(self.folder, part), list(wanted))
+        stored = {name: [table[stored_name(each)] for each in names] for name, names in sources.items()}
+        return {
+            name: _in_domain(pc.subtract(*arrays[::-1]) if len(arrays) > 1 else arrays[0], columns[name])
+            for name, arrays in stored.items()
+        }
 
     def count_texts(self, column: str) -> tuple[pa.Array, Counts]:
         """The distinct texts of a category column with no declared values, sorted, and the exact count of each."""
@@ -118,4 +128,4 @@ def _in_domain(stored: pa.ChunkedArray, column: Column) -> Floats:
         codes = codes.fill_null(column.category_count - 1)
         return np.where(stored.is_null().to_numpy(), np.nan, codes.to_numpy())
     numbers: Floats = stored.to_numpy()
-    return np.clip(numbers, *column.bounds) if column.bounds else numbers
+    return type_of(column).conform(numbers)

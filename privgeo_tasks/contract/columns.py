@@ -1,5 +1,6 @@
 """Declared columns. Inside privgeo every value is a number: a code, a count of days or of seconds, or itself."""
 
+import math
 from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +20,7 @@ from privgeo_tasks.contract.base import Name, Section, Timezone
 from privgeo_tasks.contract.date_formats import DateFormat
 
 MAX_CATEGORIES = 20_000
+MAX_SPECIAL = 20
 LARGEST_EXACT_INTEGER = 2**53
 LARGEST_NUMBER = 1e100
 EARLIEST_S = -62_104_060_800  # the year 2
@@ -36,8 +38,8 @@ MissingValues = Annotated[tuple[Name, ...], Field(min_length=1, max_length=100)]
 # A point is no attribute: `Contract` sets it apart as its `destination`.
 TypeName = Literal["integer", "number", "category", "boolean", "date", "datetime", "point"]
 KEYS_OF_TYPE: dict[TypeName, set[str]] = {
-    "integer": {"missing", "decimal", "bounds"},
-    "number": {"missing", "decimal", "bounds"},
+    "integer": {"missing", "decimal", "bounds", "step", "special"},
+    "number": {"missing", "decimal", "bounds", "step", "special"},
     "category": {"missing", "values"},
     "boolean": {"missing"},
     "date": {"missing", "format", "bounds", "timezone"},
@@ -53,6 +55,10 @@ class Column(Section):
     """The type of the released column. A `point` is a second location, where a trip ends."""
     bounds: tuple[float, float] | None = None
     """Lowest and highest value, for numbers and dates. Values beyond are clamped. Left out, they cost some budget."""
+    step: Annotated[float, Field(ge=1e-12, le=1e15)] | None = None
+    """For numbers: every value is a multiple of this, such as 0.25. Left out, round numbers are learnt."""
+    special: Annotated[tuple[float, ...], Field(min_length=1, max_length=MAX_SPECIAL)] | None = None
+    """For numbers: values that stand apart, such as 0 for never. They may lie beyond `bounds`, and are not clamped."""
     values: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CATEGORIES)] | None = None
     """The categories. Left out, common ones are found with some budget and the rest become `other`."""
     nullable: bool = False
@@ -79,6 +85,12 @@ class Column(Section):
         return 2 if self.type == "boolean" else len(self.values or ())
 
     @property
+    def reach(self) -> tuple[float, float] | None:
+        """The lowest and highest value that may be released: the bounds, or special values beyond them."""
+        ends = (*(self.bounds or ()), *(self.special or ()))
+        return self.bounds and (min(ends), max(ends))
+
+    @property
     def has_domain(self) -> bool:
         """Whether its bounds or categories are known, so that no budget need go on finding them."""
         return self.bounds is not None or self.category_count > 0
@@ -103,7 +115,7 @@ class Column(Section):
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        for key in ("x", "y", "bounds", "values", "timezone", "format", "decimal", "missing"):
+        for key in ("x", "y", "bounds", "step", "special", "values", "timezone", "format", "decimal", "missing"):
             if getattr(self, key) is not None and key not in KEYS_OF_TYPE[self.type]:
                 raise ValueError(f"remove `{key}`, which a column of type {self.type} does not have")
         if (self.x is None) != (self.y is None) or (self.x and self.x == self.y):
@@ -121,4 +133,18 @@ class Column(Section):
                 raise ValueError(f"keep `bounds` within ±{limit:.0e}")
             if self.type == "integer" and (low % 1 or high % 1):
                 raise ValueError("write whole numbers in `bounds`, or use type: number")
+        return self
+
+    @model_validator(mode="after")
+    def _step_and_special_suit_type(self) -> Self:
+        limit = LARGEST_EXACT_INTEGER if self.type == "integer" else LARGEST_NUMBER
+        for key, numbers in {"step": [self.step or 0], "special": self.special or ()}.items():
+            if self.type == "integer" and any(number % 1 for number in numbers):
+                raise ValueError(f"write whole numbers in `{key}`, or use type: number")
+            if any(abs(number) > limit for number in numbers):
+                raise ValueError(f"keep `{key}` within ±{limit:.0e}")
+        if self.step and self.bounds:
+            low, high = (round(bound / self.step, 6) for bound in self.bounds)
+            if math.ceil(low) >= math.floor(high):
+                raise ValueError("write a smaller `step`: `bounds` must hold at least two of its multiples")
         return self

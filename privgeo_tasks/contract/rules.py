@@ -25,7 +25,13 @@ _CONSTANT, _DATES = 0, 1  # beside the columns of a sum: its constant, and how m
 _ALLOWED = "write comparisons of columns and values, with +, -, and, or, not, in and is None"
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`([^`]*)`""")
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
-_OPPOSITES = {ast.Eq: ast.NotEq, ast.Lt: ast.GtE, ast.Gt: ast.LtE, ast.In: ast.NotIn, ast.Is: ast.IsNot}
+_OPPOSITES: dict[type, type] = {
+    ast.Eq: ast.NotEq,
+    ast.Lt: ast.GtE,
+    ast.Gt: ast.LtE,
+    ast.In: ast.NotIn,
+    ast.Is: ast.IsNot,
+}
 _OPPOSITE: dict[type, type] = {**_OPPOSITES, **{second: first for first, second in _OPPOSITES.items()}}
 _RELATIONS: dict[type, tuple[int, Relation]] = {
     ast.Eq: (1, "=="),
@@ -107,7 +113,9 @@ def names_in(condition: Condition) -> tuple[str, ...]:
     """The columns that a condition reads, in the order written."""
     names: list[str] = []
     for test in tests_in(condition):
-        names += test.weights if isinstance(test, Linear) else test.names if isinstance(test, SameCategory) else [test.name]
+        names += (
+            test.weights if isinstance(test, Linear) else test.names if isinstance(test, SameCategory) else [test.name]
+        )
     return tuple(dict.fromkeys(names))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.steps import multiple_above
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.contract.columns import LARGEST_NUMBER
@@ -115,4 +116,6 @@ def category_variable(name: str, categories: int) -> Variable:
 def just_above(variable: Variable, values: Floats) -> Floats:
     """The next value that the variable can take."""
     above = np.nextafter(values, np.inf)
+    if variable.step:
+        return np.maximum(multiple_above(values, variable.step), above)
     return np.maximum(values + 1, above) if variable.is_whole else above

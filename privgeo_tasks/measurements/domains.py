@@ -56,6 +56,7 @@ def unbounded_bins(name: str, column: Column) -> Bins:
 def magnitude_bins(variable: Variable) -> Bins:
     """Bins between signed powers of four. Zero has its own, and so have integers too large to be held exactly."""
     powers = MAGNITUDE_RATIO ** EXPONENTS[(EXPONENTS > 0) | (not variable.is_whole)]
+    powers = powers[powers > variable.step]
     limits = [1 - LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER] if variable.is_whole else []
     cuts = np.unique([*-powers, 0, *just_above(variable, np.zeros(1)), *powers, *limits])
     return Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from privgeo_tasks.columns.steps import to_multiples
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
 from privgeo_tasks.measurements.axes import Bins, just_above
@@ -21,7 +22,8 @@ def finest_bins(variable: Variable) -> Bins:
         return Bins.at(variable, np.arange(variable.low + 1, variable.high + 1, dtype=float))
     if variable.part == "time":
         return _with_marks(variable, np.arange(0, variable.high, HALF_HOUR_S, dtype=float))
-    return _with_marks(variable, np.append(_round_numbers(variable, variable.low, variable.high), variable.high))
+    low, high = np.clip(variable.ordinary or (-np.inf, np.inf), variable.low, variable.high).tolist()
+    return _with_marks(variable, np.array([*_round_numbers(variable, low, high), high, *variable.special]))
 
 
 def zoomed(bins: Bins, crowded: Integers) -> Bins:
@@ -45,7 +47,8 @@ def _round_numbers(variable: Variable, low: float, high: float, most_steps: int 
     texts = [f"{digits}e{exponent}" for digits in range(first, last + 1)]
     for power in range(max(exponent - DECADES + 2, finest), exponent):
         texts += [f"{sign}{digits}e{power}" for sign in "+-" for digits in range(1, 100)]
-    marks = np.array([*texts, low], float)
+    marks = np.array(texts, float)
+    marks = np.append(to_multiples(marks, variable.step) if variable.step else marks, low)
     return marks[(marks >= low) & (marks <= high)]
 
 

@@ -44,6 +44,8 @@ OUTLINE_PART = 0.1
 """The part for the first, coarse histogram."""
 FINE_PART = 0.2
 """The part for the finest histogram, which finds point masses."""
+ROUNDNESS_PART = {True: 0.04, False: 0.1}
+"""By whether a variable is whole, the part, on top of its portion, that asks how round its values are."""
 QUANTILE_ROUNDS = {"first column quantiles": 0.2, "column quantiles": 0.5}
 """The part for each round of spans of about equal mass, by the round's stored name."""
 SPAN_FACTOR = 1.3

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.showing import format_bounds
 from privgeo_tasks.contract import Column, Contract, Window
 from privgeo_tasks.contract.gate import Thresholds
@@ -26,7 +27,9 @@ def clamping(
     sentences = {}
     for name, column in columns.items():
         if column.bounds:
-            used = column.model_copy(update={"bounds": tuple(value_ranges.get(name, column.bounds))})
+            low, high = type_of(column).ordinary_bounds
+            ends = [min(max(end, low), high) for end in value_ranges.get(name, column.bounds)]
+            used = column if ends == [low, high] else column.model_copy(update={"bounds": tuple(ends)})
             origin = "" if used.bounds == declared[name].bounds else " The contract did not give these bounds."
             sentences[name] = f"Values were clamped to {format_bounds(used)}.{origin}"
     return sentences

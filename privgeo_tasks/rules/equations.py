@@ -44,7 +44,9 @@ def equations_of(book: Rulebook) -> list[Equation]:
     return found
 
 
-def settle(book: Rulebook, equations: Sequence[Equation], values: Values, slack: Mapping[str, float]) -> dict[str, Floats]:
+def settle(
+    book: Rulebook, equations: Sequence[Equation], values: Values, slack: Mapping[str, float]
+) -> dict[str, Floats]:
     """Return the table with each equation's column computed, in rows that have no null or special value in it.
 
     Rearranging stops early for a column whose distribution is within its `slack`, as a KS distance, of the drawn one.

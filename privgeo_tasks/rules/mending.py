@@ -90,7 +90,9 @@ def _exchange(group: Rulebook, table: Table, broken: Indices, rng: np.random.Gen
     if not len(broken):
         return broken
     size, faults = len(table[group.names[0]]), group.faults(table)
-    by_rank = {name: np.argsort(table[name]) if group.columns[name].is_ordered else np.arange(size) for name in group.names}
+    by_rank = {
+        name: np.argsort(table[name]) if group.columns[name].is_ordered else np.arange(size) for name in group.names
+    }
     ranks = {name: np.argsort(order) for name, order in by_rank.items()}
     for reach in np.geomspace(NEAREST_SHARE, 1, EXCHANGE_ROUNDS // 2).tolist() + [1] * (EXCHANGE_ROUNDS // 2):
         for name in group.names:

@@ -55,7 +55,9 @@ class Rulebook:
         for name, named in named_categories(texts, columns).items():
             if not columns[name].values:
                 columns[name] = columns[name].model_copy(update={"values": (*named, ANY_OTHER)})
-        return cls(columns, [Rule(text, part, {name: columns[name] for name in names_in(part)}) for text, part in parts])
+        return cls(
+            columns, [Rule(text, part, {name: columns[name] for name in names_in(part)}) for text, part in parts]
+        )
 
     @classmethod
     def of(
@@ -135,7 +137,7 @@ def excess(test: Linear, values: Values) -> Floats:
 
 
 def solved(test: Linear, name: str, values: Values) -> Floats:
-    """The values of one column that bring a linear test's sum to zero, written as short decimals where they are such."""
+    """The values of one column that bring a linear test's sum to zero, as short decimals where they are such."""
     exact = -excess(test, {**values, name: np.zeros(1)}) / test.weights[name]
     short, error = np.round(exact, 8), _rounding_error(test, {**values, name: exact})
     return np.where(np.abs(short - exact) * abs(test.weights[name]) <= error / 2, short, exact) + 0.0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts, Floats
 from privgeo_tasks.contract import Column
@@ -32,13 +33,13 @@ class Ruler:
     @classmethod
     def of(cls, name: str, column: Column, sample: Records) -> "Ruler":
         """A column's ruler. Edges stand on both sides of released quantiles, so point masses are compared exactly."""
-        if not column.bounds:
+        if not column.reach:
             variable = category_variable(name, column.category_count)
             return cls(None, Bins.at(variable, np.arange(1.0, column.category_count)), column.nullable)
-        released, (low, high) = sample.values[name], column.bounds
+        released, (low, high) = sample.values[name], column.reach
         present = np.sort(released[~np.isnan(released)])
-        marks = np.concatenate([present[:: max(1, len(present) // QUANTILES)], column.bounds])
-        edges = np.unique([*marks, *np.nextafter(marks, np.inf), *np.linspace(low, high, EVEN_STEPS + 1)])
+        marks = np.concatenate([present[:: max(1, len(present) // QUANTILES)], column.reach])
+        edges = np.unique([*marks, *np.nextafter(marks, np.inf), *np.linspace(*type_of(column).bounds, EVEN_STEPS + 1)])
         return cls.at(name, edges[(edges >= low) & (edges <= high)], column.nullable)
 
     def count(self, records: Records) -> Counts:

@@ -31,4 +31,4 @@ def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
 
 def _extremes(column: Column, rows: int) -> Floats:
     """The column's bounds, or all of its categories, repeated to fill the rows."""
-    return np.resize(np.array(column.bounds or range(column.category_count or 2), float), rows)
+    return np.resize(np.array(column.reach or range(column.category_count or 2), float), rows)

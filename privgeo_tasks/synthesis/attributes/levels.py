@@ -11,9 +11,8 @@ from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Bins, Cells
 from privgeo_tasks.measurements.tables import Contrast
 from privgeo_tasks.synthesis.attributes import grids, tuning
+from privgeo_tasks.synthesis.attributes.inverse_cdf import InverseCdf
 from privgeo_tasks.synthesis.attributes.marginals import Marginal
-
-GUIDE_STEPS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -104,28 +103,5 @@ class Levels:
         return self._inverse_cdf(starts.take(levels) + widths.take(levels) * draws)
 
     @cached_property
-    def _inverse_cdf(self) -> "_InverseCdf":
-        return _InverseCdf(self.marginal, np.argsort(self.level_of_bin, kind="stable"))
-
-
-class _InverseCdf:
-    """The inverse of a marginal's distribution, with its bins in the given order and values even within each."""
-
-    def __init__(self, marginal: Marginal, order: Integers) -> None:
-        edges, order = marginal.bins.edges, order[marginal.shares[order] > 0]
-        self._is_whole = marginal.bins.variable.is_whole
-        self._lows = np.append(edges[:-1], np.nan)[order]
-        self._highs = np.append(np.nextafter(edges[1:], -np.inf), np.nan)[order]
-        self._shares = np.maximum(marginal.shares[order], 1e-100)
-        self._ends = np.append(np.cumsum(self._shares[:-1]), np.inf)
-        self._starts = np.append(0, self._ends[:-1])
-        self._guide = np.searchsorted(self._ends, np.arange(GUIDE_STEPS + 1) / GUIDE_STEPS, side="right")
-
-    def __call__(self, positions: Floats) -> Floats:
-        bins = self._guide.take((positions * GUIDE_STEPS).astype(np.intp))  # right for all but a few
-        beyond = np.flatnonzero(positions >= self._ends.take(bins))
-        bins[beyond] = np.searchsorted(self._ends, positions[beyond], side="right")
-        slopes = (self._highs - self._lows) / self._shares
-        values: Floats = self._lows.take(bins) + (positions - self._starts.take(bins)) * slopes.take(bins)
-        np.minimum(values, self._highs.take(bins), out=values)
-        return np.floor(values) if self._is_whole else values
+    def _inverse_cdf(self) -> InverseCdf:
+        return InverseCdf(self.marginal, np.argsort(self.level_of_bin, kind="stable"))

@@ -2,25 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from privgeo_tasks.columns.variables import SIZE, Variable
+from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements import domains, effort
 from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.measurements.fine_bins import holds_one_value, zoomed
-from privgeo_tasks.measurements.marginal_tuning import FINE_PART, OUTLINE_PART, QUANTILE_ROUNDS
+from privgeo_tasks.measurements.marginal_tuning import FINE_PART, OUTLINE_PART, QUANTILE_ROUNDS, ROUNDNESS_PART
 from privgeo_tasks.measurements.portions import is_wide
+from privgeo_tasks.measurements.roundness import roundness_bins
 from privgeo_tasks.measurements.search import Target, find_targets, histogram
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
 from privgeo_tasks.synthesis.attributes import grids, tuning
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
+from privgeo_tasks.synthesis.attributes.round_numbers import RoundNumbers, fit_round_numbers
 
 MOST_ZOOMS = 8  # enough to single out a float
 NO_COUNT = 1e-9  # keeps every share above zero
-SIZE_BINS = 256
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,7 @@ class Marginal:
     sigma: float  # of the share of one measured span
     expected_distance: float  # KS or total variation from the records
     measured: NoisyTable | None  # the last and best of its measurements; None if there was nothing to measure
-
-
-def size_marginal(sizes: Floats) -> Marginal:
-    """The marginal of the released lengths or areas. They are public, so it is exact."""
-    quantiles = np.quantile(sizes, np.linspace(0, 1, SIZE_BINS, endpoint=False), method="lower")
-    bins = Bins.at(SIZE, np.unique(quantiles)[1:])
-    counts = np.bincount(np.searchsorted(bins.cuts, sizes, side="right"), minlength=bins.size)
-    return Marginal(bins, counts / len(sizes), 0, 0, None)
+    round_numbers: RoundNumbers | None = None
 
 
 def measure_marginals(oracle: Oracle, variables: Sequence[Variable], size: int) -> list[Marginal]:
@@ -69,7 +63,12 @@ def measure_marginals(oracle: Oracle, variables: Sequence[Variable], size: int) 
         for each, noisy in zip(wide, noisy_tables, strict=True):
             each.take_spans(noisy)
     for each, noisy in zip(wide, noisy_tables, strict=True):
-        marginals[each.target] = _marginal(each.target, each.bins, ordered_counts(each.fine, each.spans), noisy, size)
+        marginals[each.target] = _marginal(each.target, each.bins, each.counts(), noisy, size)
+
+    rounded = [each for each in wide if each.bins.variable.part in ("value", "time")]
+    asked = [each.roundness_query(marginals[each.target]) for each in rounded]
+    for each, noisy in zip(rounded, oracle.measure("round numbers", asked), strict=True):
+        marginals[each.target] = each.with_round_numbers(marginals[each.target], noisy)
     return [marginals[each] for each in targets]
 
 
@@ -100,10 +99,35 @@ class _WideVariable:
 
     def quantile_query(self, size: int, whole_sigma: float, part: float) -> Query:
         """Ask for counts in spans of about equal mass, by the estimate so far."""
-        counts, values = ordered_counts(self.fine, self.spans), self.target.sparse_count or size
+        counts, values = self.counts(), self.target.sparse_count or size
         count = effort.span_count(whole_sigma / values / math.sqrt(self.portion * part))
         runs = grids.runs_by_mass(np.minimum(counts, tuning.MOST_SPANS_PER_BIN * values / count), count)
         return self._span_query(grids.with_far_ends(runs, self.bins.edges), part)
+
+    def roundness_query(self, marginal: Marginal) -> Query:
+        """Ask how round the values are, on a ladder of steps up to their median magnitude."""
+        variable, magnitudes = self.bins.variable, np.abs(self.bins.edges[:-1])
+        order = np.argsort(magnitudes)
+        below = np.cumsum((marginal.shares[:-1] * (magnitudes > 0) * variable.is_ordinary(self.fine.lows))[order])
+        typical = magnitudes[order][np.searchsorted(below, below[-1] / 2)]
+        return histogram(roundness_bins(variable, typical), self.portion * ROUNDNESS_PART[variable.is_whole])
+
+    def with_round_numbers(self, marginal: Marginal, noisy: NoisyTable) -> Marginal:
+        stands_apart = self.fine.stand_out() | ~self.bins.variable.is_ordinary(self.fine.lows)
+        found = fit_round_numbers(noisy, self.bins, marginal.shares[:-1], stands_apart & holds_one_value(self.bins))
+        return replace(marginal, round_numbers=found)
+
+    def counts(self) -> Floats:
+        """Estimate the count in each bin. A special value has spans of its own, and no say in the curve."""
+        variable, counts = self.bins.variable, np.zeros(len(self.fine.lows))
+        if (is_ordinary := variable.is_ordinary(self.fine.lows)).any():
+            spans = self.spans[variable.is_ordinary(self.spans.lows)]
+            counts[is_ordinary] = ordered_counts(self.fine[is_ordinary], spans)
+        for index in np.flatnonzero(np.isin(self.fine.lows, variable.special)):
+            own = self.spans[self.spans.lows == self.fine.lows[index]]
+            precisions = own.sigmas**-2
+            counts[index] = credible_total(own.noisy_counts @ precisions / precisions.sum(), precisions.sum() ** -0.5)
+        return counts
 
     def take_spans(self, noisy: NoisyTable) -> None:
         self.spans += Spans.between(noisy.edges, noisy.noisy_sums[:-1], noisy.sigma)
@@ -123,6 +147,9 @@ class _WideVariable:
         self.fine = Spans(new.lows, new.highs, counts, sigmas)
 
     def _span_query(self, groups: Integers, part: float) -> Query:
+        lows, variable = self.bins.edges[:-1], self.bins.variable
+        kinds = variable.is_ordinary(lows) + 2 * np.isin(lows, variable.special) * (1 + np.arange(len(lows)))
+        groups = np.append(0, np.cumsum((np.diff(groups) != 0) | (np.diff(kinds) != 0)))
         return Query((self.bins,), (Contrast.of_groups(np.append(groups, groups[-1] + 1)),), self.portion * part)
 
 
@@ -137,7 +164,10 @@ def _plain_marginal(target: Target, noisy: NoisyTable, size: int) -> Marginal:
     # The noise of thousands of counts adds up to more than the doubt in their total.
     shift = (size - noisy.noisy_sums.sum()) / (len(noisy.noisy_sums) + (tuning.SIZE_DOUBT * size / noisy.sigma) ** 2)
     counts = category_counts(noisy.noisy_sums[:-1] + shift, noisy.sigma)
-    return _marginal(target, noisy.bins, counts, noisy, size)
+    lows, variable = noisy.bins.edges[:-1], noisy.bins.variable
+    return _marginal(
+        target, noisy.bins, counts * (variable.is_ordinary(lows) | np.isin(lows, variable.special)), noisy, size
+    )
 
 
 def _with_searched_total(target: Target, bins: Bins, counts: Floats, last: NoisyTable) -> Floats:

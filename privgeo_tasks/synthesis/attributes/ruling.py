@@ -1,5 +1,6 @@
 """What a contract's rules change about the attribute model: what it is asked to learn, and what becomes of its rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -71,14 +72,16 @@ class Ruling:
         distances = {name: measured.get(name, 1.0) for name in self.columns}
         return distances | self._slack(measured)
 
-    def apply(self, drawn: Mapping[str, Floats], measured: Mapping[str, float], rng: np.random.Generator) -> dict[str, Floats]:
+    def apply(
+        self, drawn: Mapping[str, Floats], measured: Mapping[str, float], rng: np.random.Generator
+    ) -> dict[str, Floats]:
         """Turn the model's values into rows that obey every rule. `measured` has each column's expected distance."""
         settled = settle(self.book, self.equations, drawn, self._slack(measured)) if self.equations else drawn
         return mending.obey(self.book, {name: settled[name] for name in self.columns}, rng)
 
     def _slack(self, measured: Mapping[str, float]) -> dict[str, float]:
         return {
-            each.computed: min(float(np.hypot(*(measured.get(name, 1.0) for name in each.rule.columns))), 1.0)
+            each.computed: min(math.hypot(*(measured.get(name, 1.0) for name in each.rule.columns)), 1.0)
             for each in self.equations
             if each.duration
         }

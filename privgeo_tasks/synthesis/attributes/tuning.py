@@ -37,6 +37,8 @@ MARK_NARROWNESS = 5
 """A bin is a round number's if it is this many times narrower than the gap after it."""
 ROUNDNESS_SIGMAS = 3
 """The evidence, in σ, that values favour round numbers."""
+MOST_ON_ONE_MULTIPLE = 2 / 3
+"""A step is not imposed on all values if more than this share of them are near one multiple of it."""
 MOST_ROUNDNESS = 0.99
 """The greatest share of values that faint round numbers may hold."""
 TAIL_SIGMAS = 4

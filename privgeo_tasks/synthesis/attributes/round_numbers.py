@@ -1,0 +1,98 @@
+"""How people rounded a variable's values, estimated from a noisy histogram of their roundness.
+
+Each value is taken to have been rounded to one of a ladder's steps, or to none. The share of each step is fitted by
+non-negative least squares, and a step that the noise alone could explain is dropped.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.optimize import nnls
+
+from privgeo_tasks.common.arrays import Floats, Integers, Mask
+from privgeo_tasks.measurements.axes import Bins
+from privgeo_tasks.measurements.roundness import Roundness, classes_of_units
+from privgeo_tasks.measurements.tables import NoisyTable
+from privgeo_tasks.synthesis.attributes import tuning
+
+MULTIPLES_SEEN = 6000  # of each step, to work out which classes its multiples fall in
+
+
+@dataclass(frozen=True)
+class RoundNumbers:
+    """The steps to which drawn values are rounded. Steps are in units of 10 to the `exponent`, and 0 is no rounding."""
+
+    steps: Integers  # rising
+    shares: Floats
+    lattice: int  # a step that every value seems to be on
+    exponent: int
+    is_kept: Mask  # for each bin, whether it is a point mass, which stays where it is
+
+    def apply(self, values: Floats, bins: Integers, edges: Floats, draws: Floats) -> Floats:
+        """Round each value within its bin, to a step that its draw picks of those that fit, or else to the lattice."""
+        unit, cumulative = 10.0**self.exponent, np.cumsum(self.shares)
+        lows, highs = edges[:-1] / unit, edges[1:] / unit
+        fitting = np.searchsorted(self.steps, (highs - lows) * (1 - 1e-9))
+        rows: Integers = np.flatnonzero(
+            np.append(~self.is_kept & ((fitting > 0) | (self.lattice > 0)), False).take(bins)
+        )
+        bins, fitting = bins[rows], fitting[bins[rows]]
+        picked = self.steps.take(np.searchsorted(cumulative, draws[rows] * cumulative[fitting - 1]))
+        steps = np.where(fitting > 0, picked, self.lattice)
+        moves = steps > 0
+        rows, bins, is_inner, steps = rows[moves], bins[moves], fitting[moves] > 0, steps[moves]
+        multiples = np.rint(values[rows] / unit / steps)
+        # The round numbers at a bin's ends have bins and counts of their own.
+        inner = multiples.clip(np.floor(lows[bins] / steps + 1e-9) + 1, np.ceil(highs[bins] / steps - 1e-9) - 1)
+        units = np.where(is_inner, inner, multiples) * steps
+        values[rows] = units * unit if self.exponent >= 0 else units / 10.0**-self.exponent
+        return np.asarray(values.clip(edges[0], np.nextafter(edges[-1], -np.inf)) + 0.0)
+
+
+def fit_round_numbers(noisy: NoisyTable, bins: Bins, counts: Floats, is_point_mass: Mask) -> RoundNumbers | None:
+    """The rounding that a histogram of roundness shows, if any. `counts` are the estimates for `bins`."""
+    classes = noisy.bins.variable
+    assert isinstance(classes, Roundness)
+    steps, chances = np.array([0, *classes.ladder]), _class_chances(classes.ladder)
+    if bins.variable.is_whole and classes.exponent == 0:
+        steps, chances = np.append(0, steps[2:]), chances[:, 1:]  # rounding to 1 is no rounding
+    shown, weights = _significant(chances, noisy.noisy_sums[:-1] / noisy.sigma)
+    if not steps[shown].any():
+        return None
+    lattice = math.gcd(*steps[shown].tolist()) if steps[shown[0]] else 0
+    if lattice and _is_too_coarse(lattice * 10.0**classes.exponent, bins, counts):
+        lattice = 0
+    return RoundNumbers(steps[shown], weights / weights.sum(), lattice, classes.exponent, is_point_mass)
+
+
+@cache
+def _class_chances(ladder: tuple[int, ...]) -> Floats:
+    """Classes × steps: the chance of each class, for a value that was rounded to no step, or to each on the ladder."""
+    classes, multiples = classes_of_units(ladder), np.arange(MULTIPLES_SEEN)
+    counts = [np.bincount(classes[multiples * step % len(classes)], minlength=len(ladder) + 1) for step in ladder]
+    return np.column_stack([np.arange(len(ladder) + 1) == 0, *(each / MULTIPLES_SEEN for each in counts)])
+
+
+def _significant(chances: Floats, noisy_in_sigmas: Floats) -> tuple[list[int], Floats]:
+    """The steps without which the fit would be clearly worse, and their weights. It is backward elimination."""
+
+    def misfit(steps: list[int]) -> float:
+        return float(nnls(chances[:, steps], noisy_in_sigmas)[1] if steps else np.linalg.norm(noisy_in_sigmas)) ** 2
+
+    shown: list[int] = np.flatnonzero(nnls(chances, noisy_in_sigmas)[0]).tolist()
+    while shown:
+        fewer = min(([step for step in shown if step != dropped] for dropped in shown), key=misfit)
+        if misfit(fewer) - misfit(shown) > tuning.ROUNDNESS_SIGMAS**2:
+            return shown, nnls(chances[:, shown], noisy_in_sigmas)[0]
+        shown = fewer
+    return [], np.empty(0)
+
+
+def _is_too_coarse(step: float, bins: Bins, counts: Floats) -> bool:
+    """Whether most values other than zero are near one multiple of a step, which then says little about the rest."""
+    lows = bins.edges[:-1]
+    nearest = np.unique(np.rint(lows[lows != 0] / step), return_inverse=True)[1]
+    masses = np.bincount(nearest, counts[lows != 0])
+    return bool(masses.max() > tuning.MOST_ON_ONE_MULTIPLE * masses.sum())
