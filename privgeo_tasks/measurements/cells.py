@@ -27,6 +27,10 @@ LEAST_SPLIT_COUNT = 2
 """A cell with no more records than this is never halved, however small the noise. Not measured alone."""
 MOST_IN_DOUBT = 0.1
 """The share of records whose cells may lie across a place where an axis is scored. A choice, not a fit."""
+JUNCTION_NOISE = 0.01
+"""The noise scale that is sought for the count at junctions, as a share of the records. A choice, not a fit."""
+MOST_FOR_JUNCTIONS = 0.25
+"""The greatest portion of the cells' charge that is spent on that. A choice, not a fit."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,20 @@ class NoisyCells:
     edges: Integers  # keys of the curve; cell i runs from edges[i] up to edges[i + 1]
     noisy_counts: Integers
     scale: float  # of the Laplace noise in each
+
+
+@dataclass(frozen=True)
+class NoisyJunctions:
+    """The noisy numbers of records at a layer's junctions, and elsewhere on it."""
+
+    at_junctions: int
+    elsewhere: int
+    portion: float  # of the cells' charge, that they took
+
+    @property
+    def share(self) -> float:
+        """The estimated share of the records that are at junctions."""
+        return max(self.at_junctions, 0) / max(max(self.at_junctions, 0) + max(self.elsewhere, 0), 1)
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,11 @@ class SplitRule:
 def region_threshold(noisy_size: int) -> int:
     """The count that a region needs, beyond PrivTree's own bias, to be halved."""
     return max(noisy_size, 0) // MAX_BUSY_REGIONS
+
+
+def junction_portion(cell_scale: float, noisy_size: int) -> float:
+    """The portion of the cells' charge that counts the records at junctions, given the noise scale of all of it."""
+    return min(cell_scale / (JUNCTION_NOISE * max(noisy_size, 1)), MOST_FOR_JUNCTIONS)
 
 
 def pool_halvings(region_count: int) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.hilbert import END, HilbertCurve
@@ -34,3 +35,20 @@ class BaseMeasure:
         """The x and y, in metres, at which the curve has passed each of these masses."""
         keys = np.interp(masses, self.mass_before, self.edges).astype(np.int64)
         return np.array(self.curve.positions(np.minimum(keys, END - 1)))
+
+
+@dataclass(frozen=True)
+class SiteMeasure(BaseMeasure):
+    """A mass that lies wholly at the sites of a public layer. `edges` are their keys."""
+
+    xy_m: Floats
+
+    @classmethod
+    def of(cls, curve: HilbertCurve, layer: PlaceLayer) -> "SiteMeasure":
+        return cls(curve, layer.keys, np.cumulative_sum(layer.masses, include_initial=True), layer.xy_m)
+
+    def up_to(self, keys: Integers) -> Floats:
+        return self.mass_before[np.searchsorted(self.edges, keys)]
+
+    def positions(self, masses: Floats) -> Floats:
+        return self.xy_m.take(np.searchsorted(self.mass_before, masses, "right") - 1, axis=0, mode="clip").T

@@ -6,10 +6,11 @@ the KS distance across those cells is near 1 however small they are. So it is ta
 
 import numpy as np
 
+from privgeo_tasks.synthesis.points.base_measure import SiteMeasure
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo import hilbert
 from privgeo_tasks.geo.border import Border
-from privgeo_tasks.geo.hilbert import PIXELS
+from privgeo_tasks.geo.hilbert import PIXELS, HilbertCurve
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
 
 STEPS = 256  # marks are spread evenly over the records, and as many again over the map
@@ -24,8 +25,20 @@ def axis_marks(edges: Integers, counts: Floats, border: Border) -> tuple[Floats,
     square_side = round(border.square_m / border.curve.side_m * PIXELS)
     slack = square_side * (border.touches(edges[:-1]) & (side < square_side))
     lows, highs = ends.min(axis=0) - slack, ends.max(axis=0) + side + slack
+    return _both_axes(border.curve, lows, highs, counts)
+
+
+def site_marks(edges: Integers, counts: Floats, base: SiteMeasure) -> tuple[Floats, Floats, float]:
+    """The same on a layer, where a cell's records lie within the box around its sites."""
+    firsts = np.searchsorted(base.edges, edges)
+    has_sites, pixels = np.diff(firsts) > 0, hilbert.decode(base.edges)
+    lows, highs = (extreme.reduceat(pixels, firsts[:-1][has_sites], axis=1) for extreme in (np.minimum, np.maximum))
+    return _both_axes(base.curve, lows - 1, highs + 2, counts[has_sites])  # a pixel's room, so that no site is on a mark
+
+
+def _both_axes(curve: HilbertCurve, lows: Integers, highs: Integers, counts: Floats) -> tuple[Floats, Floats, float]:
     (across, x_doubt), (up, y_doubt) = (_marks(lows[axis], highs[axis], counts / counts.sum()) for axis in (0, 1))
-    return *border.curve.metres(across, up), max(x_doubt, y_doubt)
+    return *curve.metres(across, up), max(x_doubt, y_doubt)
 
 
 def _marks(lows: Integers, highs: Integers, shares: Floats) -> tuple[Integers, float]:
