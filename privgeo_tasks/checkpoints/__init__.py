@@ -6,6 +6,7 @@ confidential snapshot, which `ingest` writes and the curator reads for `perturb`
 
 from typing import Any
 
+from privgeo_tasks.checkpoints.frame import FrameFiles
 from privgeo_tasks.checkpoints.kinds import File, Json, Partitions
 from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.frame import Frame
@@ -18,7 +19,7 @@ Distances = dict[str, float]  # the KS or total variation that the mechanism's o
 Facts = dict[str, Any]  # about the released geometry, for the certificate
 
 # Each line gives the stage that writes it, its file, the stages that read it, and its type.
-FRAME = Json("ingest", "frame.json", "allocate perturb synthesize repair score gate", Frame)
+FRAME = FrameFiles("ingest", "frame.json", "allocate perturb synthesize repair score gate", Frame)
 TERMS = Json("ingest", "terms.json", "allocate", dict[str, str])  # a digest of each key that binds the label
 
 PLAN = Json("allocate", "plan.json", "", list[Charge])  # shows that the home's ledger has this reservation

@@ -12,6 +12,8 @@ class Accept(Section):
     """Columns that may come out as nothing but nulls, or mostly as `other`."""
     outside: bool = False
     """Whether over a fifth of the records may be left out, as outside the extent or boundary or with no location."""
+    off_layer: bool = False
+    """Whether over a fifth of the records may lie far from the `place_on` layer. They count at its nearest position."""
     repeated_geometry: bool = False
     """For `displace` and `public`: whether many features may repeat another's geometry. Their number is not hidden."""
     superseded: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from privgeo_tasks.contract.columns import EPOCH, TIME_STEPS, Column
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.contract.output import Output
+from privgeo_tasks.contract.place_on import PlaceOn
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.contract.windows import Window, cron_expression
 from privgeo_tasks.errors import InputError
@@ -135,6 +136,8 @@ class Contract(Section):
     """West, south, east, north in degrees, from public knowledge. West above east crosses the antimeridian."""
     boundary: LocalPath | None = None
     """A public polygon file that holds every released point, in place of `extent` or within it."""
+    place_on: PlaceOn | None = None
+    """A public layer of lines, points or polygons on which every released point lies."""
     crs: str | None = None
     """The working CRS, in metres. Left out, one is chosen from the extent."""
     privacy: Privacy
@@ -252,6 +255,7 @@ class Contract(Section):
                 **dict.fromkeys(("source", "boundary", "accept", "gate", "output", "schedule", "expected_rows"), True),
                 "privacy": {"budget"},
                 "time": {"settle"},
+                "place_on": {"path", "layer"},
                 "areas": {"__all__": {"path", "layer"}},
             },
         )
@@ -315,6 +319,8 @@ class Contract(Section):
         if not self.geometry.may_drop_records and (self.time or self.privacy.person):
             key = "time" if self.time else "privacy.unit"
             raise ValueError(f"{key}: method {self.geometry.method} releases every feature, so it cannot drop any")
+        if self.place_on and self.geometry.method != "synthesize":
+            raise ValueError("place_on: remove it; only geometry.method: synthesize draws new points")
         self._check_released_names()
         self._check_links()
         return self

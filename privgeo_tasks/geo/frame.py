@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 import shapely
+from pydantic import Field, InstanceOf
 from pyproj import CRS
 
 from privgeo_tasks.common import files
@@ -13,6 +15,7 @@ from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract.model import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.geo.polygons import PolygonLayer, Polygons
 from privgeo_tasks.geo.projection import LONLAT, Extent, transformer
 from privgeo_tasks.methods import method_of
@@ -31,6 +34,7 @@ class Frame:
     bounds_m: Extent  # a box around the projected extent
     boundary: Polygons | None = None
     areas: Mapping[str, Polygons] = field(default_factory=dict)
+    place_on: Annotated[InstanceOf[PlaceLayer] | None, Field(exclude=True)] = None  # saved apart, as arrays
 
     @classmethod
     def build(
@@ -73,7 +77,8 @@ class Frame:
     def digest(self) -> str:
         """A hash of the geography that binds a label. PROJ's pipelines are left out, since upgrades change them."""
         layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
-        return files.digest_json([self.extent, self.source_crs, self.boundary and self.boundary.parts, layers])
+        geography = [self.extent, self.source_crs, self.boundary and self.boundary.parts, layers]
+        return files.digest_json([*geography, self.place_on.digest] if self.place_on else geography)
 
     def to_metres(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         return transformer(self.source_to_metres).transform(x, y)

@@ -47,7 +47,7 @@ class PlaceLayer:
     def holds_m(self, x_m: Floats, y_m: Floats) -> Mask:
         """Which positions are at a site. NaN and infinity are not."""
         xy_m = np.nan_to_num(np.column_stack([x_m, y_m]), nan=1e30, posinf=1e30, neginf=1e30)
-        return np.isfinite(self._index().query(xy_m, distance_upper_bound=TOLERANCE_M)[0])
+        return np.asarray(self._index().query(xy_m, distance_upper_bound=TOLERANCE_M)[0] <= TOLERANCE_M)
 
     @property
     def reach_m(self) -> float:

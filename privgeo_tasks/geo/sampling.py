@@ -51,7 +51,7 @@ def along_lines(lines_m: Geometries, weights: Floats) -> Sample:
     return Sample(
         np.concatenate([xy_m[clear], vertices_m[junctions]]),
         np.concatenate([(pieces_m * weights[owner])[clear], JUNCTION_M * weights[line[junctions]]]),
-        np.repeat([False, True], [np.count_nonzero(clear), len(junctions)]),
+        np.concatenate([np.zeros(clear.sum(), bool), np.ones(len(junctions), bool)]),
     )
 
 
@@ -83,7 +83,7 @@ def _junction_vertices(vertices_m: Floats, starts: Indices) -> Indices:
     _, node = np.unique(vertex_keys(np.rint(vertices_m / VERTEX_STEP_M)), return_inverse=True)
     ends, other_ends = np.concatenate([starts, starts + 1]), np.concatenate([starts + 1, starts])
     nodes, _ = distinct_pairs(node[ends], node[other_ends])  # a street that is drawn once each way is one arm
-    return ends[np.bincount(nodes, minlength=len(node))[node[ends]] >= JUNCTION_ARMS]
+    return np.extract(np.bincount(nodes, minlength=len(node))[node[ends]] >= JUNCTION_ARMS, ends)
 
 
 def _chords(polygons_m: Geometries, spacing_m: float) -> tuple[Indices, Floats, Floats, Floats]:

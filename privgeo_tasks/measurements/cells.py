@@ -30,7 +30,7 @@ MOST_IN_DOUBT = 0.1
 JUNCTION_NOISE = 0.01
 """The noise scale that is sought for the count at junctions, as a share of the records. A choice, not a fit."""
 MOST_FOR_JUNCTIONS = 0.25
-"""The greatest portion of the cells' charge that is spent on that. A choice, not a fit."""
+"""The greatest portion of the cells' budget that is spent on that. A choice, not a fit."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class NoisyJunctions:
 
     at_junctions: int
     elsewhere: int
-    portion: float  # of the cells' charge, that they took
+    portion: float  # of the cells' budget, that they took
 
     @property
     def share(self) -> float:
@@ -93,7 +93,7 @@ def region_threshold(noisy_size: int) -> int:
 
 
 def junction_portion(cell_scale: float, noisy_size: int) -> float:
-    """The portion of the cells' charge that counts the records at junctions, given the noise scale of all of it."""
+    """The portion of the cells' budget that counts the records at junctions, given the noise scale of all of it."""
     return min(cell_scale / (JUNCTION_NOISE * max(noisy_size, 1)), MOST_FOR_JUNCTIONS)
 
 

@@ -7,6 +7,11 @@ from typing import Any, ClassVar
 from privgeo_tasks.methods.method import Method, Share, Words
 from privgeo_tasks.methods.neighbours import Neighbours, add_or_remove
 
+ON_LAYER = (
+    "Every point was drawn onto a public layer, so a synthetic point on a real address, building or street says "
+    "nothing about that address or anyone there, beyond patterns that hold across many records."
+)
+
 
 class Synthesize(Method):
     """Hides whether a record, or a person, is in the source at all."""
@@ -23,11 +28,29 @@ class Synthesize(Method):
         return [
             Share("size", "perturb", "laplace", 0.01),
             Share("tree", "perturb", "laplace", 0.02),
-            Share("cells", "perturb", "laplace", 0.35 if self.contract.columns else 0.8),
+            Share("cells", "perturb", "laplace", self._cells_share()),
             *[Share("areas", "perturb", "gaussian", 0.08)] * bool(self.contract.areas),
         ]
 
+    def _cells_share(self) -> float:
+        if not self.contract.columns:
+            return 0.8
+        # A layer is given for detail along it, so place takes what a few columns can spare.
+        return 0.35 + (0.2 / len(self.contract.columns) if self.contract.place_on else 0)
+
     def words(self, geometry_facts: Mapping[str, Any] | None = None) -> Words:
+        words = self._words_for_unit()
+        if not self.contract.place_on:
+            return words
+        return replace(
+            words,
+            hidden=[*words.hidden, ON_LAYER],
+            not_hidden=[*words.not_hidden, "The public layer that the points lie on, and its weights."],
+            nature=f"{words.nature} {ON_LAYER}",
+            planned="New points on a public layer, none of which is a real record",
+        )
+
+    def _words_for_unit(self) -> Words:
         by_record = Words(
             change="Adding or removing one record",
             unit=self._row_is_no_person("record"),

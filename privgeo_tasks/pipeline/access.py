@@ -34,6 +34,7 @@ def prepare_paths(job: Job, stage: str) -> tuple[list[Path], list[Path]]:
 def _layers(job: Job) -> list[Path]:
     """Return the public layers and the source's extracts. One that is missing is left for `ingest` to name."""
     public = [job.contract.boundary, *(area.path for area in job.contract.areas.values())]
+    public += [job.contract.place_on.path] if job.contract.place_on else []
     layers = [Path(path) for path in public if path]
     with suppress(InputError):  # it may quote what a glob matched, and `ingest` refuses if it needs the source
         layers += find_extracts(job.contract, job.window, or_by_name=job.has_begun)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from privgeo_tasks import checkpoints
 from privgeo_tasks.checkpoints.shapes import are_single_points, load_shapes
 from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.geometries import Geometries
@@ -48,10 +49,16 @@ def _geometries(path: Path) -> Geometries:
 
 def _point_fault(path: Path, frame: Frame) -> str | None:
     strays = sum(parallel.each(partial(_count_strays, path, frame), range(pq.read_metadata(path).num_row_groups)))
-    return f"{strays:,} features are not points inside the extent." if strays else None
+    where = "on the `place_on` layer, inside the extent" if frame.place_on else "inside the extent"
+    return f"{strays:,} features are not points {where}." if strays else None
 
 
 def _count_strays(path: Path, frame: Frame, group: int) -> int:
     ends = read_row_group(path, group, geometry_columns(pq.read_schema(path))).values()
-    inside = [Territory(frame).contains(*wkb.to_points(points)[:2]) for points in ends]
+    inside = [_is_allowed(frame, *wkb.to_points(points)[:2]) for points in ends]
     return int(np.count_nonzero(~np.all(inside, axis=0)))
+
+
+def _is_allowed(frame: Frame, x: Floats, y: Floats) -> Mask:
+    inside = Territory(frame).contains(x, y)
+    return inside & frame.place_on.holds_m(*frame.to_metres(x, y)) if frame.place_on else inside

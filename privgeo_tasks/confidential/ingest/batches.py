@@ -14,7 +14,7 @@ from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.ragged import scramble
-from privgeo_tasks.confidential.ingest import destinations, features, people, tally
+from privgeo_tasks.confidential.ingest import destinations, features, on_layer, people, tally
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
@@ -22,12 +22,12 @@ from privgeo_tasks.confidential.stored_features import to_columns
 from privgeo_tasks.contract import Column, Contract, Window, clocks
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.rounding import rounded_m
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.readers import values
 from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, X, Y
 
-STEPS_PER_METRE = 1024  # far finer than any release, and far coarser than the rounding of a file format
 ANY_TIME = type_of(Column(type="datetime"))
 
 Batch = Mapping[str, pa.Array]
@@ -79,17 +79,19 @@ def ingest_points(
         keep_only(ids.is_valid().to_numpy(zero_copy_only=False), tally.NO_PERSON)
         stored[people.PERSON] = ids.filter(kept)
 
-    stored[X], stored[Y] = points_m = _as_stored_m(frame, x[kept], y[kept])
+    stored[X], stored[Y] = points_m = _as_stored_m(frame, x[kept], y[kept], counts)
     if contract.destination:
-        numbers = trip_numbers(contract.destination, points_m, _as_stored_m(frame, *to_xy[:, kept]))
+        numbers = trip_numbers(
+            contract.destination, points_m, _as_stored_m(frame, to_xy[0, kept], to_xy[1, kept], counts)
+        )
         stored |= {stored_name(name): each for name, each in numbers.items()}
     partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
     return counts
 
 
-def _as_stored_m(frame: Frame, x: Floats, y: Floats) -> Floats:
-    """Positions as a snapshot holds them: a row of x and a row of y, in the working CRS."""
-    return np.rint(np.array(frame.to_metres(x, y)) * STEPS_PER_METRE) / STEPS_PER_METRE
+def _as_stored_m(frame: Frame, x: Floats, y: Floats, counts: Tally) -> Floats:
+    """Positions as a snapshot holds them: a row of x and a row of y, in the working CRS, and on any layer."""
+    return on_layer.snapped(frame, rounded_m(np.array(frame.to_metres(x, y))), counts)
 
 
 def _record_keys(*numbers: Floats) -> NDArray[np.int64]:

@@ -11,14 +11,14 @@ from privgeo_tasks.geo.frame import Frame
 SNAPPED = "moved onto the layer"
 
 
-def snapped(frame: Frame, x_m: Floats, y_m: Floats, counts: Tally) -> tuple[Floats, Floats]:
+def snapped(frame: Frame, points_m: Floats, counts: Tally) -> Floats:
     """The layer's nearest site to each position, or the positions themselves if the contract has no layer."""
     if frame.place_on is None:
-        return x_m, y_m
-    sites, distances_m = frame.place_on.nearest(x_m, y_m)
+        return points_m
+    sites, distances_m = frame.place_on.nearest(*points_m)
     counts.rows[SNAPPED] += len(sites)
     counts.rows[FAR_FROM_LAYER] += int(np.count_nonzero(distances_m > frame.place_on.reach_m))
-    return frame.place_on.xy_m[sites, 0], frame.place_on.xy_m[sites, 1]
+    return frame.place_on.xy_m[sites].T.copy()
 
 
 def causes(contract: Contract, frame: Frame, tally: Tally) -> list[str]:

@@ -24,6 +24,7 @@ OVER_CAP = "over the cap on a person's records"
 OFF_THE_MAP = (NO_LOCATION, OUTSIDE)
 AT_ORIGIN = "lie at exactly 0, 0, which counts as no location"
 SWAPPED = "inside if swapped"
+FAR_FROM_LAYER = "lie far from the `place_on` layer, and count at its nearest position"
 AT_EDGE = "cross the edge of the extent or boundary, or lie just outside it, and are moved or cut to fit"
 
 
@@ -75,6 +76,7 @@ class Tally:
             *(f"{count:,} dropped: {cause}" for cause, count in self.dropped.items() if count),
             *([f"{self.rows[AT_ORIGIN]:,} {AT_ORIGIN}"] if self.rows[AT_ORIGIN] else []),
             *([f"{self.rows[AT_EDGE]:,} features {AT_EDGE}"] if self.rows[AT_EDGE] else []),
+            *([f"{self.rows[FAR_FROM_LAYER]:,} {FAR_FROM_LAYER}"] if self.rows[FAR_FROM_LAYER] else []),
             *(self.location.lines("x and y") if self.location.examples else []),
             *(self.time.lines("time.column") if self.time.examples else []),
             *(self.destination.lines("the destination") if self.destination.examples else []),

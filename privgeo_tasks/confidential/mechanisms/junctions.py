@@ -4,6 +4,7 @@ Neighbours differ by one privacy unit, which has at most m records. Each falls i
 sensitivity is m, and the Laplace mechanism applies (Dwork et al. 2006).
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,17 +14,17 @@ from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.mechanisms.locations import Location
 from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.cells import NoisyJunctions, NoisySize, junction_portion
-from privgeo_tasks.privacy.measurement import Measurement
 
 
 def measure_junctions(
     curator: Curator, curve: HilbertCurve, junction_keys: Integers, size: NoisySize, location: Location
 ) -> NoisyJunctions:
-    """The two noisy counts. They take a portion of the cells' charge, which is smaller the more records there are."""
+    """The two noisy counts. They take a portion of the cells' budget, which is smaller the more records there are."""
     cells, name = location.measurement(curator, "cells"), f"{location.prefix}junctions"
     portion = curator.choose(name, junction_portion(curator.scale(cells), size.count))
     (exact_counts,) = location.total(curator, partial(_count, curve, junction_keys))
-    (noisy_counts,) = curator.answer([Question(Measurement(name, cells.charge, portion, cells.sensitivity), exact_counts)])
+    measurement = replace(cells, name=name, portion=cells.portion * portion)
+    (noisy_counts,) = curator.answer([Question(measurement, exact_counts)])
     return NoisyJunctions(int(noisy_counts[1]), int(noisy_counts[0]), portion)
 
 

@@ -46,10 +46,16 @@ def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize, loca
 
 
 def measure_cells(
-    curator: Curator, curve: HilbertCurve, size: NoisySize, regions: Integers, location: Location = OWN, portion: float = 1
+    curator: Curator,
+    curve: HilbertCurve,
+    size: NoisySize,
+    regions: Integers,
+    location: Location = OWN,
+    portion: float = 1,
 ) -> NoisyCells:
-    """The regions cut into cells, with their noisy counts, for a portion of their charge. See `refine_cells`."""
-    measurement = replace(location.measurement(curator, "cells"), portion=portion)
+    """The regions cut into cells, with their noisy counts, for a portion of their budget. See `refine_cells`."""
+    measurement = location.measurement(curator, "cells")
+    measurement = replace(measurement, portion=measurement.portion * portion)
     halvings = cells.pool_halvings(len(regions) - 1)
     exact_counts = _count_records(curator, location, curve, regions[:-1], np.diff(regions), halvings)
     asked = _as_asked(curve, f"NoisySize(count={size.count!r}, scale={size.scale!r})")

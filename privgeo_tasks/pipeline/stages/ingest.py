@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pyproj import CRS
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.confidential.ingest import lost_columns, refusals, repeated_geometry
+from privgeo_tasks.confidential.ingest import lost_columns, on_layer, refusals, repeated_geometry
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
 from privgeo_tasks.confidential.ingest.features import UnusableGeometry
 from privgeo_tasks.confidential.ingest.opening import open_source
@@ -20,10 +20,11 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.forecast.scoring import refuse_likely_block
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.placing import place_layer
 from privgeo_tasks.ledger import Booking, Ledger, admission, progress
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.readers.public_layers import read_polygons
+from privgeo_tasks.readers.public_layers import read_place_on, read_polygons
 from privgeo_tasks.release import exports
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.job import Job
@@ -85,18 +86,20 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
 
 
 def build_frame(contract: Contract, source_crs: CRS) -> Frame:
-    """Read the contract's public boundary and areas, and return the frame in which the release is made."""
+    """Read the contract's public layers, and return the frame in which the release is made."""
     boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
     areas = {
         name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()
     }
-    return Frame.build(contract, source_crs, boundary, areas)
+    frame = Frame.build(contract, source_crs, boundary, areas)
+    return replace(frame, place_on=place_layer(read_place_on(contract.place_on), frame)) if contract.place_on else frame
 
 
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
     causes = refusals.losses(draft.tally, contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
     causes += lost_columns.causes(contract, draft.snapshot)
+    causes += on_layer.causes(contract, draft.frame, draft.tally)
     rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:
         refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})

@@ -13,18 +13,21 @@ from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
 from privgeo_tasks.confidential.mechanisms.areas import measure_areas
+from privgeo_tasks.confidential.mechanisms.junctions import measure_junctions
 from privgeo_tasks.confidential.mechanisms.locations import OWN, Location
 from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import HilbertCurve
+from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements.cells import NoisySize, expected_ks
+from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
-from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
+from privgeo_tasks.synthesis.points.base_measure import BaseMeasure, SiteMeasure
 from privgeo_tasks.synthesis.points.counts import estimate_counts
-from privgeo_tasks.synthesis.points.marks import axis_marks
+from privgeo_tasks.synthesis.points.marks import axis_marks, site_marks
 from privgeo_tasks.synthesis.points.model import PointModel
+from privgeo_tasks.synthesis.points.on_layer import fit_on_layer
 from privgeo_tasks.workspace.job import Job
 
 
@@ -49,6 +52,8 @@ def run(job: Job, ledger: Ledger) -> None:
 
 def fit_points(curator: Curator, frame: Frame, size: NoisySize, location: Location = OWN) -> FittedPoints:
     """Measure one location of the records, on its `tree` and `cells` charges, and fit a density to the answers."""
+    if frame.place_on:
+        return _fit_on_layer(curator, frame, frame.place_on, size, location)
     curve, territory = HilbertCurve.over(frame.bounds_m), Territory(frame)
     border = Border.trace(curve, territory.edges_m(), territory.contains_m)
     base = BaseMeasure.land_area(border)
@@ -57,9 +62,32 @@ def fit_points(curator: Curator, frame: Frame, size: NoisySize, location: Locati
     areas = measure_areas(curator, list(frame.areas.values())) if location is OWN else []
 
     counts = estimate_counts(cells, size, base)
-    x_marks_m, y_marks_m, in_doubt = axis_marks(cells.edges, counts, border)
+    model = PointModel.fit(cells, counts, border, base, areas)
+    return _with_marks(model, cells, counts, *axis_marks(cells.edges, counts, border))
+
+
+def _fit_on_layer(
+    curator: Curator, frame: Frame, layer: PlaceLayer, size: NoisySize, location: Location
+) -> FittedPoints:
+    """Do as `fit_points` for records that ingestion has moved to a layer's sites."""
+    curve = HilbertCurve.over(frame.bounds_m)
+    base, junction_keys = SiteMeasure.of(curve, layer), layer.keys[layer.is_junction]
+
+    regions = tree.measure_regions(curator, curve, size, location)
+    junctions = measure_junctions(curator, curve, junction_keys, size, location) if len(junction_keys) else None
+    cells = tree.measure_cells(curator, curve, size, regions, location, 1 - junctions.portion if junctions else 1)
+    areas = measure_areas(curator, list(frame.areas.values())) if location is OWN else []
+
+    counts = estimate_counts(cells, size, base)
+    model = fit_on_layer(cells, counts, layer, base, junctions, areas)
+    return _with_marks(model, cells, counts, *site_marks(cells.edges, counts, base))
+
+
+def _with_marks(
+    model: PointModel, cells: NoisyCells, counts: Floats, x_marks_m: Floats, y_marks_m: Floats, in_doubt: float
+) -> FittedPoints:
     distance = expected_ks(cells.scale, float(counts.sum()), len(counts), in_doubt)
-    return FittedPoints(PointModel.fit(cells, counts, border, base, areas), x_marks_m, y_marks_m, distance)
+    return FittedPoints(model, x_marks_m, y_marks_m, distance)
 
 
 def _draw_partition(model: PointModel, seed: int, index: int) -> partitions.Columns:

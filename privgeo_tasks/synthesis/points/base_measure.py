@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.hilbert import END, HilbertCurve
+from privgeo_tasks.geo.place_layer import PlaceLayer
 
 
 @dataclass(frozen=True)

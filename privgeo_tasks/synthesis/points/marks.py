@@ -6,12 +6,12 @@ the KS distance across those cells is near 1 however small they are. So it is ta
 
 import numpy as np
 
-from privgeo_tasks.synthesis.points.base_measure import SiteMeasure
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.geo import hilbert
 from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.hilbert import PIXELS, HilbertCurve
 from privgeo_tasks.measurements.cells import MOST_IN_DOUBT
+from privgeo_tasks.synthesis.points.base_measure import SiteMeasure
 
 STEPS = 256  # marks are spread evenly over the records, and as many again over the map
 
@@ -33,7 +33,8 @@ def site_marks(edges: Integers, counts: Floats, base: SiteMeasure) -> tuple[Floa
     firsts = np.searchsorted(base.edges, edges)
     has_sites, pixels = np.diff(firsts) > 0, hilbert.decode(base.edges)
     lows, highs = (extreme.reduceat(pixels, firsts[:-1][has_sites], axis=1) for extreme in (np.minimum, np.maximum))
-    return _both_axes(base.curve, lows - 1, highs + 2, counts[has_sites])  # a pixel's room, so that no site is on a mark
+    # With a pixel's room on each side, so that no site is on a mark.
+    return _both_axes(base.curve, lows - 1, highs + 2, counts[has_sites])
 
 
 def _both_axes(curve: HilbertCurve, lows: Integers, highs: Integers, counts: Floats) -> tuple[Floats, Floats, float]:
