@@ -66,7 +66,7 @@ def fit_coupling(
     routes = Routes.among(centres_m, variances_m2, noisy.bins)
     leaving, arriving = (np.bincount(end, minlength=len(clusters)) * size / len(end) for end in np.split(members, 2))
     margins = [
-        (routes.length_bins, estimates.length_counts(noisy.noisy_lengths, size)),
+        (routes.length_bins, estimates.length_counts(noisy.noisy_lengths, noisy.length_sigma, size)),
         (routes.destinations, arriving),
         (routes.origins, leaving),
     ]

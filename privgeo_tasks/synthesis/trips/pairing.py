@@ -26,7 +26,7 @@ class Pairing:
         cls, clusters: Bisection, origins_m: Floats, destinations_m: Floats, noisy: NoisyTrips, size: int
     ) -> "Pairing":
         """Fit a release of `size` trips, given the equal samples of its two ends that `clusters` were made of."""
-        shares = estimates.length_counts(noisy.noisy_lengths, size) / size
+        shares = estimates.length_counts(noisy.noisy_lengths, noisy.length_sigma, size) / size
         coupling = fit_coupling(clusters, origins_m, destinations_m, noisy, size)
         return cls(clusters, coupling, noisy.bins.length_edges_m, np.cumulative_sum(shares, include_initial=True))
 
