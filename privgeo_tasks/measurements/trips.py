@@ -25,7 +25,7 @@ SITE_ERROR = 0.01
 """Where trips can end at only a few public sites, their counts get just enough for about this relative error."""
 TRIPS_PER_FLOW_SIGMAS = 3
 """There are so many zones that the mean flow between two is this many times its noise."""
-LENGTH_BIN_COARSENESS = 7.0
+LENGTH_BIN_COARSENESS = 5
 """The bins to each doubling of length are √(trips / noise) over this."""
 
 

@@ -15,7 +15,7 @@ class SynthesizeTrips(Synthesize):
 
     def location_shares(self) -> list[Share]:
         """The origins' charges, and one that pays for the destinations, the lengths and the flows."""
-        cells, trips = (0.22, 0.42) if self.contract.columns else (0.29, 0.55)
+        cells, trips = (0.24, 0.42) if self.contract.columns else (0.29, 0.55)
         origins = [replace(each, weight=cells) if each.name == "cells" else each for each in super().location_shares()]
         return [*origins, Share("trips", "perturb", "laplace", trips)]
 

@@ -52,7 +52,7 @@ class Pairing:
         return wanted
 
     def _with_lengths_mended(self, origins_m: Floats, destinations_m: Floats, rng: np.random.Generator) -> Floats:
-        """Give each trip a length in the bin that its rank has, since clusters do not resolve short trips.
+        """Give each trip about the length that is due to its rank, since clusters do not resolve short trips.
 
         The shortest become round trips. Any other that is out of place ends at the drawn destination that is nearest
         to where it should, in the direction that it had.
@@ -61,9 +61,8 @@ class Pairing:
         lengths_m = np.hypot(*steps_m)
         ranks = np.empty_like(lengths_m)
         ranks[np.argsort(lengths_m + rng.random(len(ranks)) * 1e-6)] = (np.arange(len(ranks)) + 0.5) / len(ranks)
-        shortest_m = self.length_edges_m[np.searchsorted(self.shares_shorter[1:-1], ranks - tuning.RANK_SLACK)]
-        longest_m = self.length_edges_m[np.searchsorted(self.shares_shorter[1:-1], ranks + tuning.RANK_SLACK) + 1]
-        moved = np.flatnonzero((lengths_m < shortest_m) | (lengths_m > longest_m))
+        due_ranks = np.interp(lengths_m, self.length_edges_m, self.shares_shorter)
+        moved = np.flatnonzero(np.abs(ranks - due_ranks) > tuning.RANK_SLACK)
 
         east_m, north_m = steps_m[:, moved]
         bearings = np.where(lengths_m[moved] > 0, np.arctan2(north_m, east_m), rng.uniform(0, 2 * np.pi, len(moved)))

@@ -19,8 +19,8 @@ ROUND_TRIP_PRIOR = 0.05
 FLOW_VARIANCE_POWER = 1.5
 """How a flow's variance about the distance model grows with its size: 1 is Poisson, and 2 is log-normal."""
 
-FAINT_SIGMAS = 0.5
+FAINT_SIGMAS = 0.75
 """The shortest and the longest bins are emptied as far as their mean count is under this many times its noise."""
 
-RANK_SLACK = 0.002
+RANK_SLACK = 0.003
 """A destination is moved only if its trip's length is out of place by more than this share of the trips."""
