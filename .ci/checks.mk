@@ -3,7 +3,7 @@ UV := UV_NATIVE_TLS=1 .venv/tools/uv/bin/uv --quiet
 TEST_TOOLS := hypothesis jsonschema openpyxl pytest
 # These pass through every core library, and take under a minute.
 CORE_TESTS := tests/test_api.py tests/test_stored_formats.py tests/readers/test_formats.py tests/readers/test_values.py \
-	tests/release/test_exports.py tests/contract/test_contract.py tests/topology/test_repair.py
+	tests/readers/test_accents.py tests/release/test_exports.py tests/contract/test_contract.py tests/topology/test_repair.py
 
 .PHONY: platforms versions lowest newest
 

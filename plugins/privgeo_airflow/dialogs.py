@@ -9,7 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import sqlalchemy as sa
 from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
+from airflow.models import DagRun
+from airflow.models.backfill import Backfill
 from airflow.utils.session import create_session
 from fastapi import HTTPException
 from starlette.requests import Request
@@ -27,7 +30,7 @@ from privgeo_tasks.workspace.job import Job
 
 OUR_DAG = rf"dags/{dag_id('')}[^/]+"
 GUARDED = re.compile(rf"POST .*/api/v2/(backfills|{OUR_DAG}/dagRuns)|PATCH .*/api/v2/{OUR_DAG}")
-SUBMISSION_WAIT_S = 2
+SUBMISSION_WAIT_S = 3  # a dialog sends its request to unpause just before its submission
 UNTICKED = (
     "Tick “Override parameters on existing runs”, and run the backfill again. "
     "Without it, Airflow drops the ε that you type, even for new runs."
@@ -98,9 +101,18 @@ async def _checked(request: Request, sent: dict[str, Any]) -> dict[str, Any]:
     if request.method == "PATCH" and is_browser and sent == {"is_paused": False}:
         # A dialog sends this by default, even beside a submission that is refused, and it would release the latest
         # window. Draining runs only what was submitted. The DAG's own switch sends `scheduling_state`.
-        await asyncio.sleep(SUBMISSION_WAIT_S)  # a DAG that has no run yet would pause again
-        return {"scheduling_state": "draining"}
+        await asyncio.sleep(SUBMISSION_WAIT_S)
+        has_work = await asyncio.to_thread(_has_work, path.split("/")[-1])
+        return {"scheduling_state": "draining" if has_work else "paused"}
     return sent
+
+
+def _has_work(name: str) -> bool:
+    """Whether a DAG has a run or a backfill that has not ended."""
+    run = sa.exists().where(DagRun.dag_id == name, DagRun.state.in_(("queued", "running")))
+    backfill = sa.exists().where(Backfill.dag_id == name, Backfill.completed_at.is_(None))
+    with create_session() as session:
+        return bool(session.scalar(sa.select(run | backfill)))
 
 
 async def _contract(request: Request, name: str) -> Contract | None:

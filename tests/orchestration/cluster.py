@@ -18,7 +18,7 @@ from deploy.client import fetch, run_path, wait_for
 from deploy.local import ROOT, LocalAirflow
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.workspace.home import Home
-from tests.orchestration.engine import Engine
+from tests.orchestration.engine import PROCESSOR_SETTINGS, Engine
 from tests.support import town
 from tests.support.programs import free_port
 
@@ -67,7 +67,7 @@ class Cluster:
         root = town.new_home(folder / "home").root
         write_contracts(folder / "contracts")
         with Engine({"home": root}) as engine:
-            environment = {
+            environment = PROCESSOR_SETTINGS | {
                 "PATH": os.environ["PATH"],
                 "HOME": str(folder),
                 "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": urls["airflow"].replace(":", "+psycopg2:", 1),

@@ -32,9 +32,9 @@ FAULTS = Path(__file__).with_name("faults.py")
 # What an image would hold: the system, Python and privgeo.
 IMAGE_PATHS = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", sys.base_prefix, sys.prefix]
 IMAGE_PATHS += [*site.getsitepackages(), *privgeo_tasks.__path__, str(FAULTS)]
-IMAGE_ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
 # A container computes as its host does, so it takes the settings that describe the host's processor.
-IMAGE_ENVIRONMENT |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
+PROCESSOR_SETTINGS = {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
+IMAGE_ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"} | PROCESSOR_SETTINGS
 
 
 def compose_networks():

@@ -161,10 +161,12 @@ def test_only_a_browsers_backfill_of_a_release_must_send_its_parameters():
         passed_on("POST", "backfills", ours, is_browser=True)
 
 
-def test_a_dialog_only_drains_while_the_switch_and_a_program_unpause(monkeypatch):
+@pytest.mark.parametrize(("is_accepted", "state"), [(True, "draining"), (False, "paused")])
+def test_a_dialog_at_most_drains_while_the_switch_and_a_program_unpause(monkeypatch, is_accepted, state):
+    monkeypatch.setattr(dialogs, "_has_work", lambda name: is_accepted)
     monkeypatch.setattr(dialogs, "SUBMISSION_WAIT_S", 0)
     unpause, switch = {"is_paused": False}, {"scheduling_state": "active"}
 
-    assert passed_on("PATCH", "dags/privgeo_town", unpause, is_browser=True) == {"scheduling_state": "draining"}
+    assert passed_on("PATCH", "dags/privgeo_town", unpause, is_browser=True) == {"scheduling_state": state}
     assert passed_on("PATCH", "dags/privgeo_town", unpause, is_browser=False) == unpause
     assert passed_on("PATCH", "dags/privgeo_town", switch, is_browser=True) == switch

@@ -345,6 +345,15 @@ def test_the_asset_event_is_sent_once_and_only_for_a_current_release(tmp_path, e
     assert events("old") == []
 
 
+def test_a_stage_of_a_withdrawn_label_fails_at_once(tmp_path, engine):
+    contract = town.write(tmp_path)
+    town.release(contract, Home.locate())
+    assert town.privgeo("withdraw", "town", "all", "--reason", "a wrong extract").returncode == 0
+
+    with pytest.raises(AirflowFailException, match="withdrawn"):
+        run_stage(contract, "gate")
+
+
 def raw_files(home):
     return [path for path in (home.root / "snapshots").rglob("*") if path.is_file()]
 

@@ -3,7 +3,11 @@
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import pytest
+from fastapi import HTTPException
+
 from privgeo_airflow import page
+from privgeo_tasks.common import files
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.privacy.plan import make_plan
 from tests.support import town
@@ -30,3 +34,15 @@ def test_a_dataset_is_shown_only_to_its_dags_team(tmp_path, home, monkeypatch):
     monkeypatch.setattr(page.DagModel, "get_team_name", {"privgeo_town": "health"}.get)
 
     assert [len(page._accounts(team, None)) for team in ("health", "police")] == [1, 0]
+
+
+def test_a_file_that_a_withdrawal_left_behind_is_not_served(home, monkeypatch):
+    files.write_text(home.releases / "town" / "all" / "report.html", "report")
+    booking = SimpleNamespace(promoted_files={"report.html": ""}, withdrawal=None)
+    monkeypatch.setattr(page, "_promoted", lambda *request: (None, booking))
+    assert page.release_file("town", "all", "report.html", None).status_code == 200
+
+    booking.withdrawal = "a wrong extract"
+
+    with pytest.raises(HTTPException, match="404"):
+        page.release_file("town", "all", "report.html", None)

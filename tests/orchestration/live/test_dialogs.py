@@ -47,6 +47,11 @@ class Dialog:
             self.box.get_by_role("button", name=button, exact=True).last.press("Enter")  # a toast may cover it
         return answer.value
 
+    def expect_paused(self):
+        """The dialog takes the DAG for unpaused from the moment it submits until the server has answered."""
+        expect(self.box.get_by_text("Drain", exact=True)).to_be_visible(timeout=PATIENCE_MS)
+        assert self.cluster.api.call(f"/dags/privgeo_{DATASET}")["is_paused"]
+
     def expect_refusal(self, cause, button="Trigger"):
         assert self.submit(button).status == 400
         expect(self.box).to_contain_text(cause, timeout=PATIENCE_MS)
@@ -66,7 +71,7 @@ def test_what_cannot_be_used_as_typed_is_refused_before_a_run_exists(cluster, pa
     for fields, cause in [
         ({"epsilon": "2"}, "at most the contract's 1"),
         ({"epsilon": "0,5"}, "Write a number with a point"),
-        ({"epsilon": "0.005"}, "epsilon"),
+        ({"epsilon": "0.005"}, "greater than or equal to 0.01"),
         ({"epsilon": "", "label": "my label"}, "cannot be a label"),
         ({"label": "con"}, "Give From and To"),
         ({"label": "", "start": "2015-02-01"}, "Give both From and To"),
@@ -76,14 +81,16 @@ def test_what_cannot_be_used_as_typed_is_refused_before_a_run_exists(cluster, pa
         dialog.type(**fields)
         dialog.expect_refusal(cause)
 
-    drains = f"/eventLogs?dag_id=privgeo_{DATASET}&event=drain_completed"
-    wait_for(lambda: cluster.api.call(drains)["event_logs"], "the dialog's unpausing to have been a drain")
+    dialog.expect_paused()
     assert cluster.api.call(f"/dags/privgeo_{DATASET}/dagRuns")["total_entries"] == before
 
 
 def test_a_trigger_and_then_a_backfill_release_the_months_and_the_epsilon_that_were_typed(cluster, page):
     dialog = Dialog(cluster, page)
     dialog.pick(0, "2015/03/01", "08:00")  # the very start of March in Los Angeles, and so a backfill's own date
+    dialog.type(epsilon="9")
+    dialog.expect_refusal("at most the contract's 1")
+    dialog.expect_paused()
     dialog.type(epsilon=".9")
     manual = run_path(dialog.submit().json())
     cluster.expect("success", manual)
