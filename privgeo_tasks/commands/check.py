@@ -41,4 +41,4 @@ def check(
 def _counts(tally: "Tally") -> dict[str, Any]:
     columns = {name: +problems.counts for name, problems in tally.columns.items()}
     counts = {"read": tally.rows["read"], "used": tally.kept, "dropped": +tally.dropped, "columns": columns}
-    return {"confidential": True, **counts}
+    return {"confidential": True, **counts} | ({"broken_rules": tally.broken_rules} if tally.broken_rules else {})

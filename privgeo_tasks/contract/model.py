@@ -14,6 +14,7 @@ from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.contract.gate import Gate
 from privgeo_tasks.contract.output import Output
 from privgeo_tasks.contract.place_on import PlaceOn
+from privgeo_tasks.contract.rules import MAX_RULES, check_rules
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.contract.windows import Window, cron_expression
 from privgeo_tasks.errors import InputError
@@ -148,6 +149,8 @@ class Contract(Section):
     """The columns to release, by their name in the source."""
     areas: dict[Name, Area] = Field(default={}, max_length=MAX_COLUMNS)
     """Columns that are looked up from public polygons, by their name in the release."""
+    rules: tuple[str, ...] = Field(default=(), max_length=MAX_RULES)
+    """Conditions that hold in every released row, such as `total == part + rest` or `age >= 15 or spouse is None`."""
     keep: tuple[tuple[Name, ...], ...] = ()
     """Groups of two to four columns whose links must be measured, and are gated. One of each may be an area."""
     target: Name | None = None
@@ -219,7 +222,7 @@ class Contract(Section):
                 "For regular snapshots of the whole source, add `schedule`."
             )
         if window and (name := self.released_time):
-            first, last = self._window_bounds(name, window)
+            first, last = self.window_bounds(name, window)
             if first > last:
                 raise InputError(f"columns.{name}: the window lies outside its `bounds`. Widen them, or remove them.")
 
@@ -227,12 +230,13 @@ class Contract(Section):
         """The contract with the window as the bounds of its time column. It is for measuring, and never for terms."""
         if not (window and (name := self.released_time)):
             return self
-        first, last = self._window_bounds(name, window)
+        first, last = self.window_bounds(name, window)
         # Bounds must differ. Where the window is one day, stage 5 moves any row on the next day back into it.
         column = self.columns[name].model_copy(update={"bounds": (first, max(last, first + 1))})
         return self.model_copy(update={"columns": self.columns | {name: column}})
 
-    def _window_bounds(self, name: str, window: Window) -> tuple[float, float]:
+    def window_bounds(self, name: str, window: Window) -> tuple[float, float]:
+        """The first and last value of the time column that lie both in the window and in its bounds."""
         column = self.columns[name]
         clock_times = window.clock_range(self.released_timezone(name))
         first, last = (float((clock - EPOCH) // TIME_STEPS[column.type]) for clock in clock_times)
@@ -323,6 +327,7 @@ class Contract(Section):
             raise ValueError("place_on: remove it; only geometry.method: synthesize draws new points")
         self._check_released_names()
         self._check_links()
+        check_rules(self.rules, self.columns, self.independent)
         return self
 
     def _check_released_names(self) -> None:

@@ -7,7 +7,7 @@ null passes, as in a CHECK constraint of SQL, unless it asks about nulls.
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -98,6 +98,14 @@ def parse_rule(text: str, columns: Mapping[str, Column]) -> Condition:
         return reader.condition(reader.tree(text), wanted=True)
     except ValueError as fault:
         raise ValueError(f"rules: in “{text if len(text) <= 200 else text[:200] + '…'}”, {fault}") from None
+
+
+def check_rules(texts: Sequence[str], columns: Mapping[str, Column], independent: Collection[str]) -> None:
+    """Raise a `ValueError` for the first rule that cannot be read, or that ties an `independent` column to another."""
+    for text in texts:
+        names = names_in(parse_rule(text, columns))
+        if len(names) > 1 and (tied := [name for name in names if name in independent]):
+            raise ValueError(f"rules: “{text}” links {tied[0]!r}, which is listed under `independent`; remove one")
 
 
 def tests_in(condition: Condition) -> Iterator[Test]:

@@ -56,6 +56,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "extent": release.frame.extent,
         "geometry": job.contract.geometry.model_dump(exclude_none=True) | facts,
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
+        **({"rules": list(contract.rules)} if contract.rules else {}),
         "clamping": contents.clamping(release.columns, contract.columns, model.value_ranges),
         "warnings": contents.warnings(scores, thresholds, model.empty_domains),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},

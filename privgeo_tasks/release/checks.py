@@ -1,4 +1,4 @@
-"""The gate's three checks. They see public and noisy values only, so their reasons are safe to show."""
+"""The gate's checks. They see public and noisy values only, so their reasons are safe to show."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.ledger import Account, progress
 from privgeo_tasks.privacy import recomputing
 from privgeo_tasks.release.geometry_check import geometry_fault
+from privgeo_tasks.release.rules_check import has_rules, rules_fault
 from privgeo_tasks.scores.verdict import score_fault
 from privgeo_tasks.workspace.job import Job
 
@@ -31,6 +32,8 @@ def judge(job: Job, account: Account, thresholds: Mapping[str, Any]) -> list[Ver
         ("budget", lambda: _budget_fault(job, account), "Every measurement was charged, within ε, δ and the cap."),
         ("KS", lambda: _utility_fault(job, account, Thresholds(**thresholds)), "Every score is within its band."),
     ]
+    if has_rules(job.contract.rules, job.contract.columns):
+        checks.insert(1, ("rules", lambda: _rules_fault(job), "Every row obeys every rule and step."))
     verdicts = []
     for name, find_fault, all_well in checks:
         fault = find_fault()
@@ -46,6 +49,10 @@ def _geometry_fault(job: Job, account: Account) -> str | None:
     except (OSError, ValueError, KeyError, pa.ArrowException):
         fault = "the release's files cannot be read."
     return fault or _altered(job, account, "repair")
+
+
+def _rules_fault(job: Job) -> str | None:
+    return rules_fault(checkpoints.DATA.path(job), job.contract.rules, checkpoints.COLUMNS.load(job))
 
 
 def _budget_fault(job: Job, account: Account) -> str | None:

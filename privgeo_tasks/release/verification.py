@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from privgeo_tasks.common import files
-from privgeo_tasks.contract import Contract, parse_contract
+from privgeo_tasks.contract import Column, Contract, parse_contract
 from privgeo_tasks.contract.model import Geometry
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.frame import Frame
@@ -18,11 +18,12 @@ from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.release import certificate as certificates
 from privgeo_tasks.release.geometry_check import published_geometry_fault
 from privgeo_tasks.release.promise import Promise
+from privgeo_tasks.release.rules_check import rules_fault
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME
 
 
 def faults(folder: Path, opacus: bool = False) -> list[str]:
-    """All that is wrong with a release's folder: its files, its guarantee, or else its geometry."""
+    """All that is wrong with a release's folder: its files, its guarantee, or else its geometry and rules."""
     path = folder / CERTIFICATE_NAME
     try:
         certificate = files.read_json(path)
@@ -77,3 +78,6 @@ def _data_faults(path: Path, certificate: dict[str, Any], contract: Contract) ->
         yield "geometry: the number of features is not the certificate's."
     if fault := published_geometry_fault(path, certified_frame(certificate), contract.geometry.topology):
         yield f"geometry: {fault}"
+    columns = {name: Column(**keys) for name, keys in certificate["columns"].items()}
+    if fault := rules_fault(path, certificate.get("rules", ()), columns):
+        yield f"rules: {fault}"

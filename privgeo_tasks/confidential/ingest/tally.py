@@ -44,6 +44,7 @@ class Tally:
     time: Problems = field(default_factory=Problems)
     destination: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
+    broken_rules: Counter[str] = field(default_factory=Counter)  # of the kept records, by each rule's text
     ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
     # Where a window spans several extracts: its records, by whether they are in the extract of their own period.
     keys_in_period: list[NDArray[np.int64]] = field(default_factory=list)
@@ -81,6 +82,7 @@ class Tally:
             *(self.time.lines("time.column") if self.time.examples else []),
             *(self.destination.lines("the destination") if self.destination.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),
+            *(f"{count:,} break the rule “{text}”" for text, count in self.broken_rules.items()),
         ]
 
     def refusal(self, causes: Sequence[str]) -> "TalliedRefusal":

@@ -9,7 +9,7 @@ from pyproj import CRS
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.confidential.ingest import lost_columns, on_layer, refusals, repeated_geometry
+from privgeo_tasks.confidential.ingest import broken_rules, lost_columns, on_layer, refusals, repeated_geometry
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
 from privgeo_tasks.confidential.ingest.features import UnusableGeometry
 from privgeo_tasks.confidential.ingest.opening import open_source
@@ -26,6 +26,8 @@ from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.readers.public_layers import read_place_on, read_polygons
 from privgeo_tasks.release import exports
+from privgeo_tasks.rules.mending import refuse_if_unsatisfiable
+from privgeo_tasks.rules.rulebook import Rulebook
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.job import Job
 
@@ -65,6 +67,7 @@ def needs_source(job: Job, booking: Booking | None) -> bool:
 def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
     """Read the records into `scratch`, and refuse those that would waste the budget. Nothing else is changed."""
     job.check_settled()
+    refuse_if_unsatisfiable(Rulebook.of(job.contract, job.window))
     key, booking = Key.load(job.home), ledger.booking(job)
     ledger.check_fingerprints(job, {"key": key_fingerprint(job, key)})
     with _naming_geometry_faults_too(job):
@@ -77,6 +80,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
             admission.check_terms(booking, terms)
         with _kept_out_of_logs(job, booking):
             snapshot, tally = draft_snapshot(job, key, source, frame, scratch / "draft")
+    tally.broken_rules = broken_rules.count(job.windowed_contract, snapshot)
     draft = Draft(frame, terms, snapshot, tally)
     with _kept_out_of_logs(job, booking):
         ledger.check_fingerprints(job, snapshot.fingerprints)
@@ -98,7 +102,7 @@ def build_frame(contract: Contract, source_crs: CRS) -> Frame:
 def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     """Refuse records that were read well, but would make a wrong or blocked release."""
     causes = refusals.losses(draft.tally, contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
-    causes += lost_columns.causes(contract, draft.snapshot)
+    causes += broken_rules.causes(draft.tally) + lost_columns.causes(contract, draft.snapshot)
     causes += on_layer.causes(contract, draft.frame, draft.tally)
     rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:

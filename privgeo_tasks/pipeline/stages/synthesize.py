@@ -23,6 +23,7 @@ from privgeo_tasks.synthesis.attributes import summary
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.learning import learn
 from privgeo_tasks.synthesis.attributes.model import Model
+from privgeo_tasks.synthesis.attributes.ruling import Ruling
 from privgeo_tasks.workspace.job import Job
 
 SAMPLE_ROWS = 1 << 16
@@ -36,7 +37,9 @@ def run(job: Job, ledger: Ledger) -> None:
 
     found = find_domains(curator)
     columns = {name: found[name].column if name in found else column for name, column in contract.columns.items()}
-    known = Known(given=given_numbers(contract, frame.bounds_m))
+    ruling = Ruling.of(job.contract, job.window, columns)
+    columns, modelled = dict(ruling.columns), ruling.modelled
+    known = Known(constraints=ruling.constraints, given=given_numbers(contract, frame.bounds_m))
     size, model = checkpoints.LOCATIONS.count_rows(job), None
     if columns and size:
         if method_of(contract).keeps_features:
@@ -44,12 +47,15 @@ def run(job: Job, ledger: Ledger) -> None:
         sample = sample_rows(_read_geometry, located, size, SAMPLE_ROWS)
         rng = np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
-            model = learn(TableOracle(curator, {**columns, **known.given}), contract, columns, sample, size, rng, known)
+            oracle = TableOracle(curator, {**modelled, **known.given})
+            model = learn(oracle, ruling.for_model(contract), modelled, sample, size, rng, known)
 
-    checkpoints.ATTRIBUTES.save(job, len(located), partial(_draw, model, areas, located, curator.seed("attributes")))
+    checkpoints.ATTRIBUTES.save(
+        job, len(located), partial(_draw, model, ruling, areas, located, curator.seed("attributes"))
+    )
     area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}
     checkpoints.COLUMNS.save(job, columns | area_columns)
-    checkpoints.COLUMN_DISTANCES.save(job, dict.fromkeys(columns, 1.0) | summary.expected_distances(model))
+    checkpoints.COLUMN_DISTANCES.save(job, ruling.expected_distances(summary.expected_distances(model)))
     checkpoints.HISTOGRAMS.save(job, summary.noisy_histograms(model))
     checkpoints.MODEL.save(job, summary.describe(model, found))
 
@@ -62,9 +68,10 @@ def _read_geometry(stride: int, path: Path) -> Records:
 
 
 def _draw(
-    model: Model | None, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
+    model: Model | None, ruling: Ruling, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
 ) -> partitions.Columns:
     """Draw one partition's attributes, and look up its areas."""
     rows = _read_geometry(1, located[index])
-    drawn = model.draw(rows, np.random.default_rng([seed, index])) if model else {}
+    rng = np.random.default_rng([seed, index])
+    drawn = ruling.apply(model.draw(rows, rng), summary.expected_distances(model), rng) if model else {}
     return drawn | {name: area.codes(rows.x_m, rows.y_m) for name, area in areas.items()}
