@@ -9,6 +9,7 @@ import numpy as np
 
 from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
+from privgeo_tasks.geo.projection import OFF_THE_MAP_M
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -46,8 +47,16 @@ class PlaceLayer:
 
     def holds_m(self, x_m: Floats, y_m: Floats) -> Mask:
         """Which positions are at a site. NaN and infinity are not."""
-        xy_m = np.nan_to_num(np.column_stack([x_m, y_m]), nan=1e30, posinf=1e30, neginf=1e30)
-        return np.asarray(self._index().query(xy_m, distance_upper_bound=TOLERANCE_M)[0] <= TOLERANCE_M)
+        return self._sites_at(x_m, y_m) < len(self)
+
+    def restored_m(self, points_m: Floats) -> Floats:
+        """A row of x and a row of y, with each position that is at a site put back on it exactly.
+
+        The way through the release's CRS moves a point by a millimetre, and a score's cut could then part it from
+        the records at the same site.
+        """
+        sites = self._sites_at(*points_m)
+        return np.where(sites < len(self), self.xy_m.take(sites, axis=0, mode="clip").T, points_m)
 
     @property
     def reach_m(self) -> float:
@@ -63,6 +72,11 @@ class PlaceLayer:
     def load(cls, path: Path) -> "PlaceLayer":
         with np.load(path) as stored:
             return cls(**{name: array if array.ndim else array.item() for name, array in stored.items()})
+
+    def _sites_at(self, x_m: Floats, y_m: Floats) -> Integers:
+        """The site at each position, or the number of sites where there is none."""
+        xy_m = np.nan_to_num(np.column_stack([x_m, y_m]), nan=OFF_THE_MAP_M, posinf=OFF_THE_MAP_M, neginf=OFF_THE_MAP_M)
+        return np.asarray(self._index().query(xy_m, distance_upper_bound=TOLERANCE_M)[1])
 
     def _index(self) -> "KDTree":
         """The sites' k-d tree. A process builds it once, for all its threads and every copy of the layer."""

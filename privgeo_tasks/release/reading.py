@@ -19,7 +19,6 @@ from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.geo.rounding import rounded_m
 from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.release import geoparquet
 from privgeo_tasks.workspace.job import Job
@@ -72,5 +71,4 @@ class WrittenRelease:
 
     def _positions_m(self, geometries: pa.Array) -> Floats:
         points_m = np.array(self.frame.to_metres(*wkb.centroids(geometries)))
-        # Points and records at one site must be equal to the last bit, or a score's cut could part them.
-        return rounded_m(points_m) if self.frame.place_on else points_m
+        return self.frame.place_on.restored_m(points_m) if self.frame.place_on else points_m
