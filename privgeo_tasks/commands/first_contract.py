@@ -36,7 +36,7 @@ def first_contract(source: Source) -> str:
         _line(f"dataset: {UNDECIDED}", "the budget's name, such as house-sales; one for all files on the same people"),
         "source:",
         *_source_lines(source, sketch),
-        _line(f"extent: {UNDECIDED}", "[west, south, east, north] in degrees, such as [-122.55, 47.1, -121.3, 47.8]"),
+        *_extent_lines(sketch),
         "privacy:",
         _line("  epsilon: 1", "what this release spends; smaller is more private and less accurate"),
         _line("  delta: 1e-6", "keep it well below one over the number of records"),
@@ -62,12 +62,18 @@ def _source_lines(source: Source, sketch: Sketch) -> Iterator[str]:
         yield from (f"  {axis}: {_quoted(name)}" for axis, name in zip("xy", sketch.coordinates, strict=True))
     elif sketch.geometry:
         yield f"  geometry: {_quoted(sketch.geometry)}"
+        if sketch.has_pairs:
+            yield _line(f"  axis_order: {UNDECIDED}", "lat-lon, as most portals write a pair, or lon-lat")
+    elif sketch.area:
+        yield _line(
+            f"  area: {_quoted(sketch.area)}", "a guess: the column of area codes; for coordinates, write x and y"
+        )
     elif not sketch.has_location:
         yield _line(f"  x: {UNDECIDED}", "the column of longitudes or eastings; for WKT, write `geometry` instead")
         yield _line(f"  y: {UNDECIDED}", "the column of latitudes or northings")
     if sketch.named_as_degrees:
         yield _line("  crs: EPSG:4326", "a guess from the names: GPS longitude and latitude")
-    elif not sketch.has_crs:
+    elif not (sketch.has_crs or sketch.area):
         yield _line(f"  crs: {UNDECIDED}", "the file names none; EPSG:4326 is GPS longitude and latitude")
     if sketch.has_decimal_commas or NEEDS_DECIMAL in sketch.needs:
         mark = "comma" if sketch.has_decimal_commas else UNDECIDED
@@ -76,7 +82,26 @@ def _source_lines(source: Source, sketch: Sketch) -> Iterator[str]:
         yield _line(f"  date_order: {UNDECIDED}", "day-first or month-first, for dates such as 03/04/2021")
 
 
+def _extent_lines(sketch: Sketch) -> Iterator[str]:
+    if sketch.area:
+        yield "areas:"
+        entry = f"  {_quoted(sketch.area)}: {{path: {UNDECIDED}, field: {UNDECIDED}}}"
+        yield _line(entry, "the public polygons or points, and their column of codes")
+    else:
+        yield _line(
+            f"extent: {UNDECIDED}", "[west, south, east, north] in degrees, such as [-122.55, 47.1, -121.3, 47.8]"
+        )
+
+
 def _column_lines(sketch: Sketch) -> Iterator[str]:
+    match [*map(_quoted, sketch.destination)]:
+        case [x, y]:
+            yield _line(
+                f"  {'trip_end' if 'to' in map(str.lower, sketch.columns) else 'to'}: {{type: point, x: {x}, y: {y}}}",
+                "a guess: where each trip ends",
+            )
+        case [geometry]:
+            yield _line(f"  {geometry}: {{type: point}}", "a guess: where each trip ends")
     kept = [name for name, guess in sketch.columns.items() if not guess.left_out][:MAX_COLUMNS]
     width = max((len(_column(name, sketch.columns[name])) for name in kept), default=0)
     for name, guess in sketch.columns.items():
@@ -87,7 +112,12 @@ def _column_lines(sketch: Sketch) -> Iterator[str]:
 
 
 def _column(name: str, guess: Guess) -> str:
-    return f"{_quoted(name.strip())}: {{type: {guess.type}{', nullable: true' if guess.nullable else ''}}}"
+    keys = [
+        f"type: {guess.type}",
+        guess.date_format and f"format: {guess.date_format}",
+        guess.nullable and "nullable: true",
+    ]
+    return f"{_quoted(name.strip())}: {{{', '.join(key for key in keys if key)}}}"
 
 
 def _line(text: str, comment: str, width: int = COMMENT_COLUMN) -> str:

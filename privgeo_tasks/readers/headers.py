@@ -1,8 +1,9 @@
 """Finding a table's header, and columns by their names."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from itertools import pairwise
+from itertools import pairwise, product
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
@@ -12,13 +13,15 @@ MAX_TITLE_ROWS = 50
 MAX_NAMES_SHOWN = 60
 GEOMETRY_NAMES = ("geometry", "geom", "the_geom", "wkt", "wkb", "wkb_geometry", "geometry_wkt", "wkt_geom")
 LONLAT_NAMES = (
-    *((lon, "lat") for lon in ("lon", "lng", "long")),
-    ("longitude", "latitude"),
+    *product(("longitude", "lon", "lng", "long"), ("latitude", "lat")),
     ("longitud", "latitud"),
     ("longitudine", "latitudine"),
     ("längengrad", "breitengrad"),
 )
-PLANE_NAMES = (("x", "y"), ("easting", "northing"), ("xcoord", "ycoord"), ("east", "north"))
+PLANE_NAMES = (
+    *(("x", "y"), ("easting", "northing"), ("eastings", "northings"), ("xcoord", "ycoord"), ("coordx", "coordy")),
+    *(("xcoordinate", "ycoordinate"), ("rechtswert", "hochwert"), ("east", "north")),
+)
 
 
 def matching(columns: Iterable[str], name: str) -> list[str]:
@@ -46,22 +49,25 @@ def usual_geometry(columns: Sequence[str]) -> str | None:
     return next((column for name in GEOMETRY_NAMES for column in matching(columns, name)), None)
 
 
-def usual_coordinates(columns: Sequence[str], pairs: Iterable[tuple[str, str]]) -> tuple[str, str] | None:
-    """Two columns whose names differ only in the words of a pair, as in `Pickup_Lon` and `Pickup_Lat`."""
-    by_words = {tuple(words(column)): column for column in columns}
+def usual_coordinates(columns: Sequence[str], pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """List the columns whose names differ only in the words of a pair, as `Pickup_Lon` and `Pickup_Lat` do.
+
+    A word of three letters or more may also end a longer one, as in `INTPTLON`. The plainest names come first.
+    """
+    by_words, found = {" ".join(words(column)): column for column in columns}, {}
     for east, north in pairs:
-        for name in sorted(by_words, key=len):
-            partner = tuple(north if word == east else word for word in name)
-            if east in name and partner in by_words:
-                return by_words[name], by_words[partner]
-    return None
+        word = re.compile(rf"{east}\b" if len(east) > 2 else rf"\b{east}\b")
+        for name in by_words:
+            if (partner := word.sub(north, name)) != name and partner in by_words:
+                found[name] = by_words[name], by_words[partner]
+    return [found[name] for name in sorted(found, key=lambda name: len(name.split()))]
 
 
 def words(name: str) -> list[str]:
     """Split a name into words, alike for `hostID`, `host_id` and `Host Id`."""
     spaced = ""
     for before, letter in pairwise(f" {name}"):
-        if letter.isupper() and before.islower():
+        if (letter.isupper() and before.islower()) or letter.isdigit() != before.isdigit():
             spaced += " "
         spaced += letter if letter.isalnum() else " "
     return folded(spaced).split()

@@ -1,4 +1,4 @@
-"""A table or view in PostGIS, read in one read-only query. The connection comes from the environment alone."""
+"""A table or view in PostGIS, read in read-only queries. The connection comes from the environment alone."""
 
 import os
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from privgeo_tasks.common import postgres
 from privgeo_tasks.contract.source import DATABASE_VARIABLE, Source
 from privgeo_tasks.errors import InputError, PrivgeoError
 from privgeo_tasks.readers import cells, headers
+from privgeo_tasks.readers.crs import refuse_other_srids
 from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer
 
 LOCK_WAIT_S = 120
@@ -71,9 +72,13 @@ def open_table(name: str, source: Source) -> SourceLayer:
     def array(column: str, found: list[Any]) -> pa.Array:
         if column == geometry:
             return pa.array([None if view is None else view.tobytes() for view in found], pa.binary())
-        return cells.to_array(found, source)
+        return cells.to_array(found, source, column)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        if geometry in columns and crs is None:  # a view's column has no SRID of its own, but its geometries may
+            with _connect(name) as connection, connection.cursor() as cursor:
+                cursor.execute(sql.SQL("SELECT DISTINCT ST_SRID({}) FROM {}").format(sql.Identifier(geometry), table))
+                refuse_other_srids([srid for (srid,) in cursor if srid], source.crs, name)
         with _connect(name) as connection, connection.cursor("privgeo") as cursor:
             cursor.execute(sql.SQL("SELECT {} FROM {}").format(sql.SQL(", ").join(map(selected, columns)), table))
             while rows := cursor.fetchmany(BATCH_ROWS):
