@@ -42,7 +42,9 @@ def test_one_edit_makes_a_contract_that_reads_every_record(form, tmp_path):
     table = town.records(200)
     source = form(table, tmp_path)
     options = [f"--{key}={source[key]}" for key in ("layer", "encoding") if key in source]
-    contract = decided(command("init", tmp_path / source["path"], *options), tmp_path)
+    text = command("init", tmp_path / source["path"], *options)
+    values = json.dumps(table["kind"].unique().to_pylist())  # NA is one of them, and means missing unless it is listed
+    contract = decided(re.sub(r"(?i)(kind: \{type: category)", rf"\1, values: {values}", text), tmp_path)
     types = {name.lower(): column.type for name, column in load_contract(contract).columns.items()}
     assert types.items() >= TYPES.items()
     counts = json.loads(command("check", contract, "--json"))

@@ -17,7 +17,7 @@ from pyarrow import feather, orc
 from pyproj import CRS
 
 from privgeo_tasks.commands.first_contract import first_contract
-from privgeo_tasks.contract import Column
+from privgeo_tasks.contract import Column, Window
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
 from tests.readers.test_refusals import url, vrt  # noqa: F401
@@ -37,7 +37,8 @@ def rows(folder, name, text=None, changes=V, **keys):
 
 
 def zipped_geodatabase(path):
-    FRAME.to_file(path.parent / "in" / "a.gdb" if (path.parent / "in").mkdir() is None else None, driver="OpenFileGDB")
+    (path.parent / "in").mkdir()
+    FRAME.to_file(path.parent / "in" / "a.gdb", driver="OpenFileGDB")
     shutil.make_archive(path.with_suffix(""), "zip", path.parent / "in")
 
 
@@ -99,9 +100,11 @@ def test_a_refusal_names_its_cause(name, content, keys, cause, tmp_path):
 
 def test_a_key_that_is_set_or_cannot_help_is_not_advised(tmp_path):
     timed = {"columns": {}, "time": {"column": "v", "timezone": "UTC"}}
+    window = Window.parse("2021-01-01T00:00Z", "2022-01-01T00:00Z")
     for cell, cause in (("25/04/2021", "do not fit source.date_order"), ("", "fill it in"), ("5", "date_format")):
+        (tmp_path / "a.csv").write_text(f"lon,lat,v\n10.7,59.9,{cell}\n")
         with pytest.raises(InputError, match=cause) as refusal:
-            rows(tmp_path, "a.csv", f"lon,lat,v\n10.7,59.9,{cell}\n", timed, **XY, date_order="month-first")
+            ingest(tmp_path, {"path": "a.csv", **XY, "date_order": "month-first"}, timed, window)
         assert "set source.date_order" not in refusal.value.message
 
 

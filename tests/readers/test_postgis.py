@@ -70,6 +70,7 @@ def test_a_table_gives_the_same_records_as_a_file(source, tmp_path):
         ({"table": "Sales"}, "no table 'Sales'"),
         ({"table": "loose"}, "source.geometry: write one of .*geom, raised"),
         ({"table": "loose", "geometry": "raised"}, "Add source.crs"),
+        ({"table": "loose", "geometry": "raised", "crs": "EPSG:4230"}, "SRID of another CRS"),
     ],
 )
 def test_an_unclear_table_is_refused(source, cause, tmp_path):

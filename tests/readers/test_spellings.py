@@ -78,7 +78,11 @@ def test_a_time_keeps_its_own_clock_unless_the_column_has_a_zone():
 
 @pytest.mark.parametrize(
     ("bounds", "years"),
-    [(None, ["2040", "1999"]), (["1900-01-01", "2020-12-31"], ["1940", "1999"]), (["2030-01-01", "2099-12-31"], ["2040", "2099"])],
+    [
+        (None, ["2040", "1999"]),
+        (["1900-01-01", "2020-12-31"], ["1940", "1999"]),
+        (["2030-01-01", "2099-12-31"], ["2040", "2099"]),
+    ],
 )
 def test_bounds_choose_the_century(bounds, years):
     assert [each[:4] for each in clocks(["1 Jan 40", "1 Jan 99"], {"bounds": bounds})] == years

@@ -179,8 +179,8 @@ def _guess(name: str, stored: pa.Array, layer: SourceLayer, source: Source) -> G
         return Guess(left_out="seems empty")
     for pattern, date_format in DATES_AS_NUMBERS.items():
         if (words & DATE_WORDS or not date_format) and _mostly(text, pattern, 1 - MAX_BAD_SHARE):
-            kind = "date" if _mostly(text, r"^\d{8}$") else "datetime"
-            return Guess(kind, True, _is_often(text.null_count, len(text)), date_format=date_format)
+            dated = "date" if _mostly(text, r"^\d{8}$") else "datetime"
+            return Guess(dated, True, _is_often(text.null_count, len(text)), date_format=date_format)
     if _is_serial(text):
         return Guess(left_out="long numbers that hardly repeat; may identify someone")
     if words & CODE_WORDS:
