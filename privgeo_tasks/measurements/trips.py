@@ -21,7 +21,7 @@ MOST_BINS_PER_DOUBLING = 8
 # Chosen as synthesis/trips/tuning.py describes. Any values are equally private.
 TREE_PORTION, LENGTHS_PORTION, CELLS_PORTION = 0.05, 0.09, 0.6
 """The charge's parts for the destinations' regions, the lengths and the destinations' cells. Flows get the rest."""
-SITE_ERROR = 0.01
+SITE_ERROR = 0.005
 """Where trips can end at only a few public sites, their counts get just enough for about this relative error."""
 TRIPS_PER_FLOW_SIGMAS = 3
 """There are so many zones that the mean flow between two is this many times its noise."""

@@ -15,7 +15,8 @@ from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.mechanisms.locations import Location
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.geo.bisection import Bisection
-from privgeo_tasks.measurements.cells import laplace_variance
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.measurements.cells import NoisySize, laplace_variance
 from privgeo_tasks.measurements.trips import CHARGE, NoisyTrips, Portions, TripBins
 from privgeo_tasks.privacy.measurement import Measurement
 
@@ -33,6 +34,14 @@ class Destinations(Location):
     def measurement(self, curator: Curator, name: str, sensitivity: float = 1) -> Measurement:
         portion = {"tree": self.portions.tree, "cells": self.portions.cells}[name]
         return Measurement(self.prefix + name, CHARGE, portion, sensitivity * curator.count_sensitivity(CHARGE))
+
+
+def portions_for(curator: Curator, frame: Frame, size: NoisySize) -> Portions:
+    """Divide the charge, going by the public layer and the noisy size. A few stations leave more for the flows."""
+    if not frame.place_on:
+        return Portions()
+    whole_scale = curator.scale(Measurement(CHARGE, CHARGE, 1, curator.count_sensitivity(CHARGE)))
+    return Portions.for_sites(len(frame.place_on), size.count, whole_scale)
 
 
 def measure_trips(

@@ -11,10 +11,10 @@ from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
-from privgeo_tasks.confidential.mechanisms.trips import Destinations, measure_trips
+from privgeo_tasks.confidential.mechanisms.trips import Destinations, measure_trips, portions_for
 from privgeo_tasks.contract.destination import Destination
 from privgeo_tasks.ledger import Ledger
-from privgeo_tasks.measurements.trips import Portions, trip_numbers
+from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.pipeline.stages.perturb import fit_points
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points.model import PointModel
@@ -31,7 +31,7 @@ def run(job: Job, ledger: Ledger) -> None:
     frame, curator, end = checkpoints.FRAME.load(job), Curator(job, ledger, "perturb"), job.contract.destination
     assert end, "only a contract with a destination has this stage"
     size = tree.measure_size(curator)
-    portions = Portions()
+    portions = portions_for(curator, frame, size)
     origins = fit_points(curator, frame, size)
     destinations = fit_points(curator, frame, size, Destinations.of(end, portions))
 
