@@ -52,6 +52,21 @@ class Release:
     def certificate(self) -> dict[str, Any]:
         return dict(files.read_json(Path(self.folder, CERTIFICATE_NAME)))
 
+    @cached_property
+    def tables(self) -> dict[str, pandas.DataFrame]:
+        """The published tables of counts, by name, such as `tract-sex`. Codes and categories stay text."""
+        kinds = {"category": "string", "boolean": "boolean", "integer": "Int64", "date": "string"}
+        columns = self.certificate["columns"]
+        return {
+            Path(table["file"]).stem: pandas.read_csv(
+                Path(self.folder, table["file"]),
+                dtype={position: kinds[columns[key]["type"]] for position, key in enumerate(table["keys"])},
+                keep_default_na=False,
+                na_values=[""],
+            )
+            for table in self.certificate.get("tables", [])
+        }
+
     @property
     def report(self) -> Path:
         return Path(self.folder, "report.html")
@@ -131,7 +146,14 @@ def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) 
 def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
     """Return the columns that the contract names. Python objects become text, so that no row decides another's type."""
     person, source = contract.privacy.person, contract.source
-    names: list[object] = [*contract.columns, source.x, source.y, source.geometry, person and person.column]
+    names: list[object] = [
+        *contract.columns,
+        source.x,
+        source.y,
+        source.geometry,
+        source.area,
+        person and person.column,
+    ]
     names += [contract.time and contract.time.column, getattr(data, "active_geometry_name", None)]
     names += contract.destination.source_columns if contract.destination else []
     wanted = {str(name).strip().casefold() for name in names if name}

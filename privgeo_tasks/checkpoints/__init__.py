@@ -9,6 +9,7 @@ from typing import Any
 from privgeo_tasks.checkpoints.frame import FrameFiles
 from privgeo_tasks.checkpoints.kinds import File, Json, Partitions
 from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.areas import AreaColumn
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
 from privgeo_tasks.privacy.accounting import Charge
@@ -22,16 +23,18 @@ Facts = dict[str, Any]  # about the released geometry, for the certificate
 FRAME = FrameFiles("ingest", "frame.json", "allocate perturb synthesize repair score gate", Frame)
 TERMS = Json("ingest", "terms.json", "allocate", dict[str, str])  # a digest of each key that binds the label
 
-PLAN = Json("allocate", "plan.json", "", list[Charge])  # shows that the home's ledger has this reservation
+PLAN = Json("allocate", "plan.json", "synthesize gate", list[Charge])  # also shows that the ledger has reserved it
 
 LOCATIONS = Partitions("perturb", "part-*.parquet", "synthesize repair gate")  # x_m, y_m; for shapes, also size
+AREA_CODE = "area code"  # a further column of LOCATIONS, where `source.area` locates the records
+# `tables.py` keeps the counts of published tables beside LOCATIONS, for `synthesize` and `gate`.
 AXIS_MARKS = Json("perturb", "marks.json", "score", dict[str, list[float]])  # where x and y are scored
 AXIS_DISTANCES = Json("perturb", "expected.json", "score", Distances)
 SHAPES = Json("perturb", "shapes.json", "repair gate", dict[str, Any])  # `shapes.py` keeps their arrays beside it
 NOISE_FACTS = Json("perturb", "facts.json", "gate", Facts)
 
 ATTRIBUTES = Partitions("synthesize", "part-*.parquet", "repair")  # row for row with LOCATIONS, as in `Records`
-COLUMNS = Json("synthesize", "columns.json", "repair score gate", dict[str, Column])  # each with its domain
+COLUMNS = Json("synthesize", "columns.json", "repair score gate", dict[str, Column | AreaColumn])  # with domains
 COLUMN_DISTANCES = Json("synthesize", "expected.json", "score", Distances)
 HISTOGRAMS = Json("synthesize", "histograms.json", "gate", dict[str, NoisyHistogram])
 MODEL = Json("synthesize", "model.json", "gate", ModelSummary)

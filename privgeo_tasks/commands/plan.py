@@ -37,7 +37,8 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
         page.check_name(report, home)
     with Ledger.of(home) as ledger:
         account = ledger.account(declared.dataset)
-    briefing = Briefing.of(declared, rows, build_frame(declared, CRS(LONLAT)), account)
+    frame = build_frame(declared, CRS(LONLAT))
+    briefing = Briefing.of(frame.sized(declared), rows, frame, account)
     print(json.dumps(briefing.as_json(), indent=2) if as_json else briefing.as_text())
     if report:
         files.write_text(report, briefing.as_page())

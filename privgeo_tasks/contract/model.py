@@ -8,6 +8,7 @@ from cronsim import CronSimError
 from pydantic import Field, field_validator, model_validator
 
 from privgeo_tasks.contract.accept import Accept
+from privgeo_tasks.contract.areas import MAX_TABLES, Area, TableKeys, check_tables
 from privgeo_tasks.contract.base import LocalPath, Name, Section, Timezone
 from privgeo_tasks.contract.columns import EPOCH, TIME_STEPS, Column
 from privgeo_tasks.contract.destination import Destination
@@ -115,17 +116,6 @@ class Time(Section):
         raise ValueError("write a duration such as 3 days, 12h or 30 minutes")
 
 
-class Area(Section):
-    """A column that is looked up from a public polygon layer, so that it always agrees with the point."""
-
-    path: LocalPath
-    """The public polygon file."""
-    field: Name
-    """Its column that names each polygon."""
-    layer: Name | None = None
-    """The layer, where the file has several."""
-
-
 class Contract(Section):
     """One dataset: where it is, what may be released, and under which guarantee."""
 
@@ -151,6 +141,8 @@ class Contract(Section):
     """Columns that are looked up from public polygons, by their name in the release."""
     rules: tuple[str, ...] = Field(default=(), max_length=MAX_RULES)
     """Conditions that hold in every released row, such as `total == part + rest` or `age >= 15 or spouse is None`."""
+    tables: tuple[TableKeys, ...] = Field(default=(), max_length=MAX_TABLES)
+    """Tables of counts to publish with 95% margins, each as a list of areas and columns, such as `[[tract, sex]]`."""
     keep: tuple[tuple[Name, ...], ...] = ()
     """Groups of two to four columns whose links must be measured, and are gated. One of each may be an area."""
     target: Name | None = None
@@ -171,6 +163,7 @@ class Contract(Section):
     """Copies of the release in other formats."""
 
     _destination: Destination | None = None
+    _area_count: int = 1
 
     @property
     def destination(self) -> Destination | None:
@@ -181,6 +174,26 @@ class Contract(Section):
     def trip_numbers(self) -> dict[str, Column]:
         """The numbers that stand for the destination in `Records`, of which there are none unless it has one."""
         return self.destination.numbers if self.destination else {}
+
+    @property
+    def area_count(self) -> int:
+        """How many areas the layer of `source.area` has, which the budget plan follows. `Frame.sized` sets it."""
+        return self._area_count
+
+    def with_area_count(self, count: int) -> Self:
+        copy = self.model_copy()
+        copy._area_count = count
+        return copy
+
+    @property
+    def tabled_areas(self) -> list[str]:
+        """The areas that some table counts by."""
+        return [name for name in self.areas if any(name in keys for keys in self.tables)]
+
+    @property
+    def counted_areas(self) -> list[str]:
+        """The areas that the snapshot holds a code of: those of `source.area` and of `tables`."""
+        return [name for name in self.areas if name == self.source.area or name in self.tabled_areas]
 
     @property
     def timezone(self) -> str:
@@ -264,6 +277,7 @@ class Contract(Section):
             },
         )
         terms |= {"destination": self.destination.name} if self.destination else {}
+        terms |= {"source.area": self.source.area} if self.source.area else {}
         return terms | {"columns": list(terms.get("columns", {}).items())}
 
     def neighbours(self) -> dict[str, Any]:
@@ -318,7 +332,7 @@ class Contract(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if self.extent is None and self.boundary is None:
+        if self.extent is None and self.boundary is None and self.source.area is None:
             raise ValueError("extent: missing; write [west, south, east, north] in degrees, or name a `boundary` file")
         if not self.geometry.may_drop_records and (self.time or self.privacy.person):
             key = "time" if self.time else "privacy.unit"
@@ -328,7 +342,22 @@ class Contract(Section):
         self._check_released_names()
         self._check_links()
         check_rules(self.rules, self.columns, self.independent)
+        self._check_areas()
         return self
+
+    def _check_areas(self) -> None:
+        area, method = self.source.area, self.geometry.method
+        if (area or self.tables) and method != "synthesize":
+            raise ValueError(f"{'source.area' if area else 'tables'}: remove it, or remove geometry.method: {method}")
+        if area and area not in self.areas:
+            raise ValueError(f"source.area: name the public layer of its codes, as areas: {{{area}: {{path, field}}}}")
+        others = {"boundary": self.boundary, "place_on": self.place_on, "columns (type point)": self.destination}
+        if area and (key := next(filter(others.get, others), None)):
+            raise ValueError(f"{key}: remove it, since the layer of source.area says where every row lies")
+        check_tables(self.tables, self.columns, self.areas)
+        for name in self.independent:
+            if any(name in keys and len(keys) > 1 for keys in self.tables):
+                raise ValueError(f"tables: {name!r} is listed under `independent`; remove it from one of them")
 
     def _check_released_names(self) -> None:
         person = self.privacy.person

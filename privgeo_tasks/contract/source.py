@@ -28,6 +28,8 @@ class Source(Section):
     """The column of longitudes or eastings, where the file has no geometry."""
     y: Name | None = None
     """The column of latitudes or northings."""
+    area: Name | None = None
+    """In place of coordinates: the column of area codes, such as tracts. `areas` names their layer, under this name."""
     geometry: Name | None = None
     """The column of WKT, WKB or GeoJSON, unless the file marks it or it has a usual name such as `geometry`."""
     axis_order: Literal["lat-lon", "lon-lat"] | None = None
@@ -101,6 +103,8 @@ class Source(Section):
             raise ValueError("write both `x` and `y`, naming two different columns")
         if self.x and self.axis_order:
             raise ValueError("remove `axis_order`, which is for two coordinates in one `geometry` column")
+        if self.area and (self.x or self.geometry or self.crs):
+            raise ValueError("remove `x`, `y`, `geometry` and `crs`, since the layer of `area` gives the locations")
         if self.x and self.geometry:
             raise ValueError("write either `x` and `y`, or `geometry`")
         return self

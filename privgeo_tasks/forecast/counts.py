@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from privgeo_tasks.contract import Contract
+from privgeo_tasks.forecast.areas import area_error
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
 
@@ -31,6 +32,8 @@ class CountErrors:
 
     @classmethod
     def of(cls, contract: Contract, charges: Sequence[Charge]) -> "CountErrors":
+        if contract.source.area:
+            return AreaErrors(area_error(contract, charges))
         cells = next(charge for charge in charges if charge.name == "cells")
         return cls(Measurement(cells.name, cells.name, 1, count_sensitivity(contract, cells)).scale(cells))
 
@@ -54,3 +57,14 @@ class CountErrors:
     @property
     def _error_of_one(self) -> float:
         return ERROR_FACTOR * math.sqrt(self.cell_scale)
+
+
+class AreaErrors(CountErrors):
+    """The same where a code locates the records. Each area is one cell, and `cell_scale` is its typical error."""
+
+    def typical(self, records: float) -> float:
+        return self.cell_scale
+
+    @property
+    def useful_records(self) -> float:
+        return max(self.cell_scale / USEFUL_ERROR, 1)

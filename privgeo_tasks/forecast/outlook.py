@@ -6,7 +6,7 @@ from typing import Literal
 
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Contract
-from privgeo_tasks.forecast import scoring
+from privgeo_tasks.forecast import areas, scoring
 from privgeo_tasks.forecast.counts import CountErrors
 from privgeo_tasks.forecast.spending import Part, parts_of
 from privgeo_tasks.geo.frame import Frame
@@ -52,6 +52,8 @@ class Forecast:
     split: list[Part]
     budget: Budget
     counts: Counts | None
+    area_error: float | None  # typical, of an area's count, where a code locates the records
+    table_margins: dict[str, int]  # at 95%, by file
     displacements_m: dict[int, float]  # the median, by the number of vertices that a feature has
     distances: dict[str, float]  # KS or total variation, by column and axis
     bands: dict[str, float]
@@ -64,12 +66,15 @@ def forecast(contract: Contract, rows: int, frame: Frame, account: Account | Non
     privacy, plan = contract.privacy, make_plan(contract)
     scores, fault = scoring.likely_scores(contract, plan, rows), scoring.likely_fault(contract, rows)
     is_close = not fault and scoring.likely_fault(contract, max(1, round(CLOSE_CALL * rows)))
+    has_cells = method_of(contract).scores_locations and not contract.source.area
     return Forecast(
         epsilon=privacy.epsilon,
         best_guesses_in_100=wording.best_guesses(privacy.epsilon, privacy.delta),
         split=parts_of(plan, privacy.epsilon),
         budget=_budget(account or admission.new_account(contract, plan), admission.spend_of(contract, plan)),
-        counts=_counts(CountErrors.of(contract, plan), rows, frame) if method_of(contract).scores_locations else None,
+        counts=_counts(CountErrors.of(contract, plan), rows, frame) if has_cells else None,
+        area_error=areas.area_error(contract, plan) if contract.source.area else None,
+        table_margins=areas.table_margins(contract, plan),
         displacements_m=_displacements_m(contract, plan, frame),
         distances={score.subject: score.noisy_distance for score in scores.distances},
         bands={score.subject: scores.band(score, contract.gate.max_ks) for score in scores.distances if score.is_gated},

@@ -8,6 +8,7 @@ from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.contract.gate import Gate, Thresholds
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.forecast.areas import area_variance, expected_area_ks
 from privgeo_tasks.forecast.counts import CountErrors
 from privgeo_tasks.measurements import effort
 from privgeo_tasks.measurements.cells import expected_ks
@@ -42,7 +43,10 @@ def likely_scores(contract: Contract, plan: Sequence[Charge], rows: int, present
             share = (present_shares or {}).get(name, 1.0)
             typical = _typical(column, expected, rows) if share else 0
             distances.append(Score(name, statistic, typical, sigma, expected, _largest(column), share))
-    if method_of(contract).scores_locations:
+    if contract.source.area:
+        expected = expected_area_ks(contract.area_count, area_variance(contract, plan), rows)
+        distances += [Score(axis, "ks", min(expected, 1), sigma, expected, 1.0) for axis in (X_AXIS, Y_AXIS)]
+    elif method_of(contract).scores_locations:
         errors = CountErrors.of(contract, plan)
         typical, expected = min(errors.axis_ks(rows), 1), expected_ks(errors.cell_scale, rows)
         distances += [
@@ -78,7 +82,8 @@ def remedies(contract: Contract, rows: int, present_shares: Shares = None) -> li
         found.append(f"ε={needed:g} or more")
     columns = list(contract.columns.items())
     for count in sorted({len(columns) * quarters // 4 for quarters in (0, 1, 2, 3)} - {len(columns)}, reverse=True):
-        if passes(contract.model_copy(update={"columns": dict(columns[:count])})):
+        is_tabled = any(name in keys for name, _ in columns[count:] for keys in contract.tables)
+        if not is_tabled and passes(contract.model_copy(update={"columns": dict(columns[:count])})):
             found.append(f"only the first {count} of the {len(columns)} columns" if count else "no columns")
             break
     return found

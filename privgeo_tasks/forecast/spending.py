@@ -11,6 +11,7 @@ PURPOSES = {
     "cells": "How many records each place has",
     "areas": "How many records each area has",
     "trips": "Where trips end, how long they are, and the flows between places",
+    "tables": "The published tables",
     "domains": "Finding categories and bounds",
     "displacement": "Where each feature is",
     "attributes": "Columns, and their links to place and to each other",

@@ -12,6 +12,7 @@ from pyproj import CRS
 
 from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.contract.areas import AreaColumn
 from privgeo_tasks.contract.model import Contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo import projection
@@ -45,7 +46,9 @@ class Frame:
         areas: Mapping[str, PolygonLayer] | None = None,
     ) -> "Frame":
         """Choose the working CRS and the transformations, from the contract and public layers alone."""
-        extent = contract.extent or (boundary.extent() if boundary else None)
+        coded = contract.source.area
+        outline = areas[coded] if coded and areas else boundary
+        extent = contract.extent or (outline.extent() if outline else None)
         if extent is None:
             raise InputError("extent: missing; write [west, south, east, north] in degrees.")
         working = projection.parse_crs(contract.crs, "crs") if contract.crs else projection.choose_crs(extent)
@@ -71,14 +74,45 @@ class Frame:
             scales=scales,
             bounds_m=(west, south, east, north),
             boundary=Polygons.build(boundary, working, extent) if boundary else None,
-            areas={name: Polygons.build(layer, working, extent) for name, layer in (areas or {}).items()},
+            areas={
+                name: Polygons.build(layer, working, extent, name == coded) for name, layer in (areas or {}).items()
+            },
         )
 
     def digest(self) -> str:
         """A hash of the geography that binds a label. PROJ's pipelines are left out, since upgrades change them."""
-        layers = {name: (layer.values, layer.parts, layer.part_codes) for name, layer in self.areas.items()}
+        layers = {
+            name: (layer.values, layer.parts, layer.part_codes, *layer.populations)
+            for name, layer in self.areas.items()
+        }
         geography = [self.extent, self.source_crs, self.boundary and self.boundary.parts, layers]
         return files.digest_json([*geography, self.place_on.digest] if self.place_on else geography)
+
+    @cached_property
+    def area_columns(self) -> dict[str, AreaColumn]:
+        """The released column of each layer of areas. A point may lie in no area, while a code always names one."""
+        return {
+            name: AreaColumn(type="category", values=layer.values, nullable=not layer.locates_records)
+            for name, layer in self.areas.items()
+        }
+
+    @property
+    def coded_layer(self) -> Polygons:
+        """The layer of `source.area`."""
+        return next(layer for layer in self.areas.values() if layer.locates_records)
+
+    @property
+    def anchors(self) -> Floats:
+        """The point of each area of `source.area`, as rows of x and y in the release's CRS."""
+        return self.coded_layer.anchors
+
+    @cached_property
+    def anchors_m(self) -> Floats:
+        return np.column_stack(self.to_metres(*self.anchors.T))
+
+    def sized(self, contract: Contract) -> Contract:
+        """Return the contract to plan by, which knows how many areas locate its records."""
+        return contract.with_area_count(len(self.anchors)) if contract.source.area else contract
 
     def to_metres(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         return transformer(self.source_to_metres).transform(x, y)

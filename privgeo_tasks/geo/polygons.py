@@ -3,8 +3,9 @@ are straight and no seam of the working map can tear it.
 """
 
 import threading
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -29,8 +30,9 @@ class PolygonLayer:
 
     key: str  # in the contract
     crs: CRS
-    parts: Geometries  # single polygons
+    parts: Geometries  # single polygons, or points in the layer of `source.area`
     names: list[str]  # of each part
+    populations: Mapping[str, float | None] | None = None  # by name
 
     @property
     def straight_length(self) -> float:
@@ -66,9 +68,11 @@ class Polygons:
     from_metres: str  # a PROJ pipeline
     least_longitude: float | None  # where the layer runs on past 180°
     straight_length: float
+    populations: tuple[float | None, ...] = ()  # in the order of `values`
+    row_points: tuple[tuple[float, float], ...] = ()  # `anchors`, kept if released rows stand on them
 
     @classmethod
-    def build(cls, layer: PolygonLayer, working: CRS, extent: Extent) -> "Polygons":
+    def build(cls, layer: PolygonLayer, working: CRS, extent: Extent, locates_records: bool = False) -> "Polygons":
         """Tie a layer to the working CRS. Its parts are sorted, so that their order in the file changes nothing."""
         values, codes = np.unique(np.array(layer.names, object), return_inverse=True)
         hexes = shapely.to_wkb(layer.parts, hex=True, output_dimension=2, byte_order=1)
@@ -76,7 +80,35 @@ class Polygons:
         from_metres = projection.pipeline(working, layer.crs, extent)
         west, _, east, _ = shapely.total_bounds(layer.parts).tolist()
         least_longitude = (west + east) / 2 - 180 if layer.crs.is_geographic and east > 180 else None
-        return cls(tuple(values), parts, part_codes, from_metres, least_longitude, layer.straight_length)
+        populations = tuple(layer.populations[name] for name in values) if layer.populations else ()
+        built = cls(tuple(values), parts, part_codes, from_metres, least_longitude, layer.straight_length, populations)
+        return replace(built, row_points=tuple(map(tuple, built.anchors.tolist()))) if locates_records else built
+
+    @property
+    def locates_records(self) -> bool:
+        """Whether this is the layer of `source.area`."""
+        return bool(self.row_points)
+
+    @property
+    def is_points(self) -> bool:
+        return not shapely.get_dimensions(shapely.from_wkb(self.parts)).any()
+
+    @cached_property
+    def anchors(self) -> Floats:
+        """A point of each area, as rows of x and y in the layer's CRS. It lies well inside the area's largest part."""
+        if self.row_points:
+            return np.array(self.row_points)
+        parts, codes = shapely.from_wkb(self.parts), np.array(self.part_codes)
+        largest = np.lexsort((-shapely.area(parts), codes))[np.searchsorted(codes, np.arange(len(self.values)))]
+        return np.asarray(shapely.get_coordinates(shapely.point_on_surface(parts[largest])))
+
+    @property
+    def anchors_m(self) -> Floats:
+        return np.column_stack(projection.transformer(self.from_metres).transform(*self.anchors.T, direction="INVERSE"))
+
+    def shapes_m(self) -> Geometries:
+        """The parts in the working CRS."""
+        return self._in_metres(shapely.from_wkb(self.parts))
 
     def codes(self, x_m: Floats, y_m: Floats) -> Floats:
         """Each point's position in `values`, or NaN outside them all. Where areas overlap, the first name wins."""

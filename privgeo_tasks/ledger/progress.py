@@ -2,7 +2,7 @@
 
 from privgeo_tasks.common import files
 from privgeo_tasks.ledger import Booking
-from privgeo_tasks.workspace.job import Job
+from privgeo_tasks.workspace.job import Job, release_digests
 from privgeo_tasks.workspace.stages import STAGES
 
 RECORDED = STAGES[1:-1]  # ingestion comes before the booking, and the gate records a verdict instead
@@ -22,7 +22,7 @@ def is_published(job: Job, booking: Booking | None) -> bool:
     """Whether the release is promoted, whole, and has the exports that are asked for, so that no stage need run."""
     if not (booking and booking.promoted_files):
         return False
-    is_whole = booking.promoted_files.items() <= files.digest_folder(job.release).items()
+    is_whole = booking.promoted_files.items() <= release_digests(job.release).items()
     return is_whole and job.certificate()["output"] == job.contract.output.model_dump(mode="json")
 
 

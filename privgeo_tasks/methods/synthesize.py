@@ -29,7 +29,8 @@ class Synthesize(Method):
             Share("size", "perturb", "laplace", 0.01),
             Share("tree", "perturb", "laplace", 0.02),
             Share("cells", "perturb", "laplace", self._cells_share()),
-            *[Share("areas", "perturb", "gaussian", 0.08)] * bool(self.contract.areas),
+            *[Share("areas", "perturb", "gaussian", 0.08)]
+            * (len(self.contract.areas) > len(self.contract.tabled_areas)),
         ]
 
     def _cells_share(self) -> float:

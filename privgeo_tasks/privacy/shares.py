@@ -3,6 +3,7 @@
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.methods.method import Share
+from privgeo_tasks.privacy.table_shares import with_tables
 
 BOUNDS_WEIGHT = 0.03
 VALUES_WEIGHT = 0.1  # more, since a category that is not found is lost, while a bound only clamps
@@ -32,4 +33,4 @@ def split(contract: Contract) -> list[Share]:
         shares += [Share("attributes", "synthesize", "gaussian", 1 - SCORES_SHARE - domains)]
     if contract.columns or method.scores_locations:
         shares += [Share("scores", "score", "gaussian", SCORES_SHARE)]
-    return shares
+    return with_tables(contract, shares) if contract.tables else shares

@@ -49,7 +49,7 @@ def completed(layer: SourceLayer, source: Source) -> SourceLayer:
     own_names = [geometry, *([] if headers.matching(layer.columns, "geometry") else ["geometry"])] if geometry else []
     if source.geometry and not headers.matching(own_names, source.geometry):
         geometry, crs = headers.find_column(layer.columns, source.geometry, layer.name), None
-    elif not (geometry or source.x):
+    elif not (geometry or source.x or source.area):
         geometry = headers.usual_geometry(layer.columns)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:

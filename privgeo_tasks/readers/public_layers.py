@@ -1,7 +1,9 @@
 """The contract's public layers. They hold no records, but are opened with the same readers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,8 @@ import pyarrow as pa
 import shapely
 from pyproj import CRS
 
-from privgeo_tasks.contract.columns import MAX_CATEGORIES
+from privgeo_tasks.contract.areas import MAX_AREAS
+from privgeo_tasks.contract.model import Contract
 from privgeo_tasks.contract.place_on import PlaceOn
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
@@ -23,13 +26,30 @@ from privgeo_tasks.readers.opening import open_layer
 from privgeo_tasks.readers.source import WKB, OpenSource
 
 MAX_VERTICES = 10_000_000
-FIELD = "field"
+FIELD, POPULATION = "field", "population"
 
 
-def read_polygons(key: str, path: str, layer: str | None = None, field: str | None = None) -> PolygonLayer:
-    """Read a public polygon file. `key` is where the contract names it, and `field` the column of names."""
-    with _refusing_as(key, has_layer_key=field is not None):
-        return _read_polygons(key, Source(path=path, layer=layer), field)
+def read_boundary(path: str) -> PolygonLayer:
+    with _refusing_as("boundary", has_layer_key=False):
+        return _read_polygons("boundary", Source(path=path), None, or_points=False)
+
+
+def read_areas(contract: Contract, name: str) -> PolygonLayer:
+    """Read one layer of the contract's `areas`. That of `source.area` may hold points."""
+    area, key = contract.areas[name], f"areas.{name}"
+    source = Source(path=area.path, layer=area.layer)
+    with _refusing_as(key):
+        layer = _read_polygons(key, source, area.field, or_points=name == contract.source.area)
+        return (
+            replace(layer, populations=_populations(source, area.field, area.population)) if area.population else layer
+        )
+
+
+def coded_crs(contract: Contract) -> CRS:
+    """Return the CRS of the layer of `source.area`, which is also the release's."""
+    area = contract.areas[name := str(contract.source.area)]
+    with _refusing_as(f"areas.{name}"):
+        return _open(Source(path=area.path, layer=area.layer), "polygons or points").crs
 
 
 def read_place_on(declared: PlaceOn) -> WeightedLayer:
@@ -69,15 +89,19 @@ def _refusing_as(key: str, has_layer_key: bool = True) -> Iterator[None]:
         raise InputError(f"{key}: {message.removeprefix('source.')}", error.detail) from error
 
 
-def _read_features(source: Source, field: str | None, wanted: str) -> tuple[CRS, Geometries, list[pa.Array]]:
-    """A file's CRS, its geometries, and its values of `field` in batches. `wanted` says what it should hold."""
+def _open(source: Source, wanted: str) -> OpenSource:
     path = Path(str(source.path))
     if not path.is_file():
         raise InputError(f"there is no file {path}.")
     layer = open_layer(path, source)
     if layer.geometry is None or layer.crs is None:
         raise InputError(f"{path.name} must hold {wanted} and say which CRS they are in.")
-    opened = OpenSource(source, [layer], parse_crs(layer.crs, f"the CRS of {path.name}"))
+    return OpenSource(source, [layer], parse_crs(layer.crs, f"the CRS of {path.name}"))
+
+
+def _read_features(source: Source, field: str | None, wanted: str) -> tuple[CRS, Geometries, list[pa.Array]]:
+    """A file's CRS, its geometries, and its values of `field` in batches. `wanted` says what it should hold."""
+    opened, path = _open(source, wanted), Path(str(source.path))
     shapes, fields, vertices = [np.empty(0, object)], [], 0
     for batch in opened.batches({FIELD: field} if field else {}):
         shapes.append(wkb.parse(batch[WKB]))
@@ -90,22 +114,36 @@ def _read_features(source: Source, field: str | None, wanted: str) -> tuple[CRS,
     return opened.crs, np.concatenate(shapes), fields
 
 
-def _read_polygons(key: str, source: Source, field: str | None) -> PolygonLayer:
-    path = Path(str(source.path))
-    crs, shapes, fields = _read_features(source, field, "polygons")
+def _read_polygons(key: str, source: Source, field: str | None, or_points: bool) -> PolygonLayer:
+    path, wanted = Path(str(source.path)), "polygons or points" if or_points else "polygons"
+    crs, shapes, fields = _read_features(source, field, wanted)
     names = [name for batch in fields for name in values.texts(batch).to_pylist()] if field else [""] * len(shapes)
 
     # Twice, since a collection may hold multipolygons.
     members, features = shapely.get_parts(shapes, return_index=True)
     parts, owners = shapely.get_parts(members, return_index=True)
-    is_polygon = (shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)
-    names = [names[feature] for feature in features[owners[is_polygon]]]
+    kinds = [shapely.GeometryType.POLYGON, *[shapely.GeometryType.POINT] * or_points]
+    is_area = np.isin(shapely.get_type_id(parts), kinds) & ~shapely.is_empty(parts)
+    names = [names[feature] for feature in features[owners[is_area]]]
     if not names:
-        raise InputError(f"{path.name} holds no polygons.")
-    if not np.isfinite(shapely.get_coordinates(parts[is_polygon])).all():
+        raise InputError(f"{path.name} holds no {wanted}.")
+    if not np.isfinite(shapely.get_coordinates(parts[is_area])).all():
         raise InputError(f"{path.name} has coordinates that are not numbers.")
     if None in names:
-        raise InputError(f"some polygons in {path.name} have no {field!r}. Name them, or remove them.")
-    if len(set(names)) > MAX_CATEGORIES:
-        raise InputError(f"{field!r} has over {MAX_CATEGORIES:,} different values in {path.name}.")
-    return PolygonLayer(key, crs, parts[is_polygon], names)
+        raise InputError(f"some {wanted} in {path.name} have no {field!r}. Name them, or remove them.")
+    if len(set(names)) > MAX_AREAS:
+        raise InputError(f"{field!r} has over {MAX_AREAS:,} different values in {path.name}.")
+    return PolygonLayer(key, crs, parts[is_area], names)
+
+
+def _populations(source: Source, field: str, population: str) -> dict[str, float | None]:
+    """Each name's population, as the sum over its features. One that is missing or negative is unknown."""
+    by_name: dict[str, list[float]] = {}
+    for batch in _open(source, "polygons").batches({FIELD: field, POPULATION: population}):
+        people = values.numbers(batch[POPULATION], source).tolist()
+        for name, count in zip(values.texts(batch[FIELD]).to_pylist(), people, strict=True):
+            by_name.setdefault(name, []).append(count if count >= 0 else math.nan)
+    sums = {name: math.fsum(counts) for name, counts in by_name.items()}
+    if all(map(math.isnan, sums.values())):
+        raise InputError(f"the population {population!r} holds no numbers. Name another column, or remove it.")
+    return {name: None if math.isnan(total) else total for name, total in sums.items()}

@@ -17,7 +17,7 @@ from privgeo_tasks.readers import cells, headers, semicolons, shapes, values
 from privgeo_tasks.readers.crs import defined_crs
 from privgeo_tasks.readers.layer import SourceLayer
 
-X, Y, WKB, TIME = "x", "y", "wkb", "time"
+X, Y, WKB, AREA, TIME = "x", "y", "wkb", "area", "time"
 TO_WKB = "to wkb"  # a second geometry, which `wanted` may name
 IN_PERIOD = "in period"  # of a batch: false where a record is dated in the period of another extract
 
@@ -37,7 +37,7 @@ class OpenSource:
     def batches(self, wanted: Mapping[str, str]) -> Iterator[dict[str, pa.Array]]:
         """Yield the records in batches. `wanted` maps our names for columns to the source's.
 
-        Each batch also has X and Y, or WKB, and may have IN_PERIOD.
+        Each batch also has X and Y, WKB or AREA, and may have IN_PERIOD.
         """
         readers = iter([self._batches_of(layer, wanted) for layer in self.layers])
         if TIME not in wanted or not self.extracts:
@@ -78,6 +78,8 @@ class OpenSource:
             raise InputError(required.refusal)
 
     def _location(self, layer: SourceLayer) -> dict[str, str]:
+        if self.source.area:
+            return _find_columns(layer, {AREA: self.source.area})
         if self.source.x and self.source.y:
             return _find_columns(layer, {X: self.source.x, Y: self.source.y})
         return {WKB: _geometry(layer)}
@@ -109,7 +111,7 @@ def _geometry(layer: SourceLayer) -> str:
     if layer.geometry is None:
         raise InputError(
             f"{layer.name} has no geometry. Name its coordinates with source.x and source.y, "
-            "or its column of WKT or WKB with source.geometry."
+            "or its column of WKT or WKB with source.geometry. If it has area codes, name them with source.area."
         )
     return layer.geometry
 

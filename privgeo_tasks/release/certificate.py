@@ -10,7 +10,7 @@ from privgeo_tasks import __version__, checkpoints
 from privgeo_tasks.contract.gate import Thresholds
 from privgeo_tasks.ledger import Account, Booking
 from privgeo_tasks.privacy import accounting, recomputing
-from privgeo_tasks.release import contents
+from privgeo_tasks.release import contents, tables
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.workspace.job import Job
@@ -57,6 +57,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         "geometry": job.contract.geometry.model_dump(exclude_none=True) | facts,
         "columns": {name: column.model_dump(exclude_none=True) for name, column in release.columns.items()},
         **({"rules": list(contract.rules)} if contract.rules else {}),
+        **tables.certified(job, release.frame),
         "clamping": contents.clamping(release.columns, contract.columns, model.value_ranges),
         "warnings": contents.warnings(scores, thresholds, model.empty_domains),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},

@@ -13,7 +13,8 @@ from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.release import exports
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import WrittenRelease
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, INDEX_NAME, Job
+from privgeo_tasks.release.tables import write_tables
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, INDEX_NAME, Job, release_digests
 
 REPORT_NAME = "report.html"
 INDEX_FORMAT = 1
@@ -33,15 +34,16 @@ def publish(job: Job, account: Account, booking: Booking, render_report: Render)
         draft = Path(scratch, "draft")
         with files.atomic(draft / DATA_NAME) as copy:
             shutil.copyfile(release.path, copy)
+        write_tables(job, release.frame, draft)
         left_out = exports.write(job.contract, release.frame, draft / DATA_NAME)
-        certificate = make_certificate(job, account, booking, files.digest_folder(draft))
+        certificate = make_certificate(job, account, booking, release_digests(draft))
         certificate |= {"exports_left_out": left_out} if left_out else {}
         files.write_text(draft / REPORT_NAME, render_report(job, certificate))
-        files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": files.digest_folder(draft)})
-        digests = files.digest_folder(draft)
+        files.write_json(draft / CERTIFICATE_NAME, certificate | {"sha256": release_digests(draft)})
+        digests = release_digests(draft)
         if job.release.exists():
             # Whatever someone else has saved beside the release stays there.
-            ours = shutil.ignore_patterns(*digests, *booking.promoted_files)
+            ours = partial(_among, {job.release / name for name in (*digests, *booking.promoted_files)})
             shutil.copytree(job.release, draft, symlinks=True, ignore=ours, dirs_exist_ok=True)
             job.release.rename(Path(scratch, "replaced"))
         draft.rename(job.release)
@@ -51,6 +53,10 @@ def publish(job: Job, account: Account, booking: Booking, render_report: Render)
 def record(job: Job, ledger: Ledger, digests: Mapping[str, str]) -> None:
     """Enter the promotion in the ledger, and rewrite the dataset's index."""
     ledger.promote(job, digests, partial(write_index, job.release.parent))
+
+
+def _among(paths: set[Path], folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if Path(folder, name) in paths]
 
 
 def _refuse_to_replace_another(job: Job, booking: Booking, data_digest: str) -> None:

@@ -19,7 +19,7 @@ from privgeo_tasks.release import certificate as certificates
 from privgeo_tasks.release.geometry_check import published_geometry_fault
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.rules_check import rules_fault
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, release_digests
 
 
 def faults(folder: Path, opacus: bool = False) -> list[str]:
@@ -51,7 +51,7 @@ def _as_certified(certificate: dict[str, Any]) -> Contract:
 
 
 def _file_faults(folder: Path, certificate: dict[str, Any]) -> Iterator[str]:
-    listed, found = certificate["sha256"], files.digest_folder(folder)
+    listed, found = certificate["sha256"], release_digests(folder)
     for name in sorted({DATA_NAME, *listed, *found} - {CERTIFICATE_NAME}):
         if name not in found:
             yield f"files: {name} is missing."

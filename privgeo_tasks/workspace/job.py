@@ -9,6 +9,7 @@ from typing import Any
 from privgeo_tasks.common import files
 from privgeo_tasks.common.extras import require_opacus
 from privgeo_tasks.contract import Contract, Window, parse_contract
+from privgeo_tasks.contract.areas import TABLES_FOLDER
 from privgeo_tasks.contract.extracts import Extract, extracts_of
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.workspace.home import Home
@@ -182,6 +183,12 @@ class Job:
 
     def _folder(self, kind: str) -> Path:
         return self.home.root / kind / self.dataset / self.label
+
+
+def release_digests(folder: Path) -> dict[str, str]:
+    """Return the SHA-256 of each file of a release, its tables included, by its path within the folder."""
+    tables = files.digest_folder(folder / TABLES_FOLDER)
+    return files.digest_folder(folder) | {f"{TABLES_FOLDER}/{name}": digest for name, digest in tables.items()}
 
 
 def checked_label(label: str) -> str:

@@ -14,7 +14,7 @@ from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.ragged import scramble
-from privgeo_tasks.confidential.ingest import destinations, features, on_layer, people, tally
+from privgeo_tasks.confidential.ingest import area_codes, destinations, features, on_layer, people, tally
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import HASHED_AS
 from privgeo_tasks.confidential.snapshot import stored_name
@@ -26,7 +26,7 @@ from privgeo_tasks.geo.rounding import rounded_m
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.readers import values
-from privgeo_tasks.readers.source import IN_PERIOD, TIME, WKB, X, Y
+from privgeo_tasks.readers.source import AREA, IN_PERIOD, TIME, WKB, X, Y
 
 ANY_TIME = type_of(Column(type="datetime"))
 
@@ -39,7 +39,10 @@ def ingest_points(
     """Write a batch's usable points, with their columns, as a partition. Count the rest by why they are dropped."""
     index, batch = numbered
     counts = Tally()
-    x, y = _coordinates(contract, batch, counts)
+    codes = None
+    if AREA in batch:
+        codes, counts.location = area_codes.read_codes(batch[AREA], contract, frame)
+    x, y = _coordinates(contract, batch, counts) if codes is None else area_codes.anchors_of(codes, frame)
     kept = np.ones(len(x), bool)
     counts.rows["read"] = len(x)
     ids = values.identifiers(batch[people.PERSON], contract.source) if contract.privacy.person else None
@@ -62,7 +65,7 @@ def ingest_points(
             elsewhere = keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
             keys = _record_keys(seconds, x, y)
             counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
-    is_at_origin = (x == 0) & (y == 0)  # where geocoders put what they cannot place
+    is_at_origin = (x == 0) & (y == 0) & (codes is None)  # where geocoders put what they cannot place
     counts.rows[tally.AT_ORIGIN] = int(np.count_nonzero(kept & is_at_origin))
     territory = Territory(frame)
     is_located, is_inside = np.isfinite(x) & np.isfinite(y) & ~is_at_origin, territory.contains(x, y)
@@ -85,6 +88,7 @@ def ingest_points(
             contract.destination, points_m, _as_stored_m(frame, to_xy[0, kept], to_xy[1, kept], counts)
         )
         stored |= {stored_name(name): each for name, each in numbers.items()}
+    stored |= area_codes.stored_areas(contract, frame, stored, codes, kept)
     partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
     return counts
 

@@ -5,6 +5,7 @@ from privgeo_tasks.confidential.ingest import destinations
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.readers.opening import open_layers
+from privgeo_tasks.readers.public_layers import coded_crs
 from privgeo_tasks.readers.source import OpenSource, layer_crs
 from privgeo_tasks.workspace.job import Job
 
@@ -18,7 +19,9 @@ def open_source(job: Job) -> OpenSource:
     layers = open_layers(source, [file for extract in extracts for file in extract.files])
     # Identifying a CRS is slow, and a folder repeats one many times.
     spellings = {(str(layer.crs), layer.geometry): layer for layer in layers}
-    first, *others = (layer_crs(layer, source) for layer in spellings.values())
+    first, *others = (
+        [coded_crs(job.contract)] if source.area else (layer_crs(each, source) for each in spellings.values())
+    )
     if any(crs != first for crs in others):
         raise InputError(f"The files that match {source.path} do not share one CRS.")
     numeric = [

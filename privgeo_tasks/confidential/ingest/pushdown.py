@@ -55,6 +55,8 @@ def narrowed(source: OpenSource, job: Job, frame: Frame) -> tuple[OpenSource, Co
 def _box_columns(layer: SourceLayer, job: Job, metadata: Mapping[bytes, bytes]) -> list[str] | None:
     """The columns that bound each row on the west, south, east and north."""
     source = job.contract.source
+    if source.area:
+        return None
     if source.x and source.y:
         return [headers.find_column(layer.columns, name, layer.name) for name in (source.x, source.y)] * 2
     try:

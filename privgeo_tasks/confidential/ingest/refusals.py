@@ -6,7 +6,7 @@ Refusals come before any charge, and are outside the guarantee.
 import numpy as np
 
 from privgeo_tasks.columns import type_of
-from privgeo_tasks.confidential.ingest import destinations
+from privgeo_tasks.confidential.ingest import area_codes, destinations
 from privgeo_tasks.confidential.ingest.tally import (
     NO_LOCATION,
     NO_PERSON,
@@ -75,6 +75,8 @@ def _misread_rows(tally: Tally, contract: Contract) -> str | None:
     if tally.rows["not points"] > MAX_BAD_SHARE * read:
         fault = "geometry.method: the source holds more than single points. Write `displace` or `public`."
         return f"{fault} {destinations.ADVICE}"
+    if source.area and (cause := area_codes.misreading(tally, contract)):
+        return cause
     if cause := tally.location.misreading(read, "not numbers. Check that they name the coordinates."):
         return f"source.x and source.y ({source.x}, {source.y}): {cause}"
     if in_window == 0:

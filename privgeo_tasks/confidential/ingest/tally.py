@@ -78,7 +78,7 @@ class Tally:
             *([f"{self.rows[AT_ORIGIN]:,} {AT_ORIGIN}"] if self.rows[AT_ORIGIN] else []),
             *([f"{self.rows[AT_EDGE]:,} features {AT_EDGE}"] if self.rows[AT_EDGE] else []),
             *([f"{self.rows[FAR_FROM_LAYER]:,} {FAR_FROM_LAYER}"] if self.rows[FAR_FROM_LAYER] else []),
-            *(self.location.lines("x and y") if self.location.examples else []),
+            *(self.location.lines("location") if self.location.examples else []),
             *(self.time.lines("time.column") if self.time.examples else []),
             *(self.destination.lines("the destination") if self.destination.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),

@@ -15,13 +15,14 @@ def run(job: Job, ledger: Ledger) -> None:
     terms = checkpoints.TERMS.load_or(job, {})
     if terms != job.terms() | {admission.GEOGRAPHY: terms.get(admission.GEOGRAPHY)}:
         raise InputError(f"`ingest` has not completed for {job.label!r} under this contract. Run it first.")
+    frame = checkpoints.FRAME.load(job)
     if not progress.is_published(job, booking):
-        exports.check(job.contract, checkpoints.FRAME.load(job))  # `output` may have changed since
+        exports.check(job.contract, frame)  # `output` may have changed since
     if not booking:
         check_admission(job, ledger)
     job.pin()  # before the reservation, so that no crash leaves a bound label without its contract
     try:
-        plan = ledger.reserve(job, terms, make_plan(job.windowed_contract))
+        plan = ledger.reserve(job, terms, make_plan(frame.sized(job.windowed_contract)))
     except PrivgeoError:
         if not booking:
             job.pinned_file.unlink()

@@ -22,9 +22,10 @@ from privgeo_tasks.forecast.scoring import refuse_likely_block
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.placing import place_layer
 from privgeo_tasks.ledger import Booking, Ledger, admission, progress
+from privgeo_tasks.measurements import count_tables
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.readers.public_layers import read_place_on, read_polygons
+from privgeo_tasks.readers.public_layers import read_areas, read_boundary, read_place_on
 from privgeo_tasks.release import exports
 from privgeo_tasks.rules.mending import refuse_if_unsatisfiable
 from privgeo_tasks.rules.rulebook import Rulebook
@@ -74,6 +75,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
         with _kept_out_of_logs(job, booking):
             source = open_source(job)
         frame = build_frame(job.contract, source.crs)
+        count_tables.refuse_if_too_large(job.windowed_contract, frame)
         exports.check(job.contract, frame)
         terms = job.terms() | {admission.GEOGRAPHY: frame.digest()}
         if booking:
@@ -85,16 +87,15 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
     with _kept_out_of_logs(job, booking):
         ledger.check_fingerprints(job, snapshot.fingerprints)
         if not (booking and booking.charges):  # afterwards a refusal would save nothing
-            _refuse_poor_release(job.windowed_contract, draft)
+            _refuse_poor_release(frame.sized(job.windowed_contract), draft)
     return draft
 
 
 def build_frame(contract: Contract, source_crs: CRS) -> Frame:
     """Read the contract's public layers, and return the frame in which the release is made."""
-    boundary = read_polygons("boundary", contract.boundary) if contract.boundary else None
-    areas = {
-        name: read_polygons(f"areas.{name}", area.path, area.layer, area.field) for name, area in contract.areas.items()
-    }
+    boundary = read_boundary(contract.boundary) if contract.boundary else None
+    areas = {name: read_areas(contract, name) for name in contract.areas}
+    source_crs = areas[contract.source.area].crs if contract.source.area else source_crs
     frame = Frame.build(contract, source_crs, boundary, areas)
     return replace(frame, place_on=place_layer(read_place_on(contract.place_on), frame)) if contract.place_on else frame
 

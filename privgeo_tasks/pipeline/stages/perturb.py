@@ -12,7 +12,6 @@ from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.common.partitions import PARTITION_ROWS
 from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms import tree
-from privgeo_tasks.confidential.mechanisms.areas import measure_areas
 from privgeo_tasks.confidential.mechanisms.junctions import measure_junctions
 from privgeo_tasks.confidential.mechanisms.locations import OWN, Location
 from privgeo_tasks.geo.border import Border
@@ -22,6 +21,7 @@ from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, expected_ks
+from privgeo_tasks.pipeline.stages.perturb_tables import count_points_by_area
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure, SiteMeasure
 from privgeo_tasks.synthesis.points.counts import estimate_counts
@@ -59,7 +59,7 @@ def fit_points(curator: Curator, frame: Frame, size: NoisySize, location: Locati
     base = BaseMeasure.land_area(border)
 
     cells = tree.measure_cells(curator, curve, size, tree.measure_regions(curator, curve, size, location), location)
-    areas = measure_areas(curator, list(frame.areas.values())) if location is OWN else []
+    areas = count_points_by_area(curator, frame) if location is OWN else []
 
     counts = estimate_counts(cells, size, base)
     model = PointModel.fit(cells, counts, border, base, areas)
@@ -76,7 +76,7 @@ def _fit_on_layer(
     regions = tree.measure_regions(curator, curve, size, location)
     junctions = measure_junctions(curator, curve, junction_keys, size, location) if len(junction_keys) else None
     cells = tree.measure_cells(curator, curve, size, regions, location, 1 - junctions.portion if junctions else 1)
-    areas = measure_areas(curator, list(frame.areas.values())) if location is OWN else []
+    areas = count_points_by_area(curator, frame) if location is OWN else []
 
     counts = estimate_counts(cells, size, base)
     model = fit_on_layer(cells, counts, layer, base, junctions, areas)

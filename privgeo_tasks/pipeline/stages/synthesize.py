@@ -14,11 +14,11 @@ from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.confidential.mechanisms.displacement import placed_as_released
 from privgeo_tasks.confidential.mechanisms.domains import find_domains
 from privgeo_tasks.confidential.mechanisms.tables import TableOracle
-from privgeo_tasks.contract import Column
 from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.trips import given_numbers
 from privgeo_tasks.methods import method_of
+from privgeo_tasks.pipeline.stages.known_areas import with_area_codes, with_areas
 from privgeo_tasks.synthesis.attributes import summary
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.learning import learn
@@ -40,11 +40,13 @@ def run(job: Job, ledger: Ledger) -> None:
     ruling = Ruling.of(job.contract, job.window, columns)
     columns, modelled = dict(ruling.columns), ruling.modelled
     known = Known(constraints=ruling.constraints, given=given_numbers(contract, frame.bounds_m))
+    known = with_areas(known, job, frame, modelled)
     size, model = checkpoints.LOCATIONS.count_rows(job), None
     if columns and size:
         if method_of(contract).keeps_features:
             curator = placed_as_released(curator, frame)
         sample = sample_rows(_read_geometry, located, size, SAMPLE_ROWS)
+        sample = with_area_codes(sample, {name: layer for name, layer in areas.items() if name in known.given})
         rng = np.random.default_rng(curator.seed("fitting"))
         with threadpool_limits(1):  # sums taken in another order could change a drawn value
             oracle = TableOracle(curator, {**modelled, **known.given})
@@ -53,8 +55,7 @@ def run(job: Job, ledger: Ledger) -> None:
     checkpoints.ATTRIBUTES.save(
         job, len(located), partial(_draw, model, ruling, areas, located, curator.seed("attributes"))
     )
-    area_columns = {name: Column(type="category", values=area.values, nullable=True) for name, area in areas.items()}
-    checkpoints.COLUMNS.save(job, columns | area_columns)
+    checkpoints.COLUMNS.save(job, {**columns, **frame.area_columns})
     checkpoints.COLUMN_DISTANCES.save(job, ruling.expected_distances(summary.expected_distances(model)))
     checkpoints.HISTOGRAMS.save(job, summary.noisy_histograms(model))
     checkpoints.MODEL.save(job, summary.describe(model, found))
@@ -71,7 +72,7 @@ def _draw(
     model: Model | None, ruling: Ruling, areas: Mapping[str, Polygons], located: list[Path], seed: int, index: int
 ) -> partitions.Columns:
     """Draw one partition's attributes, and look up its areas."""
-    rows = _read_geometry(1, located[index])
+    rows = with_area_codes(_read_geometry(1, located[index]), areas)
     rng = np.random.default_rng([seed, index])
     drawn = ruling.apply(model.draw(rows, rng), summary.expected_distances(model), rng) if model else {}
-    return drawn | {name: area.codes(rows.x_m, rows.y_m) for name, area in areas.items()}
+    return drawn | {name: rows.values[name] for name in areas}

@@ -14,10 +14,9 @@ from privgeo_tasks.workspace.job import DATA_NAME
 
 def write_specimen(contract: Contract, frame: Frame, folder: Path) -> Path:
     """Write the made-up release as GeoParquet, and return its path."""
-    areas = {name: Column(type="category", values=area.values) for name, area in frame.areas.items()}
     columns = {
         name: column if column.is_ordered or column.has_domain else column.model_copy(update={"values": ("a",)})
-        for name, column in (contract.columns | areas).items()
+        for name, column in {**contract.columns, **frame.area_columns}.items()
     }
     rows = max([2, *(column.category_count for column in columns.values())])
     arrays = {name: geoparquet.declared(_extremes(column, rows), column) for name, column in columns.items()}

@@ -1,0 +1,147 @@
+"""Tables of noisy counts over every combination of some areas and columns, and their margins of error."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from privgeo_tasks.columns import type_of
+from privgeo_tasks.columns.records import Records
+from privgeo_tasks.common.arrays import Counts, Floats, Integers
+from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.contract.areas import table_file
+from privgeo_tasks.errors import InputError
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.privacy.accounting import Charge, Mechanism
+from privgeo_tasks.privacy.measurement import Measurement, count_sensitivity
+
+MAX_CELLS = 5_000_000  # in all of a release's tables
+CONFIDENCE = 0.95
+REACH_SCALES = 40  # noise beyond this has a chance under 1e-17
+
+
+@dataclass(frozen=True)
+class CountNoise:
+    """The distribution of the noise in one count: discrete Laplace or discrete Gaussian."""
+
+    mechanism: Mechanism
+    scale: float  # λ or σ
+
+    @cached_property
+    def _chances(self) -> Floats:
+        """The chance that the noise is 0, ±1, ±2 and so on."""
+        sizes = np.arange(math.ceil(REACH_SCALES * self.scale) + 1) / self.scale
+        weights = np.exp(-sizes if self.mechanism == "laplace" else -(sizes**2) / 2)
+        weights[1:] *= 2
+        return np.asarray(weights / weights.sum())
+
+    @property
+    def margin(self) -> int:
+        """The least whole number that the noise stays within, with a chance of at least `CONFIDENCE`."""
+        return int(np.searchsorted(self._chances.cumsum(), CONFIDENCE))
+
+    @property
+    def coverage(self) -> float:
+        """The chance that the noise stays within `margin`."""
+        return float(self._chances[: self.margin + 1].sum())
+
+    @property
+    def variance(self) -> float:
+        return float((self._chances * np.arange(len(self._chances)) ** 2.0).sum())
+
+
+@dataclass(frozen=True)
+class CountTable:
+    """What one table counts, and at what cost. Each key is an axis, with a cell for each value and then any null."""
+
+    columns: Mapping[str, Column]
+    measurement: Measurement
+    noise: CountNoise
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(_axis_size, self.columns.values()))
+
+    def values(self, key: str) -> Floats:
+        """The value of each cell along one axis, in the units of `Records`."""
+        column = self.columns[key]
+        return np.append(_lowest(column) + np.arange(type_of(column).value_count), [np.nan] * column.nullable)
+
+    def count(self, records: Records) -> Counts:
+        """Count each record in at most one cell. One that lacks a value which is not nullable is in none."""
+        cells, is_counted = np.zeros(len(records), np.int64), np.ones(len(records), bool)
+        for (key, column), size in zip(self.columns.items(), self.shape, strict=True):
+            values = records.values[key]
+            is_counted &= column.nullable | ~np.isnan(values)
+            cells = cells * size + np.nan_to_num(values - _lowest(column), nan=size - 1).astype(np.int64)
+        return np.bincount(cells[is_counted], minlength=math.prod(self.shape)).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class NoisyCounts:
+    """A table's counts, as they were measured."""
+
+    table: CountTable
+    noisy_counts: Integers
+
+    def bounds(self) -> tuple[Integers, Integers]:
+        """The low and high ends of each cell's interval. No count is negative, so raising them to zero loses none."""
+        margin = self.table.noise.margin
+        return np.maximum(self.noisy_counts - margin, 0), np.maximum(self.noisy_counts + margin, 0)
+
+
+def published_tables(contract: Contract, frame: Frame, charges: Mapping[str, Charge]) -> list[CountTable]:
+    """The contract's `tables`, which share their charge equally."""
+    columns, portion = {**contract.columns, **frame.area_columns}, 1 / max(len(contract.tables), 1)
+    return [
+        _table(contract, {key: columns[key] for key in keys}, table_file(keys), charges["tables"], portion)
+        for keys in contract.tables
+    ]
+
+
+def measured_tables(contract: Contract, frame: Frame, charges: Mapping[str, Charge]) -> list[CountTable]:
+    """The published tables, and then a table by `source.area` if none of them has that key."""
+    tables, area = published_tables(contract, frame, charges), contract.source.area
+    if area and area not in contract.tabled_areas:
+        tables.append(_table(contract, {area: frame.area_columns[area]}, "areas", charges["areas"], 1))
+    return tables
+
+
+def table_for_totals(tables: list[CountTable], area: str) -> CountTable:
+    """The table that tells an area's total best, which is the one with the fewest cells to add up."""
+    return min((table for table in tables if area in table.keys), key=lambda table: math.prod(table.shape))
+
+
+def total_variance(table: CountTable, area: str) -> float:
+    """The variance of the noise in one area's total, as the sum of its cells in a table."""
+    return table.noise.variance * math.prod(table.shape) / _axis_size(table.columns[area])
+
+
+def refuse_if_too_large(contract: Contract, frame: Frame) -> None:
+    """Refuse tables that have more than `MAX_CELLS` cells in all."""
+    columns = {**contract.columns, **frame.area_columns}
+    sizes = {keys: math.prod(_axis_size(columns[key]) for key in keys) for keys in contract.tables}
+    if (cells := sum(sizes.values())) > MAX_CELLS:
+        raise InputError(
+            f"tables: they would have {cells:,} cells, and the limit is {MAX_CELLS:,}. Remove a name from "
+            f"[{', '.join(max(sizes, key=sizes.__getitem__))}], or give its columns fewer values."
+        )
+
+
+def _table(contract: Contract, columns: dict[str, Column], name: str, charge: Charge, portion: float) -> CountTable:
+    measurement = Measurement(name, charge.name, portion, count_sensitivity(contract, charge))
+    return CountTable(columns, measurement, CountNoise(charge.mechanism, measurement.scale(charge)))
+
+
+def _axis_size(column: Column) -> int:
+    return int(type_of(column).value_count) + column.nullable
+
+
+def _lowest(column: Column) -> float:
+    return column.bounds[0] if column.bounds else 0
