@@ -1,8 +1,11 @@
 import pyarrow as pa
 
+from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import values
 
 
 def test_accents_come_out_composed_however_they_were_typed():
     """Older pyarrow decomposes them."""
-    assert values.identifiers(pa.array(["Caf\xe9", "Cafe\u0301"])).to_pylist() == ["Caf\xe9"] * 2
+    typed = pa.array(["Caf\xe9", "Cafe\u0301"])
+
+    assert values.identifiers(typed, Source(table="cafes")).to_pylist() == ["Caf\xe9"] * 2
