@@ -11,7 +11,7 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.source import DateOrder, Source
-from privgeo_tasks.readers import values
+from privgeo_tasks.readers import spellings, values
 from privgeo_tasks.readers.problems import (
     AGAINST_DATE_ORDER,
     AGAINST_DECIMAL,
@@ -36,7 +36,8 @@ def read_column(array: pa.Array, column: Column, source: Source) -> tuple[Floats
     """Read and clamp a column, and say what was wrong with it. It stays text until its categories are known."""
     source = source.for_column(column)
     if not (column.is_ordered or column.has_domain):
-        text = values.categories(array, source)
+        # NA is also Namibia, so it stays a category in a column that is declared to have no nulls.
+        text = values.categories(array, source, spellings.BLANKS if column.nullable else ())
         return text, Problems.at({MISSING: np.flatnonzero(text.is_null().to_numpy(zero_copy_only=False))})
     kind = type_of(column)
     typed = kind.read(array, source)

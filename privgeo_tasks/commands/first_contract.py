@@ -25,7 +25,7 @@ COLUMNS_ADVICE = """\
 # Only the columns listed here are released, and fewer columns come out more accurately.
 # Where you know them, add `bounds: [0, 100]` to numbers and dates, and `values: [a, b]` to categories.
 # Otherwise they are found with a part of ε, and rare categories become `other`.
-# NA, None and the like mean missing, unless `values` lists them. Add other codes as `missing: [-999]`.
+# With `nullable`, NA and None become nulls unless `values` lists them. Add other codes as `missing: [-999]`.
 """
 
 

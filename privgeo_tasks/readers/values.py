@@ -3,7 +3,7 @@
 Arrow's casts are shortcuts for a batch that is all plain. They accept nothing that would otherwise be read differently.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -38,20 +38,20 @@ def texts(array: pa.Array) -> pa.Array:
     return pc.if_else(is_empty, None, text) if is_empty.true_count else text
 
 
-def is_missing(text: pa.Array, source: Source) -> pa.Array:
-    """Whether each of `texts` is empty, a usual spelling of a missing value, or one that the contract declares."""
-    declared = pa.array([*spellings.BLANKS, *map(spellings.loosened, source.missing or ()), None], pa.string())
+def is_missing(text: pa.Array, source: Source, usual: Collection[str] = spellings.BLANKS) -> pa.Array:
+    """Whether each of `texts` is empty, a `usual` spelling of a missing value, or one that the contract declares."""
+    declared = pa.array([*usual, *map(spellings.loosened, source.missing or ()), None], pa.string())
     return pc.is_in(pc.utf8_lower(_without_zero_fraction(text) if source.missing else text), declared)
 
 
-def categories(array: pa.Array, source: Source) -> pa.Array:
+def categories(array: pa.Array, source: Source, usual: Collection[str] = spellings.BLANKS) -> pa.Array:
     """Return the values as text, the same however accents are composed, and null where they are missing."""
     if pa.types.is_dictionary(array.type):
-        return categories(array.dictionary, source).take(array.indices)
+        return categories(array.dictionary, source, usual).take(array.indices)
     text = texts(array)
     if pc.string_is_ascii(text).false_count:
         text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\xa0", " ")
-    missing = is_missing(text, source)
+    missing = is_missing(text, source, usual)
     return pc.if_else(missing, None, text) if missing.true_count > text.null_count else text
 
 

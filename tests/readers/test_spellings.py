@@ -113,12 +113,15 @@ def test_degrees_minutes_and_seconds():
     ],
 )
 def test_the_same_spellings_are_missing_in_every_type(kind, cells):
-    column, source = Column(type=kind, missing=["?", -99.9, "1900-01-01"]), Source(path="a", missing=[-999])
+    column, source = (
+        Column(type=kind, nullable=True, missing=["?", -99.9, "1900-01-01"]),
+        Source(path="a", missing=[-999]),
+    )
     assert +read_column(pa.array(cells), column, source)[1].counts == {"missing": len(cells) - 1}
 
 
 def test_codes_stay_as_they_are_written():
-    codes = ["250.0", "250.00", "007"]
+    codes = ["250.0", "250.00", "007", "NA"]
     assert read_column(pa.array(codes), Column(type="category"), Source(path="a"))[0].to_pylist() == codes
     assert read([501, 7], "category", {"values": ["00501", "07", "007"]}) == [0, None]
 

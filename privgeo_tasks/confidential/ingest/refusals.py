@@ -114,7 +114,5 @@ def _misread_columns(tally: Tally, contract: Contract) -> list[str]:
         if cause := problems.misreading(rows, type_of(column).unreadable):
             causes.append(f"columns.{name}: {cause}")
         elif problems.counts[MISSING] > MAX_BAD_SHARE * rows and not column.nullable:
-            is_found = not (column.is_ordered or column.has_domain)
-            advice = "Add `nullable: true`" + (", or list `values` if NA or None is a category" if is_found else "")
-            causes.append(f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. {advice}.")
+            causes.append(f"columns.{name}: over {MAX_BAD_SHARE:.0%} of the values are missing. Add `nullable: true`.")
     return causes
