@@ -104,7 +104,8 @@ class Polygons:
 
     @property
     def anchors_m(self) -> Floats:
-        return np.column_stack(projection.transformer(self.from_metres).transform(*self.anchors.T, direction="INVERSE"))
+        x, y = self.anchors.T
+        return np.column_stack(projection.transformer(self.from_metres).transform(x, y, direction="INVERSE"))
 
     def shapes_m(self) -> Geometries:
         """The parts in the working CRS."""

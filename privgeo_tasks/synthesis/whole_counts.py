@@ -69,7 +69,7 @@ def with_row_totals(noisy_counts: Integers, totals: Integers) -> Integers:
 
 def rounded(counts: Floats, offsets: Floats | float = 0.5) -> Integers:
     """Round counts so that every run of them along the last axis keeps its sum, to within one."""
-    return np.diff(np.floor(counts.cumsum(axis=-1) + offsets).astype(np.int64), prepend=0)
+    return np.asarray(np.diff(np.floor(counts.cumsum(axis=-1) + offsets), prepend=0), np.int64)
 
 
 def estimate_counts(noisy_counts: Integers, variance: float) -> Integers:

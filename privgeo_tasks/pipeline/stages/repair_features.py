@@ -8,7 +8,9 @@ import shapely
 from privgeo_tasks import checkpoints
 from privgeo_tasks.checkpoints.shapes import load_shapes
 from privgeo_tasks.common import parallel, partitions
+from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import POINTS, TYPE_NAMES
 from privgeo_tasks.geo.territory import Territory
@@ -31,7 +33,17 @@ def run(job: Job, ledger: Ledger) -> None:
     else:
         geometries = _repaired(job, shapes, territory)
         encoded = (pa.array(shapely.to_wkb(geometries[batch], byte_order=1), pa.binary()) for batch in batches)
-        write_release(job, [kind, f"Multi{kind}"], encoded)
+        write_release(job, [kind, f"Multi{kind}"], encoded, _areas_of(geometries, territory.frame))
+
+
+def _areas_of(geometries: Geometries, frame: Frame) -> dict[str, Floats]:
+    """Look up each shape's areas at a point that lies on it, as the mean of its vertices may not."""
+    if not frame.areas:
+        return {}
+    points, is_line = shapely.point_on_surface(geometries), shapely.get_dimensions(geometries) == 1
+    points[is_line] = shapely.line_interpolate_point(geometries[is_line], 0.5, normalized=True)
+    x_m, y_m = frame.to_metres(shapely.get_x(points), shapely.get_y(points))
+    return {name: layer.codes(x_m, y_m) for name, layer in frame.areas.items()}
 
 
 def _point_wkb(shapes: NoisyShapes, territory: Territory, rows: slice) -> pa.Array:
