@@ -35,7 +35,9 @@ class Pairing:
         wanted = self._wanted_clusters(self.clusters.locate(origins_m), rng)
         paired_m = np.empty_like(destinations_m)
         paired_m[:, np.argsort(wanted)] = destinations_m[:, _shuffled_by(self.clusters.locate(destinations_m), rng)]
-        return self._with_lengths_mended(origins_m, paired_m, rng)
+        # Copies of a station come in a row, and would slow the search for the nearest.
+        places_m = destinations_m[:, np.diff(destinations_m, prepend=np.nan).any(axis=0)]
+        return self._with_lengths_mended(origins_m, paired_m, places_m, rng)
 
     def _wanted_clusters(self, origin_clusters: Indices, rng: np.random.Generator) -> Floats:
         """Each origin's destination cluster, plus a fraction, by systematic sampling from its row of the coupling.
@@ -51,10 +53,12 @@ class Pairing:
             wanted[rows] = np.interp(quantiles * before[-1], before, np.arange(count + 1))
         return wanted
 
-    def _with_lengths_mended(self, origins_m: Floats, destinations_m: Floats, rng: np.random.Generator) -> Floats:
+    def _with_lengths_mended(
+        self, origins_m: Floats, destinations_m: Floats, places_m: Floats, rng: np.random.Generator
+    ) -> Floats:
         """Give each trip about the length that is due to its rank, since clusters do not resolve short trips.
 
-        The shortest become round trips. Any other that is out of place ends at the drawn destination that is nearest
+        The shortest become round trips. Any other that is out of place ends at the one of `places_m` that is nearest
         to where it should, in the direction that it had.
         """
         steps_m = destinations_m - origins_m
@@ -68,8 +72,6 @@ class Pairing:
         bearings = np.where(lengths_m[moved] > 0, np.arctan2(north_m, east_m), rng.uniform(0, 2 * np.pi, len(moved)))
         wanted_m = np.interp(ranks[moved], self.shares_shorter, self.length_edges_m)
         aims_m = origins_m[:, moved] + wanted_m * np.array([np.cos(bearings), np.sin(bearings)])
-        places = np.unique(destinations_m[0] + 1j * destinations_m[1])
-        places_m = np.array([places.real, places.imag])
         mended_m = destinations_m.copy()
         mended_m[:, moved] = places_m[:, KDTree(places_m.T, balanced_tree=False).query(aims_m.T)[1]]
         return np.where(ranks < self.shares_shorter[1], origins_m, mended_m)
