@@ -41,5 +41,5 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
     briefing = Briefing.of(frame.sized(declared), rows, frame, account)
     print(json.dumps(briefing.as_json(), indent=2) if as_json else briefing.as_text())
     if report:
-        files.write_text(report, briefing.as_page())
+        files.write_text(report, briefing.as_page(contract))
         print(f"Wrote {report}", file=sys.stderr)

@@ -28,6 +28,10 @@ from privgeo_tasks.workspace.job import Job
 
 GRIDS_SHOWN = 7
 FEWEST_RECORDS = 5  # no release follows a finer grid
+PLACES_SHOWN = 5
+RECORDS_IN_A_PLACE = 50
+
+Level = tuple[Counts, Counts, int]  # the real grid, the released grid, and the records in a typical record's square
 
 
 def compare_exactly(
@@ -41,17 +45,33 @@ def compare_exactly(
         snapshot, tally = draft_snapshot(job, Key.load(job.home), source, layout.frame, scratch / "records")
         parts, rows = range(snapshot.parts), int(snapshot.offsets[-1])
         grid, *histograms = add_up(layout.count(snapshot.records(part, columns)) for part in parts)
-        sample = sample_rows(partial(_read_every, snapshot, columns, layout.frame, keeps_features), parts, rows, most)
+        drawn = {**columns, **job.contract.trip_numbers}
+        sample = sample_rows(partial(_read_every, snapshot, drawn, layout.frame, keeps_features), parts, rows, most)
         features = None
         if keeps_features and len(sample) == rows:
             features = from_columns(pa.concat_tables(map(partitions.read_table, snapshot.paths)))
-    distances = {}
+    distances, lumped = {}, {}
     for (name, ruler), theirs, ours in zip(layout.rulers.items(), histograms, released[1:], strict=True):
         gated, *_ = exact_distances(ruler, theirs, ours).values()  # KS or total variation
         distances[name] = gated / max(theirs.sum(), 1)
-    grids = [] if keeps_features else _grid_errors(grid, released[0], layout.side_m)
-    has_changed = _has_changed(job, ledger, snapshot)
-    return ExactComparison(tally.lines(), has_changed, rows, sample, features, histograms, distances, grids)
+        if ruler.edges is None and not job.contract.columns[name].has_domain:
+            # The last bin is `other`. A real value that is released as that is lost, and is no match.
+            lumped[name] = theirs[-1] / max(theirs.sum(), 1)
+            distances[name] += min(lumped[name], ours[-1] / max(ours.sum(), 1))
+    levels = [] if keeps_features else _coarser_grids(grid, released[0])
+    return ExactComparison(
+        tally=tally.lines(),
+        has_changed=_has_changed(job, ledger, snapshot),
+        rows=rows,
+        sample=sample,
+        features=features,
+        histograms=histograms,
+        distances=distances,
+        lumped=lumped,
+        grids=_grid_errors(levels, layout.side_m),
+        places=_furthest_off(levels, layout),
+        shifts_m=_shifts_m(grid, released[0], layout.side_m),
+    )
 
 
 def _has_changed(job: Job, ledger: Ledger, snapshot: Snapshot) -> bool:
@@ -74,13 +94,41 @@ def _read_every(
     return records.every(stride)
 
 
-def _grid_errors(real: Counts, released: Counts, side_m: float) -> list[dict[str, float]]:
-    """For finer and finer squares: how many records a typical record's square holds, and the counts' total error."""
-    grids, rows = [], max(int(real.sum()), 1)
+def _coarser_grids(real: Counts, released: Counts) -> list[Level]:
+    """The grids with 1, 2, 4 and so on times the side, each with the records in a typical record's square."""
+    levels = []
     for _ in range(GRID_HALVINGS):
         sizes = np.sort(real[real > 0])
-        typical = sizes[np.searchsorted(sizes.cumsum(), rows / 2)] if len(sizes) else 0
-        error = np.abs(real - released).sum() / rows
-        grids.append({"side_m": side_m / len(real), "records": int(typical), "error": float(error)})
+        typical = sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)] if len(sizes) else 0
+        levels.append((real, released, int(typical)))
         real, released = (grid.reshape(len(grid) // 2, 2, -1, 2).sum(axis=(1, 3)) for grid in (real, released))
-    return [grid for grid in grids if grid["records"] >= FEWEST_RECORDS][:GRIDS_SHOWN][::-1]
+    return levels
+
+
+def _grid_errors(levels: list[Level], side_m: float) -> list[dict[str, float]]:
+    """The counts' total error, for finer and finer squares."""
+    return [
+        {"side_m": side_m / len(real), "records": typical, "error": float(np.abs(real - released).sum() / real.sum())}
+        for real, released, typical in levels
+        if typical >= FEWEST_RECORDS
+    ][:GRIDS_SHOWN][::-1]
+
+
+def _furthest_off(levels: list[Level], layout: ComparisonLayout) -> list[dict[str, float]]:
+    """The squares whose counts differ most, on the finest grid that is worth counting on."""
+    if not levels:
+        return []
+    real, released, _ = next((level for level in levels if level[2] >= RECORDS_IN_A_PLACE), levels[-1])
+    gaps, side_m = np.abs(real - released).ravel(), layout.side_m / len(real)
+    squares = np.argsort(-gaps, kind="stable")[: min(PLACES_SHOWN, np.count_nonzero(gaps))]
+    centres_m = layout.frame.bounds_m[:2] + side_m * (np.column_stack(np.divmod(squares, len(real))) + 0.5)
+    return [
+        {"lon": lon, "lat": lat, "side_m": side_m, "real": int(real.flat[at]), "released": int(released.flat[at])}
+        for at, lon, lat in zip(squares, *layout.frame.to_lonlat(*centres_m.T), strict=True)
+    ]
+
+
+def _shifts_m(real: Counts, released: Counts, side_m: float) -> list[float]:
+    """The earth mover's distance between the two sets of points, along x and along y."""
+    gaps = real / max(real.sum(), 1) - released / max(released.sum(), 1)
+    return [float(np.abs(gaps.sum(axis=across).cumsum()).sum()) * side_m / len(real) for across in (1, 0)]

@@ -7,7 +7,7 @@ from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
 from privgeo_tasks.confidential.comparison import compare_exactly
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.ledger import Ledger, admission
 from privgeo_tasks.release import preview
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import comparison_page, page
@@ -30,7 +30,8 @@ def write_comparison(job: Job, path: Path | None = None) -> Path:
 def compare(job: Job) -> dict[str, Any]:
     """The facts of the page. It spends nothing, and suits a blocked release too."""
     with Ledger.of(job.home) as ledger:
-        booking = ledger.booking(job)
+        if booking := ledger.booking(job):
+            admission.check_not_withdrawn(booking)
         if not booking or "score" not in booking.outputs or not checkpoints.PREVIEW.path(job).exists():
             raise InputError(f"{job.home.root} has no release {job.label!r} of {job.dataset!r}. Run it first.")
         release = WrittenRelease.of(job)
@@ -42,4 +43,4 @@ def compare(job: Job) -> dict[str, Any]:
         layout = ComparisonLayout(release.frame, rulers)
         released = add_up(release.scan(layout.count))
         real = compare_exactly(job, ledger, columns, layout, released, preview.row_limit(len(columns)))
-    return comparison_page.page_facts(job, release, sample, rulers, real) | {"status": booking.status}
+    return comparison_page.page_facts(job, booking, release, sample, rulers, real)

@@ -30,7 +30,7 @@ def clamping(
             low, high = type_of(column).ordinary_bounds
             ends = [min(max(end, low), high) for end in value_ranges.get(name, column.bounds)]
             used = column if ends == [low, high] else column.model_copy(update={"bounds": tuple(ends)})
-            origin = "" if used.bounds == declared[name].bounds else " The contract did not give these bounds."
+            origin = "" if used.bounds == declared[name].bounds else " These bounds were found with noise."
             sentences[name] = f"Values were clamped to {format_bounds(used)}.{origin}"
     return sentences
 

@@ -46,7 +46,7 @@ class Promise:
 
     def odds(self) -> dict[str, int]:
         """An attacker's most right guesses in 100: with no release, with this one, and with all that the cap allows."""
-        at_the_cap = f"With all that the budget allows {self.cap_scope}, ε={self.cap.epsilon:g}"
+        at_the_cap = f"With the whole budget{' for each window' * self.cap_is_per_window}, ε={self.cap.epsilon:g}"
         return {
             "With no release": 50,
             f"With this release, ε={self.epsilon:g}": best_guesses(self.epsilon, self.delta),
@@ -55,7 +55,10 @@ class Promise:
 
     def as_json(self) -> dict[str, Any]:
         """The sentences that the certificate holds, and that both pages repeat."""
-        always = ["The contract, and the source's CRS.", "Patterns that hold across many records."]
+        always = [
+            "The publisher's settings, such as the extent and the columns, and the source's coordinate system.",
+            "Patterns that hold across many records.",
+        ]
         return {
             "statement": self.statement,
             "hidden": self.words.hidden,

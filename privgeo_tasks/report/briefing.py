@@ -3,15 +3,16 @@
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
-from privgeo_tasks.common import wording
+from privgeo_tasks.common import files, wording
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.forecast import scoring
 from privgeo_tasks.forecast.counts import USEFUL_ERROR
 from privgeo_tasks.forecast.outlook import Forecast, forecast
 from privgeo_tasks.geo.frame import Frame
-from privgeo_tasks.ledger import Account, admission
+from privgeo_tasks.ledger import Account, admission, entries
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.report import page, words
@@ -53,10 +54,10 @@ class Briefing:
     def verdict(self) -> tuple[str, str]:
         """A headline, and what follows from it."""
         chosen, budget = self.chosen, self.chosen.budget
-        takes = f"It takes {wording.percent(budget.takes)} of the lifetime budget"
+        spent, share, _ = _budget_shares(chosen)
+        takes = f"It takes {share} of the lifetime budget"
         if not budget.releases_that_fit:
-            left = wording.percent(budget.left_before)
-            return "The ledger would refuse this release.", f"{takes}, and {left} is left."
+            return "The ledger would refuse this release.", f"{takes}, of which {spent} is already spent or reserved."
         if chosen.fault:
             helps = f" What would help: {'; or '.join(self.remedies)}." if self.remedies else ""
             return "The gate is likely to block this release.", f"That is because {chosen.fault}{helps}"
@@ -64,7 +65,8 @@ class Briefing:
             return "The gate may block this release.", "There are barely enough records for this ε and these columns."
         more = budget.releases_that_fit - 1
         room = f"room for {more:,} more like it" if more else "no room for another like it"
-        return "The gate is likely to pass this release.", f"{takes}, which leaves {room}."
+        earlier = f", on top of {spent} that is already spent or reserved" * (budget.left_before < 1)
+        return "The gate is likely to pass this release.", f"{takes}{earlier}, which leaves {room}."
 
     def sections(self) -> dict[str, list[Line]]:
         """The table of forecasts, by section. Each line has a cell for each ε."""
@@ -73,14 +75,15 @@ class Briefing:
                 self._line("Best guess about one unit, right in 100 tries", lambda f: str(f.best_guesses_in_100))
             ],
             "Lifetime budget": [
-                self._line("This release takes", lambda f: wording.percent(f.budget.takes)),
-                self._line("Left afterwards", _left_after),
+                self._line("Already spent or reserved", lambda f: _budget_shares(f)[0]),
+                self._line("This release takes", lambda f: _budget_shares(f)[1]),
+                self._line("Left afterwards", lambda f: _budget_shares(f)[2]),
                 self._line("Releases like it that fit", lambda f: f"{f.budget.releases_that_fit:,}"),
             ],
             "Counts": list(self._count_lines()),
             "Typical displacement": list(self._displacement_lines()),
-            "Most by which a share is misstated (KS or total variation)": [
-                (words.subject(name), [wording.percent(f.distances[name]) for f in self.forecasts])
+            "Most by which a share is misstated": [
+                (words.subject(name, self.contract), [wording.percent(f.distances[name]) for f in self.forecasts])
                 for name in self.chosen.distances
             ],
             "Gate": [
@@ -138,13 +141,17 @@ class Briefing:
         verdict, *notes = (textwrap.fill(text, TEXT_WIDTH) for text in [" ".join(self.verdict()), *self.notes()])
         return "\n".join([heading, verdict, "", *table, "", *notes])
 
-    def as_page(self) -> str:
+    def as_page(self, contract_file: Path | None = None) -> str:
+        """The page to sign. It names the contract's file and its digest, so that an approval is of that text alone."""
         contract = self.contract
         return page.render(
             "plan.html",
             briefing=self,
             contract=contract,
+            today=entries.today()[:10],
+            contract_file=contract_file and (contract_file.name, files.digest_file(contract_file)),
             promise=Promise.of(contract),
+            caution=words.caution(contract.privacy.epsilon, contract.privacy.delta),
             uses=words.uses(contract, make_plan(contract), max(self.chosen.displacements_m.values(), default=None)),
             domains={name: words.domain(column) for name, column in contract.columns.items()},
         )
@@ -167,6 +174,9 @@ class Briefing:
             yield label, [wording.length(each.displacements_m[vertices]) for each in self.forecasts]
 
 
-def _left_after(outlook: Forecast) -> str:
-    left = max(0, round(outlook.budget.left_before - outlook.budget.takes, 6))
-    return wording.percent(left) if outlook.budget.releases_that_fit else "refused"
+def _budget_shares(outlook: Forecast) -> tuple[str, str, str]:
+    """What is spent, what the release takes and what is left, rounded so that they add up to 100%."""
+    budget = outlook.budget
+    spent, takes = round(1 - budget.left_before, 3), round(budget.takes, 3)
+    left = f"{max(0, 1 - spent - takes):.1%}" if budget.releases_that_fit else "refused"
+    return f"{spent:.1%}", f"{takes:.1%}" if takes else "<0.1%", left

@@ -4,15 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from privgeo_tasks.columns.records import Records
+from privgeo_tasks import checkpoints
+from privgeo_tasks.columns.records import Records, stride_for
+from privgeo_tasks.common import wording
 from privgeo_tasks.common.arrays import Counts
 from privgeo_tasks.contract import Column
+from privgeo_tasks.ledger import Booking
+from privgeo_tasks.measurements.trips import ends_m
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.release.reading import WrittenRelease
-from privgeo_tasks.report import charts, layers, maps
+from privgeo_tasks.report import charts, flows, layers, maps
+from privgeo_tasks.report.binning import Binning
 from privgeo_tasks.scores.comparison import ExactComparison
 from privgeo_tasks.scores.rulers import Ruler
 from privgeo_tasks.workspace.job import Job
+
+VERTICES_MEASURED = 20_000
 
 
 def chart_ruler(name: str, column: Column, sample: Records) -> Ruler:
@@ -21,31 +30,67 @@ def chart_ruler(name: str, column: Column, sample: Records) -> Ruler:
     present = np.sort(released[~np.isnan(released)])
     if ruler.edges is None or not len(present):
         return ruler
-    return Ruler.at(name, np.union1d(ruler.edges, charts.even_edges(column, present)), ruler.counts_missing)
+    cuts = Binning.of(column, present).cuts
+    return Ruler.at(name, np.union1d(ruler.edges, cuts[cuts > ruler.edges[0]]), ruler.counts_missing)
 
 
 def page_facts(
-    job: Job, release: WrittenRelease, sample: Records, rulers: Mapping[str, Ruler], real: ExactComparison
+    job: Job,
+    booking: Booking,
+    release: WrittenRelease,
+    sample: Records,
+    rulers: Mapping[str, Ruler],
+    real: ExactComparison,
 ) -> dict[str, Any]:
     """What comparison.html shows. `sample` is of the release."""
     columns = {name: release.columns[name] for name in rulers}
+    end = job.contract.destination
     both = [layers.real_layer(real, release.frame), layers.released_layer(job, release, sample)]
     return {
         "dataset": job.dataset,
         "label": job.label,
+        "status": booking.status,
+        "block": booking.judgements[-1].facts["verdicts"][-1]["reason"] if booking.status == "blocked" else None,
         "tally": real.tally,
         "has_changed": real.has_changed,
         "real_rows": real.rows,
         "rows": release.rows,
         "is_sampled": len(real.sample) < real.rows or len(sample) < release.rows,
-        "drawing": maps.draw(both, columns),
+        "drawing": maps.draw(release.frame, both, columns, layers.public_layers(release.frame))
+        | {"places": real.places},
+        "movement": _movement(job, real, *both),
+        "flows": end and {"Real": flows.draw_flows(*ends_m(end, real.sample)), "Released": flows.flow_map(job)},
         "grids": real.grids,
         "distances": real.distances,
+        "lumped": real.lumped,
+        "real_summaries": {
+            name: charts.summarise(column, real.sample.values[name]) for name, column in columns.items()
+        },
         "charts": [
             charts.chart(name, column, sample.values[name], _reference(rulers[name], counts))
             for (name, column), counts in zip(columns.items(), real.histograms, strict=True)
         ],
     }
+
+
+def _movement(job: Job, real: ExactComparison, theirs: maps.MapLayer, ours: maps.MapLayer) -> dict[str, str]:
+    """How far the release lies from the records, as labelled distances."""
+    if not method_of(job.contract).keeps_features:
+        directions = ("west to east", "south to north")
+        return {
+            f"Mean shift of the points, {way}": wording.length(m)
+            for way, m in zip(directions, real.shifts_m, strict=True)
+        }
+    noise = checkpoints.NOISE_FACTS.load_or(job, {})
+    if not noise:
+        return {}
+    told = {"The noise moves half of the vertices by over": noise["typical_displacement_m"]}
+    if len(ours.records) == ours.rows and bool(theirs.outlines) == bool(ours.outlines):
+        vertices_m = theirs.xy_m[:: stride_for(len(theirs.xy_m), VERTICES_MEASURED)]
+        median_m, high_m = np.quantile(KDTree(ours.xy_m).query(vertices_m)[0], [0.5, 0.95])
+        told["From a real vertex to the nearest released one, median"] = median_m
+        told["The same, for 95% of them, at most"] = high_m
+    return {name: wording.length(metres) for name, metres in told.items()}
 
 
 def _reference(ruler: Ruler, counts: Counts) -> charts.Reference:

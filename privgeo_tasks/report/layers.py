@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.ragged import run_of_each
-from privgeo_tasks.geo import wkb
+from privgeo_tasks.geo import projection, wkb
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.release import geoparquet
@@ -30,25 +31,34 @@ def released_layer(job: Job, release: WrittenRelease, sample: Records) -> MapLay
     position, groups = metadata.schema.names.index(geoparquet.GEOMETRY), range(metadata.num_row_groups)
     size = sum(metadata.row_group(group).column(position).total_uncompressed_size for group in groups)
     if not method_of(job.contract).keeps_features or len(sample) < release.rows or size > MAX_GEOMETRY_BYTES:
-        return MapLayer(TITLE, sample)
+        return MapLayer(TITLE, sample, release.rows)
 
     stored = [geoparquet.read_row_group(release.path, group, [geoparquet.GEOMETRY]) for group in groups]
     encoded = pa.concat_arrays([part[geoparquet.GEOMETRY] for part in stored])
     if wkb.plain_points(encoded):
-        return MapLayer(TITLE, sample)
+        return MapLayer(TITLE, sample, release.rows)
     shapes = shapely.from_wkb(encoded.to_numpy(zero_copy_only=False))
-    return MapLayer(TITLE, sample, outlines_of(shapely.transform(shapes, release.frame.to_metres, interleaved=False)))
+    shapes_m = shapely.transform(shapes, release.frame.to_metres, interleaved=False)
+    return MapLayer(TITLE, sample, release.rows, outlines_of(shapes_m))
 
 
 def real_layer(real: ExactComparison, frame: Frame) -> MapLayer:
     """The records' layer, for the custodian's comparison only."""
     if not real.features:
-        return MapLayer("Real", real.sample)
+        return MapLayer("Real", real.sample, real.rows)
     structure, xy = real.features
     xy_m = np.column_stack(frame.to_metres(*xy[structure.vertex_ids].T))
     path_of_vertex = run_of_each(structure.path_offsets)
     feature_of_path = run_of_each(structure.part_offsets[structure.feature_offsets])
-    return MapLayer("Real", real.sample, Outlines.of(structure.dimension, xy_m, path_of_vertex, feature_of_path))
+    outlines = Outlines.of(structure.dimension, xy_m, path_of_vertex, feature_of_path)
+    return MapLayer("Real", real.sample, real.rows, outlines)
+
+
+def public_layers(frame: Frame) -> dict[str, Geometries]:
+    """The lines of the contract's public geography, in metres, by their names in a legend."""
+    edge = shapely.linestrings([np.column_stack(frame.from_lonlat(*projection.edge(frame.extent)))])
+    outer = {"Boundary": frame.boundary.outlines_m(frame.bounds_m)} if frame.boundary else {"Edge of the extent": edge}
+    return outer | {f"Areas: {name}": areas.outlines_m(frame.bounds_m) for name, areas in frame.areas.items()}
 
 
 def outlines_of(shapes_m: NDArray[Any]) -> Outlines | None:

@@ -1,30 +1,36 @@
-"""What map.js draws: positions on a 16-bit grid, and a colour class for each feature and column."""
+"""What map.js draws: positions on a 16-bit grid, and a colour class for each feature and column.
+
+The grid is in Web Mercator, so that the page can work out coordinates and lay a street map under it.
+"""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
-from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.columns.showing import format_span
 from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.contract import Column
+from privgeo_tasks.geo import projection
+from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.geo.structure import POINTS, POLYGONS
+from privgeo_tasks.report.colours import Colouring
 
 GRID = 65_535
 MAX_VERTICES = 300_000
 DROPPED_BITS = (0, 3, 5)  # any more would show before zooming in
 MAX_PATHS = 60_000
+MAX_PUBLIC_VERTICES = 80_000  # of all the public layers together
+SIMPLIFYING_STEPS = (1, 8, 40)  # tolerances, in steps of the grid, of which the last is under a pixel before zooming
 STRAYS = 0.001  # the share of points on each side that the first view may leave out
-
-# Viridis, and Paul Tol's muted scheme: both stay distinct for colour-blind readers.
-RAMP = ("#e3c91c", "#7ad151", "#22a884", "#2a788e", "#414487", "#440154")
-DISTINCT = ("#332288", "#cc6677", "#44aa99", "#ddaa33", "#66bbee", "#882255", "#117733", "#aa4499")
-OTHERS, MISSING = "#8b939c", "#cfd4d9"
+EARTH_RADIUS_M = 6_378_137
+MAX_LATITUDE = 89  # Mercator cannot reach a pole
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,9 @@ class MapLayer:
 
     title: str
     records: Records
+    rows: int  # of which `records` may be a sample
     outlines: Outlines | None = None  # without them, each record is a dot
+    areas: Mapping[str, int] | None = None  # where each record stands for an area: its name, and the rows in it
 
     @property
     def xy_m(self) -> Floats:
@@ -58,52 +66,73 @@ class MapLayer:
 
 
 @dataclass(frozen=True)
-class Colouring:
-    """The colour classes of one column's values."""
+class Grid:
+    """The square of Web Mercator that holds a map's features, cut into `GRID` steps each way."""
 
-    legend: list[tuple[str, str]]  # label and colour of each class; the last is for missing values
-    class_of: Callable[[Floats], NDArray[np.intp]]  # of values that are not missing
+    frame: Frame
+    origin: tuple[int, int]
+    step: float
 
     @classmethod
-    def of(cls, column: Column, values: Floats) -> "Colouring":
-        present = values[~np.isnan(values)]
-        return _by_quantile(column, present) if column.is_ordered else _by_category(column, present)
+    def around(cls, frame: Frame, xy_m: Floats) -> "Grid":
+        """The grid's figures are rounded, so that every processor writes the same page."""
+        xy = _mercator(frame, xy_m)
+        west, south = map(math.floor, xy.min(axis=0))
+        return cls(frame, (west, south), math.ceil((xy - (west, south)).max() + 1) / GRID)
 
-    def classes(self, values: Floats) -> NDArray[np.intp]:
-        return np.where(np.isnan(values), len(self.legend) - 1, self.class_of(np.nan_to_num(values)))
+    def place(self, xy_m: Floats) -> NDArray[np.int64]:
+        """Positions in the working CRS, as steps from the origin."""
+        steps = np.rint((_mercator(self.frame, xy_m) - self.origin) / self.step)
+        return np.asarray(steps.clip(-(2**31), 2**31 - 1), np.int64)
 
 
-def draw(layers: Sequence[MapLayer], columns: Mapping[str, Column]) -> dict[str, Any]:
-    """Return the data of a map. Layers share a view and a legend, both taken from the last one."""
+def draw(
+    frame: Frame, layers: Sequence[MapLayer], columns: Mapping[str, Column], public: Mapping[str, Geometries]
+) -> dict[str, Any]:
+    """Return the data of a map. Its layers share a view, a legend, and the `public` lines and points behind them."""
     positions = [layer.xy_m for layer in layers]
-    everything = np.concatenate(positions)
-    origin_m = everything.min(axis=0)
-    step_m = max(float(np.ptp(everything, axis=0).max()), 1.0) / GRID
-
-    def on_grid(xy_m: Floats) -> NDArray[np.int64]:
-        return np.asarray(np.rint((xy_m - origin_m) / step_m).clip(0, GRID), np.int64)
-
-    strays = 0 if layers[-1].outlines else int(STRAYS * len(positions[-1]))
-    colourings = {name: Colouring.of(column, layers[-1].records.values[name]) for name, column in columns.items()}
+    grid = Grid.around(frame, np.concatenate(positions))
+    strays = 0 if layers[-1].outlines or layers[-1].areas else int(STRAYS * len(positions[-1]))
+    colourings = {
+        name: Colouring.of(column, np.concatenate([layer.records.values[name] for layer in layers]))
+        for name, column in columns.items()
+    }
     return {
-        "metresPerStep": step_m,
-        "view": on_grid(np.sort(positions[-1], axis=0)[[strays, -1 - strays]]).ravel().tolist(),
+        "origin": grid.origin,
+        "step": grid.step,
+        "view": np.sort(grid.place(positions[-1]), axis=0)[[strays, -1 - strays]].ravel().tolist(),
+        "columns": list(columns),
         "legends": [colouring.legend for colouring in colourings.values()],
+        "public": [
+            {"title": title, **_public_paths(shapes_m, grid, MAX_PUBLIC_VERTICES // len(public))}
+            for title, shapes_m in public.items()
+        ],
         "layers": [
             {
                 "title": layer.title,
+                "rows": layer.rows,
+                "areas": layer.areas and list(layer.areas.items()),
                 "classes": [_packed(by.classes(layer.records.values[name]), "u1") for name, by in colourings.items()],
-                **_geometry(layer, on_grid),
+                **_geometry(layer, grid),
             }
             for layer in layers
         ],
     }
 
 
-def _geometry(layer: MapLayer, on_grid: Callable[[Floats], NDArray[np.int64]]) -> dict[str, Any]:
+def _mercator(frame: Frame, xy_m: Floats) -> Floats:
+    """Web Mercator's x and y. Longitudes run on past 180° where the extent does."""
+    lon, lat = np.nan_to_num(frame.to_lonlat(xy_m[:, 0], xy_m[:, 1]), posinf=0, neginf=0)
+    middle = frame.extent[0] + projection.width_degrees(frame.extent) / 2
+    lon = lon + 360 * np.rint((middle - lon) / 360.001)
+    northing = np.arcsinh(np.tan(np.radians(lat.clip(-MAX_LATITUDE, MAX_LATITUDE))))
+    return EARTH_RADIUS_M * np.column_stack([np.radians(lon), northing])
+
+
+def _geometry(layer: MapLayer, grid: Grid) -> dict[str, Any]:
     """Coarsens the grid until few enough vertices are distinct. Unlike simplifying, that keeps borders shared."""
     if outlines := layer.outlines:
-        xy, starts_path = on_grid(outlines.xy_m), np.diff(outlines.path_of_vertex, prepend=-1) > 0
+        xy, starts_path = grid.place(outlines.xy_m), np.diff(outlines.path_of_vertex, prepend=-1) > 0
         for bits in DROPPED_BITS:
             snapped = xy >> bits << bits
             kept = starts_path | np.diff(snapped, axis=0, prepend=-1).any(axis=1)
@@ -115,35 +144,22 @@ def _geometry(layer: MapLayer, on_grid: Callable[[Floats], NDArray[np.int64]]) -
                     "pathSizes": _packed(np.bincount(outlines.path_of_vertex[kept]), "<u4"),
                     "featureOfPath": _packed(outlines.feature_of_path, "<u4"),
                 }
-    dots = on_grid(np.column_stack([layer.records.x_m, layer.records.y_m]))
+    dots = grid.place(np.column_stack([layer.records.x_m, layer.records.y_m])).clip(0, GRID)
     return {"kind": "dots", "isCoarse": False, "xy": _packed(dots, "<u2")}
 
 
-def _by_quantile(column: Column, present: Floats) -> Colouring:
-    kind, ordered = type_of(column), np.sort(present) if len(present) else np.zeros(1)
-    marks = ordered[np.arange(1, len(RAMP)) * len(ordered) // len(RAMP)]
-    if kind.is_quantity:
-        decimals = 2 - int(np.floor(np.log10(marks[-1] - marks[0] or 1)))
-        marks = np.array([round(mark, min(decimals, 0) if kind.is_whole else decimals) for mark in marks.tolist()])
-    # A value that fills a class by itself, such as zero, is set apart from those above it.
-    above_masses = np.searchsorted(ordered, marks[1:][np.diff(marks) == 0], side="right")
-    marks = np.concatenate([marks, ordered[above_masses[above_masses < len(ordered)]]])
-    breaks = np.array(sorted({mark for mark in marks.tolist() if ordered[0] < mark <= ordered[-1]}))
-    lows, highs = [ordered[0], *breaks], [*(breaks - kind.is_whole), ordered[-1]]
-    labels = [format_span(low, high, column) for low, high in zip(lows, highs, strict=True)]
-    colours = [RAMP[round(shade)] for shade in np.linspace(0, len(RAMP) - 1, len(labels))]
-    legend = [*zip(labels, colours, strict=True), ("missing", MISSING)]
-    return Colouring(legend, lambda values: breaks.searchsorted(values, "right"))
-
-
-def _by_category(column: Column, present: Floats) -> Colouring:
-    counts = np.bincount(present.astype(np.intp), minlength=column.category_count)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[: len(DISTINCT)])
-    class_of_code = np.full(len(counts), len(commonest))
-    class_of_code[commonest] = range(len(commonest))
-    legend = [(type_of(column).format_value(code), colour) for code, colour in zip(commonest, DISTINCT, strict=False)]
-    others = (f"{len(counts) - len(commonest):,} more", OTHERS)
-    return Colouring([*legend, others, ("missing", MISSING)], lambda codes: class_of_code[codes.astype(np.intp)])
+def _public_paths(shapes_m: Geometries, grid: Grid, most_vertices: int) -> dict[str, Any]:
+    """Simplify a public layer until it is small enough. Failing that, keep its longest lines."""
+    placed = shapely.transform(shapely.get_parts(shapes_m), lambda xy_m: grid.place(xy_m).astype(float))
+    placed = placed[np.argsort(-shapely.length(placed).round(), kind="stable")]
+    for tolerance in SIMPLIFYING_STEPS:
+        placed = shapely.simplify(placed, tolerance, preserve_topology=False)
+        sizes = shapely.get_num_coordinates(placed)
+        if sizes.sum() <= most_vertices:
+            break
+    kept = sizes.cumsum() <= most_vertices
+    xy = shapely.get_coordinates(placed[kept])
+    return {"xy": _packed(xy, "<i4"), "pathSizes": _packed(sizes[kept], "<u4"), "isPart": not kept.all()}
 
 
 def _packed(numbers: NDArray[Any], layout: str) -> str:

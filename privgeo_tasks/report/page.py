@@ -15,6 +15,21 @@ from privgeo_tasks.workspace import destinations
 from privgeo_tasks.workspace.home import Home
 
 TEMPLATES = Path(__file__).with_name("templates")
+SCRIPTS = ("view.js", "backdrop.js", "features.js", "map.js")  # each uses only those before it
+
+# OpenStreetMap refuses a request that names no referring site, and a page that is opened from a disk has none to name.
+STREET_MAPS = {
+    "served": {
+        "host": "https://tile.openstreetmap.org",
+        "path": "/{z}/{x}/{y}.png",
+        "credit": "© OpenStreetMap contributors, openstreetmap.org/copyright",
+    },
+    "local": {
+        "host": "https://server.arcgisonline.com",
+        "path": "/ArcGIS/rest/services/World_Street_Map/MapServer/tile/{z}/{y}/{x}",
+        "credit": "Tiles © Esri, HERE, Garmin, USGS, OpenStreetMap contributors and others",
+    },
+}
 
 
 def render(template: str, **facts: Any) -> str:
@@ -41,7 +56,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         optimized=False,  # each template is rendered once, so compiling is most of its cost
     )
-    style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", "map.js"))
+    style, *scripts = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", *SCRIPTS))
+    script = "".join(['"use strict";\n', *scripts])
     environment.globals.update(
         version=__version__,
         style=style,

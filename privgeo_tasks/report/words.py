@@ -1,7 +1,7 @@
 """What a release is and what it can be used for, in plain words."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from privgeo_tasks.columns import type_of
@@ -9,16 +9,21 @@ from privgeo_tasks.columns.showing import format_bounds
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.forecast.counts import USEFUL_ERROR, CountErrors
+from privgeo_tasks.measurements.summaries import ModelSummary
 from privgeo_tasks.methods import METHODS, method_of
 from privgeo_tasks.methods.method import ATTRIBUTES
 from privgeo_tasks.privacy.accounting import Charge
-from privgeo_tasks.report.charts import WHISKER_SIGMAS
 from privgeo_tasks.scores.budget import linked_columns
-from privgeo_tasks.scores.results import LINK_LOSS
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 
 NAMES_LISTED, PAIRS_LISTED = 8, 4
 WIDE_BAND = 0.25  # from here up, passing the gate says little
+STRONG_EPSILON, WEAK_EPSILON = 1, 4  # the best guess is right 74 and 99 times in 100
+CHECKS = {
+    "geometry": "Every feature is valid, and lies inside the extent.",
+    "budget": "Every look at the real records was counted, and together they stay within the ε above.",
+    "KS": "No error, as it was measured, is over the limit that was set for it.",
+}
 GEOMETRY_FACTS = {
     "radius_m": "Positions are hidden within",
     "typical_displacement_m": "A vertex typically moved",
@@ -32,9 +37,26 @@ GEOMETRY_FACTS = {
 }
 
 
-def subject(name: str) -> str:
-    """What a page calls a scored column or axis."""
-    return {X_AXIS: "Position, west to east", Y_AXIS: "Position, south to north"}.get(name, name)
+def subject(name: str, contract: Contract) -> str:
+    """What a page calls a scored column or axis, or a variable of the model."""
+    names = {X_AXIS: "Position, west to east", Y_AXIS: "Position, south to north", "geometry": "Length or area"}
+    if end := contract.destination:
+        names |= {end.x_name: "Destination, west to east", end.y_name: "Destination, south to north"}
+        names |= {end.length_name: "Trip length"}
+    return names.get(name, name)
+
+
+def links(model: ModelSummary, contract: Contract) -> dict[str, Any]:
+    """What each column was measured with, the groups of three, and the strong links that were not measured."""
+    partners = {name: ["place"] * (name in model.linked_to_place) for name in contract.columns}
+    for pair in model.linked_pairs:
+        for name, other in (pair, pair[::-1]):
+            partners.get(name, []).append(subject(other, contract))
+    return {
+        "partners": {name: ", ".join(others) for name, others in partners.items()},
+        "triples": [", ".join(subject(name, contract) for name in triple) for triple in model.linked_triples],
+        "unmeasured": [f"{subject(a, contract)} with {subject(b, contract)}" for a, b, _ in model.unmeasured_pairs],
+    }
 
 
 def uses(
@@ -107,24 +129,16 @@ def domain(column: Column) -> str:
     return "Common values only"
 
 
-def joint_score(score: Mapping[str, Any]) -> tuple[str, str, str]:
-    """A joint score's line in the report: what was scored, the score with its noise, and its band."""
-    noise = WHISKER_SIGMAS * score["sigma"]
-    show: Callable[[float], str]
-    if score["statistic"] == "moran_error":
-        of = "counts" if score["subject"] == "geometry" else score["subject"]
-        name = f"Clustering of {of} (Moran's I is {score['released']:.2f} in the release)"
-        show = "{:.2f}".format
-    elif score["statistic"] == "wasserstein_m":
-        name, show = "Distance from the real points (sliced Wasserstein)", wording.length
-    elif score["statistic"] == LINK_LOSS:
-        name, show = "Dependence lost, beyond half of it", "{:.2f}".format
-    else:
-        name, show = "Pairs of columns (mean total variation)", wording.percent
-    if noise >= score["largest"] / 2:
-        return name, "too noisy to tell", ""
-    band = show(score["band"]) + ("*" if score["threshold"] is None else "")
-    return name, f"{show(max(score['noisy_distance'], 0))} ± {show(noise)}", band
+def caution(epsilon: float, delta: float) -> tuple[str, str, str] | None:
+    """The tone, headline and detail of a banner for an ε that protects less than a reader would assume."""
+    if epsilon <= STRONG_EPSILON:
+        return None
+    guesses = wording.best_guesses(epsilon, delta)
+    if epsilon < WEAK_EPSILON:
+        detail = f"A well-informed guess about one record could be right {guesses} times in 100."
+        return "caution", f"At ε={epsilon:g}, the protection is moderate.", detail
+    detail = "The guarantee rules out very little. Do not count on it alone to keep sensitive records private."
+    return "warning", f"At ε={epsilon:g}, the protection is weak.", detail
 
 
 def geometry_facts(geometry: Mapping[str, Any]) -> list[tuple[str, str]]:

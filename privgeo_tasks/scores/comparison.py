@@ -47,4 +47,7 @@ class ExactComparison:
     features: tuple[Structure, Floats] | None  # the shapes and their vertices, where the sample has all of them
     histograms: list[Counts]
     distances: dict[str, float]
+    lumped: dict[str, float]  # of each column whose categories were found: the share of records that became `other`
     grids: list[dict[str, float]]
+    places: list[dict[str, float]]  # the squares whose counts differ most
+    shifts_m: list[float]  # how far the points would have to move to match, on average, along x and along y

@@ -2,7 +2,15 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support import town
 from tests.support.browser import chromium
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The town's release, which a test may read and not change."""
+    folder = tmp_path_factory.mktemp("released")
+    return town.release(town.write(folder), town.new_home(folder / "home"))
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from privgeo_tasks.columns.showing import format_span
 from privgeo_tasks.common import wording
 from privgeo_tasks.contract import Column
 from privgeo_tasks.report.charts import Reference, chart
-from privgeo_tasks.report.maps import Colouring
+from privgeo_tasks.report.colours import Colouring
 
 COLUMNS = [
     Column(type="number", bounds=bounds)
@@ -75,8 +75,32 @@ def test_a_pile_at_a_bound_does_not_flatten_the_other_bars():
 def test_a_long_tail_is_left_off_and_said_to_be():
     values = np.concatenate([np.linspace(0, 10, 970), np.full(30, 1e6)])
     drawn = chart("tailed", Column(type="number", bounds=(0, 1e6)), values, None)
-    assert "3.0% lie off the chart" in drawn.summary
+    assert "3.0% in the tails" in drawn.scope
     assert sum(bar.share > 0 for bar in drawn.bars) >= 10
+
+
+@pytest.mark.parametrize(("step", "low", "high"), [(0.1, 35, 40), (0.1, 36.5, 37.5), (0.25, 0, 4), (0.2, 0, 12)])
+def test_evenly_spread_decimals_make_even_bars(step, low, high):
+    values = np.repeat(np.arange(round(low / step), round(high / step)) * step, 10).round(2)
+    drawn = chart("rounded", Column(type="number", bounds=(0, 50)), values, None)
+    assert len({bar.length for bar in drawn.bars}) == 1 and sum(bar.share for bar in drawn.bars) == pytest.approx(1)
+
+
+def test_a_value_that_dwarfs_the_rest_is_told_and_the_rest_are_drawn():
+    column, values = (
+        Column(type="number", bounds=(0, 1000)),
+        np.concatenate([np.zeros(9000), np.linspace(1, 999, 1000)]),
+    )
+    edges = np.array([0, 1e-9, 500, 1000])
+    drawn = chart("mostly none", column, values, Reference(edges, np.array([9000, 500, 500.0]), np.ones(3)))
+    assert drawn.summary.startswith("90% are exactly 0. The rest have median 500")
+    assert len(drawn.bars) > 10 and min(each.length for each in drawn.bars) > 80
+    assert [mark.level for mark in drawn.marks] == pytest.approx([drawn.bars[5].length] * 2, abs=2)
+
+
+def test_the_axis_gives_a_bar_its_share():
+    drawn = chart("even", Column(type="integer", bounds=(0, 99)), np.arange(100.0), None)
+    assert {label: at for at, label in drawn.gridlines}["4%"] == pytest.approx(drawn.bars[0].length * 4 / 5, abs=0.1)
 
 
 def test_a_common_zero_gets_a_colour_of_its_own():

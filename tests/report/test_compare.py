@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.errors import GateBlocked, InputError
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline import comparison
 from tests.support import town
@@ -43,7 +44,7 @@ def test_the_command_writes_a_private_page_and_leaves_nothing_else(contract, job
     assert not overflows(page)
     assert min(ink(page, 0), ink(page, 1)) > 0.01
     real, released = picture(page, 0), picture(page, 1)
-    page.locator("canvas").first.dblclick()
+    page.locator(".features").first.dblclick()
     assert len({real, released, picture(page, 0), picture(page, 1)}) == 4
 
 
@@ -61,6 +62,39 @@ def test_distances_are_those_between_the_source_and_the_published_file(job):
     errors = [grid["error"] for grid in facts["grids"]]
     assert errors == sorted(errors)
     assert errors[0] < 0.05 < errors[-1]
+
+
+def test_the_places_that_differ_most_have_their_true_counts(job):
+    facts, frame = comparison.compare(job), checkpoints.FRAME.load(job)
+    places, real = facts["drawing"]["places"], town.records()
+    xy_m = np.array(frame.from_lonlat(real["lon"].to_numpy(), real["lat"].to_numpy())).T
+    for place in places:
+        is_inside = np.abs(xy_m - frame.from_lonlat(place["lon"], place["lat"])).max(axis=1) < place["side_m"] / 2
+        assert is_inside.sum() == place["real"]
+    gaps = [abs(place["real"] - place["released"]) for place in places]
+    assert len(gaps) == 5 and gaps == sorted(gaps, reverse=True)
+
+
+def test_both_sides_are_labelled_in_one_legend_and_nothing_can_be_fetched(job, tmp_path, visit):
+    dearer = town.records().set_column(2, "price", [np.full(6000, 1000)])
+    page = visit(
+        comparison.write_comparison(town.job(town.write(tmp_path, table=dearer), job.home), tmp_path / "a.html")
+    )
+    assert "Real: Median 1000" in page.inner_text("figure") and "Released: Median 2" in page.inner_text("figure")
+    page.select_option("#colour-by", label="price")
+    assert page.locator("#legend li").last.inner_text() == "1000"
+    assert "https:" not in page.get_attribute("meta[http-equiv]", "content") and not page.locator("#streets").count()
+
+
+def test_a_block_is_explained_and_a_column_of_other_is_no_match(tmp_path):
+    changes = {"columns": {"owner": {"type": "category"}}, "accept": {"lost": ["owner"], "likely_block": True}}
+    blocked = town.job(town.write(tmp_path, changes | {"gate.max_ks": 0.99}))
+    with pytest.raises(GateBlocked) as block:
+        town.runner.run(blocked)
+    facts = comparison.compare(blocked)
+    assert facts["distances"] == facts["lumped"] == {"owner": 1}
+    assert facts["block"] in block.value.message
+    assert "could not fail" in comparison.write_comparison(blocked).read_text()
 
 
 def test_a_changed_source_is_pointed_out(job, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,8 @@ def test_the_command_needs_no_source_and_spends_nothing(tmp_path, home, visit):
         "74 times in 100",
         "does not cover",
         "Signature",
+        f"Made on {datetime.now(UTC):%Y-%m-%d}",
+        files.digest_file(tmp_path / "town.yaml"),
         f"One of: {MARKUP}",
         "guesses: open",
     ):
@@ -74,6 +77,8 @@ def test_the_forecast_agrees_with_a_real_release(tmp_path, home):
     later = brief(6000, account=account).chosen.budget
     assert later.left_before == pytest.approx(1 - foreseen.budget.takes)
     assert later.releases_that_fit == foreseen.budget.releases_that_fit - 1
+    *shares, _ = (cells[1] for _, cells in brief(6000, account=account).sections()["Lifetime budget"])
+    assert shares[0] == shares[1] and sum(float(share[:-1]) for share in shares) == pytest.approx(100)
     with pytest.raises(InputError, match="the ledger caps"):
         brief(6000, {"privacy.budget.epsilon": 8}, account)
 
@@ -84,7 +89,7 @@ def test_more_epsilon_buys_accuracy_and_costs_budget():
     assert all(half.distances[name] > once.distances[name] > twice.distances[name] for name in once.distances)
     assert half.counts.useful_side_m > once.counts.useful_side_m > twice.counts.useful_side_m
     assert sum(part.share for part in once.split) == pytest.approx(1)
-    assert re.search(r"Left afterwards +\d+% +0\.0% +refused", briefing.as_text())
+    assert re.search(r"Left afterwards +[\d.]+% +0\.0% +refused", briefing.as_text())
 
 
 def test_people_with_many_records_cost_accuracy():

@@ -1,5 +1,6 @@
-import base64
-import json
+import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -7,13 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from privgeo_tasks.columns.records import Records
+from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.contract import Column
-from privgeo_tasks.contract.model import MAX_COLUMNS
-from privgeo_tasks.release import preview
-from privgeo_tasks.report import layers, maps
-from tests.support import town
+from privgeo_tasks.pipeline import comparison
+from privgeo_tasks.report import accuracy, colours
+from privgeo_tasks.report.release_page import render_report
+from tests.support import town, trips
 from tests.support.pages import ink, overflows, picture
 
 MARKUP_NAME = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
@@ -90,12 +90,14 @@ def test_the_map_zooms_pans_and_takes_colours(report, visit):
     page.click("#zoom-in", click_count=2)
     zoomed = picture(page)
     assert page.inner_text(".scale") != scale
-    page.drag_and_drop("canvas", "canvas", source_position={"x": 90, "y": 90}, target_position={"x": 200, "y": 150})
+    page.drag_and_drop(
+        ".features", ".features", source_position={"x": 90, "y": 90}, target_position={"x": 200, "y": 150}
+    )
     assert len({whole, zoomed, picture(page)}) == 3
     page.click("#zoom-reset")
     assert picture(page) == whole
     for key in "++":
-        page.press("canvas", key)
+        page.press(".features", key)
     assert picture(page) == zoomed
     page.click("#zoom-reset")
 
@@ -113,13 +115,13 @@ def test_the_scale_bar_is_true_and_north_is_up(job, report, visit):
     picture(page)
     rows_px = page.evaluate(
         """(colours) => {
-            const canvas = document.querySelector("canvas"), rows = colours.map(() => []);
+            const canvas = document.querySelector(".features"), rows = colours.map(() => []);
             const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
             for (let at = 0; at < pixels.length; at += 4)
                 rows[colours.findIndex((red) => Math.abs(pixels[at] - red) < 3)]?.push(at / 4 / canvas.width);
             return rows.map((found) => (found[found.length >> 1] * canvas.clientHeight) / canvas.height);
         }""",
-        [int(colour[1:3], 16) for colour in maps.DISTINCT[:2]],
+        [int(colour[1:3], 16) for colour in colours.DISTINCT[:2]],
     )
     km_per_px = float(page.inner_text(".scale").removesuffix(" km")) / page.locator(".scale").bounding_box()["width"]
     assert (rows_px[0] - rows_px[1]) * km_per_px == pytest.approx(111.4 * (northern - southern), abs=0.6)
@@ -127,8 +129,8 @@ def test_the_scale_bar_is_true_and_north_is_up(job, report, visit):
 
 def test_two_fingers_zoom_the_map(report, visit):
     page = visit(report, width=390, has_touch=True)
-    page.locator("canvas").scroll_into_view_if_needed()
-    whole, box, screen = picture(page), page.locator("canvas").bounding_box(), page.context.new_cdp_session(page)
+    page.locator(".features").scroll_into_view_if_needed()
+    whole, box, screen = picture(page), page.locator(".features").bounding_box(), page.context.new_cdp_session(page)
     for kind, reach in [("touchStart", 20), ("touchMove", 60), ("touchMove", 120), ("touchEnd", 0)]:
         fingers = [{"x": 195 + side * reach, "y": box["y"] + 200} for side in (-1, 1) if reach]
         screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
@@ -143,7 +145,7 @@ def test_it_fits_a_phone_and_prints(report, visit):
     assert not overflows(page)
     page.emulate_media(media="print")
     assert not page.is_visible("#zoom-in")
-    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 4
+    assert 2 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 5
 
 
 def test_it_reads_without_javascript(report, visit):
@@ -159,24 +161,59 @@ def test_a_lost_release_is_rebuilt_to_the_byte(job, report):
     assert report.read_bytes() == before
 
 
-def test_the_largest_map_leaves_room_in_five_megabytes():
-    rng = np.random.default_rng(0)
-    for width in (16, MAX_COLUMNS):
-        rows, columns = preview.row_limit(width), dict.fromkeys(map(str, range(width)), Column(type="boolean"))
-        records = Records(*rng.random((2, rows)), dict.fromkeys(columns, np.ones(rows)))
-        starts, steps = 1e4 * rng.random((rows, 1, 2)), rng.normal(size=(rows, maps.MAX_VERTICES // rows, 2))
-        lines = layers.outlines_of(shapely.linestrings(starts + 100 * steps.cumsum(axis=1)))
-        drawing = maps.draw([maps.MapLayer("lines", records, lines)], columns)
-        assert drawing["layers"][0]["kind"] == "lines"
-        assert len(json.dumps(drawing)) < 3.5e6
+def test_no_term_of_the_trade_is_left_unexplained(report, visit):
+    text = visit(report).inner_text("main")
+    assert not re.findall(r"\b(contract|CRS|KS|gate|ledger|Wasserstein|total variation)\b", text, re.IGNORECASE)
+    for words in ("ε (epsilon)", "does not cover", "clamped to between 0 and 300", "WGS 84 (EPSG:4326)"):
+        assert words in text
 
 
-@pytest.mark.parametrize(("step_m", "kind"), [(1, "lines"), (100, "dots")])
-def test_too_many_vertices_are_thinned_only_as_far_as_cannot_be_seen(step_m, kind, monkeypatch):
-    monkeypatch.setattr(maps, "MAX_VERTICES", 1000)
-    rng = np.random.default_rng(0)
-    walks = 1e4 * rng.random((20, 1, 2)) + step_m * rng.normal(size=(20, 100, 2)).cumsum(axis=1)
-    layer = maps.MapLayer("walks", Records(*walks[:, 0].T, {}), layers.outlines_of(shapely.linestrings(walks)))
-    (drawn,) = maps.draw([layer], {})["layers"]
-    assert (drawn["kind"], drawn["isCoarse"]) == (kind, kind == "lines")
-    assert len(base64.b64decode(drawn["xy"])) <= 4 * 1000
+def test_each_error_is_a_range_that_holds_the_exact_one(job, report, visit):
+    page, exact = visit(report), comparison.compare(job)["distances"]
+    told = dict(zip(*(page.locator(f".scores {part}").all_inner_texts() for part in ("bdi", ".number")), strict=True))
+    assert all(re.fullmatch(r"(up|[\d.]+%) to (?!0\.0%)[\d.]+%", reading) for reading in told.values())
+    ends = {name: [0, *map(float, re.findall(r"[\d.]+", told[name]))][-2:] for name in exact}
+    assert sum(not low <= 100 * exact[name] <= high for name, (low, high) in ends.items()) <= 1
+
+
+def test_a_column_is_called_the_worst_only_if_that_can_be_told():
+    price, size, kind = (
+        accuracy.ErrorRange(*each, 0.2) for each in [("a", 0, 0.03), ("b", 0.02, 0.06), ("c", 0.07, 0.1)]
+    )
+    assert "cannot tell" in accuracy.ranking([price, size])
+    assert accuracy.ranking([price, kind, size]) == "The furthest off is c."
+
+
+@pytest.mark.parametrize(("epsilon", "tone", "strength"), [(2, "caution", "moderate"), (10, "warning", "weak")])
+def test_a_large_epsilon_gets_no_green_banner(job, epsilon, tone, strength):
+    text = render_report(
+        job.amended("privacy", epsilon=epsilon, budget={"epsilon": 10, "delta": 1e-5}), job.certificate()
+    )
+    assert re.findall(r'class="verdict(.*?)"', text) == [" neutral", f" {tone}"]
+    assert f"the protection is {strength}" in text
+
+
+def test_a_rehearsal_claims_nothing(job):
+    text = render_report(job, job.certificate(), is_rehearsal=True)
+    assert "REHEARSAL: no privacy guarantee" in text
+    assert "Passed every check" not in text and "safe to publish" not in text
+
+
+def test_links_are_named_whether_measured_or_not(job, monkeypatch):
+    links = {
+        "linked_pairs": [("price", "size")],
+        "linked_to_place": ["price"],
+        "unmeasured_pairs": [("kind", "size", 0.2)],
+    }
+    model = replace(checkpoints.MODEL.load(job), **links)
+    monkeypatch.setattr(checkpoints, "MODEL", SimpleNamespace(load=lambda job: model))
+    text = render_report(job, job.certificate())
+    assert "price</bdi></dt><dd>place, size<" in text and "kind</bdi></dt><dd>Nothing<" in text
+    assert "Do not study them here: kind with size." in text
+
+
+def test_trips_have_their_flows_on_both_pages(tmp_path):
+    job = town.release(town.write(tmp_path, trips.CHANGES, trips.records()))
+    report = (job.release / "report.html").read_text()
+    assert report.count("busiest flows between") == 1 and "Trip length" in report
+    assert comparison.write_comparison(job).read_text().count("busiest flows between") == 2

@@ -42,6 +42,8 @@ def test_displaced_polygons_are_filled_and_their_topology_is_told(tmp_path, plot
 
     side_by_side = visit(comparison.write_comparison(job))
     assert ink(side_by_side, 0) == pytest.approx(ink(side_by_side, 1), abs=0.02)
+    noise_m, nearest_m, _ = (float(text[:-2]) for text in side_by_side.locator("#movement dd").all_inner_texts())
+    assert nearest_m == pytest.approx(noise_m, rel=0.15)
     foreseen = forecast(job.contract, len(plots), Frame.build(job.contract, CRS(4326)), None)
     assert foreseen.displacements_m[4] == pytest.approx(facts["typical_displacement_m"])
 

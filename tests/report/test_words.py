@@ -67,7 +67,7 @@ def test_bounds_are_given_in_full_whether_declared_or_found(tmp_path):
 
     assert clamping["price"] == "Values were clamped to between -5 and 1,234,567."
     assert clamping["day"] == "Values were clamped to between 2024-01-01 and 2024-12-31."
-    found = clamping["size"].removesuffix(". The contract did not give these bounds.").replace(",", "").split()
+    found = clamping["size"].removesuffix(". These bounds were found with noise.").replace(",", "").split()
     assert [float(found[-3]), float(found[-1])] == certificate["columns"]["size"]["bounds"]
     assert all(sentence in report for sentence in clamping.values())
 
