@@ -35,6 +35,12 @@ VAST_BOUNDS = {"value": 1e9, "week": 1e5}
 """By a variable's part, the magnitude beyond which bounds say nothing of where the values are."""
 LOOSE_BOUNDS = {True: 300, False: 3000}
 """The same magnitude for a sparse variable, by whether it is nullable."""
+FAINT_SIGMAS = 20
+"""With fewer records than this many σ of a search, loose bounds are searched and narrowed: no tail could be seen."""
+BULK_SHARE = 0.7
+"""The share of the records that the narrowed range must be seen to hold."""
+LONGEST_BULK = 4
+"""The most magnitudes, each four times the last, that this share may be spread over."""
 SLIVER = 1e-3
 """Values are searched for if most lie within this fraction of the bounds around zero."""
 

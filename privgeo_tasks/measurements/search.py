@@ -39,13 +39,17 @@ def find_targets(oracle: Oracle, variables: Sequence[Variable], size: int) -> li
     portions = with_more_for_sparse(portions, rare_shares)
     targets = [Target(bins, portion) for bins, portion in zip(all_bins, portions.tolist(), strict=True)]
 
-    searches = {}
+    is_faint = size < tuning.FAINT_SIGMAS * oracle.sigma / np.sqrt(portions * tuning.SEARCH_PART)
+    is_faint &= np.array([_sliver(variable) > 0 for variable in variables]) & (rare_shares >= tuning.SPARSE_SHARE)
+    in_sliver, searches = in_sliver | is_faint, {}
     for index, variable in enumerate(variables):
         bins = domains.magnitude_bins(variable) if in_sliver[index] else search_bins(variable, rare_shares[index])
         if bins:
             searches[index] = histogram(bins, portions[index] * tuning.SEARCH_PART)
     for index, noisy in zip(searches, oracle.measure("column ranges", list(searches.values())), strict=True):
         targets[index] = _after_search(targets[index], noisy, rare_shares[index], in_sliver[index])
+        if is_faint[index]:
+            targets[index] = _narrowed_to_bulk(targets[index], noisy, size)
     return oracle.choose("targets", targets)
 
 
@@ -132,6 +136,33 @@ def _has_wide_zero(variable: Variable) -> bool:
     return is_wide and variable.part == "value" and variable.low <= 0 <= variable.high
 
 
+def _bins_within(variable: Variable, low: float, high: float) -> Bins:
+    """The finest bins of a narrower range. Special values keep their own, wherever they lie."""
+    if not variable.ordinary:
+        return finest_bins(replace(variable, low=low, high=high))
+    low, high = np.clip([low, high], *variable.ordinary).tolist()
+    ends = (low, high, *variable.special)
+    return finest_bins(replace(variable, low=min(ends), high=max(ends), ordinary=(low, high)))
+
+
+def _narrowed_to_bulk(target: Target, noisy: NoisyTable, size: int) -> Target:
+    """The target on the range of the shortest run of magnitudes that holds most records, and of any that stand out.
+
+    That there are `size` records is known, so such a run need not stand out of the noise on its own.
+    """
+    bins, counts = noisy.bins, noisy.noisy_sums[:-1] * ~domains.is_zero(noisy.bins)
+    wanted = tuning.BULK_SHARE * (size - (noisy.noisy_sums - np.append(counts, 0)).clip(0).sum())
+    for length in range(1, tuning.LONGEST_BULK + 1):
+        sums = np.convolve(counts, np.ones(length), "valid")
+        if sums.max() > max(wanted, tuning.SURE_SIGMAS * noisy.sigma * math.sqrt(length)):
+            occupied = domains.occupied_bins(bins, noisy.noisy_sums, noisy.sigma)
+            occupied |= counts > tuning.SURE_SIGMAS * noisy.sigma
+            occupied[sums.argmax() : sums.argmax() + length] = True
+            low, high = domains.occupied_range(bins, occupied) or (bins.variable.low, bins.variable.high)
+            return replace(target, bins=_bins_within(bins.variable, low, high))
+    return target
+
+
 def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_sliver: bool) -> Target:
     """The target with what the search found: nothing, or the number of rare values and the range to clamp them to."""
     bins, variable = noisy.bins, target.bins.variable
@@ -140,7 +171,7 @@ def _after_search(target: Target, noisy: NoisyTable, rare_share: float, in_slive
         return replace(target, is_null=True)
     nearest_zero = min(max(0.0, variable.low), variable.high)  # for a column that may not be null
     low, high = domains.occupied_range(bins, occupied) or (nearest_zero, nearest_zero)
-    narrowed = finest_bins(replace(variable, low=low, high=high))
+    narrowed = _bins_within(variable, low, high)
     if needs_range(variable, rare_share):
         target = replace(target, bins=narrowed)
         counted &= occupied

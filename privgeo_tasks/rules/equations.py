@@ -10,12 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.columns.differences import Difference
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.contract.columns import TIME_STEPS
 from privgeo_tasks.contract.rules import Condition, IsNull, Joined, Linear, names_in
 from privgeo_tasks.rules.rulebook import Rule, Rulebook, Values, excess, solved
 
 SWEEPS = 30
+MEMORY = 0.7  # the part of a push that outlasts a sweep, so that small ones add up to move a column of few values
+CLOSE_ENOUGH = 0.005  # a KS distance
+KS_MARKS = 2000
 SLOPE_SHARE = 0.05  # a column's spread around a value is taken over this share of the rows on each side
 
 
@@ -101,24 +104,38 @@ def _with_duration(book: Rulebook, rule: Rule, test: Linear, free: Sequence[str]
 def _rearranged(equation: Equation, rows: dict[str, Floats], fixed: set[str], slack: float) -> dict[str, Floats]:
     """Permute each column that is not `fixed` so that the equation nearly holds, and ranks change little.
 
-    Each sweep shares a row's excess among its columns, by how widely each is spread around its value, and then puts
-    the columns' own values back in the new order. It is alternating projection.
+    Each sweep gives the rows the computed column's drawn values, in the order of their computed ones. It shares each
+    row's excess among the other columns, by how widely each is spread around its value, and puts those columns' own
+    values back in the new order. It is alternating projection.
     """
     test, computed = equation.test, equation.computed
-    ordered = {name: np.sort(column) for name, column in rows.items() if name not in fixed}
-    wanted = np.sort(solved(test, computed, rows))
-    if len(ordered) == 1 or _ks_distance(wanted, ordered[computed]) <= slack:
-        return rows
-    spreads = {name: _local_spread(column) * abs(test.weights[name]) for name, column in ordered.items()}
-    moved, row_spreads = rows | {computed: solved(test, computed, rows)}, {}
-    for _ in range(SWEEPS):
+    wanted = np.sort(rows[computed])
+    ordered = {name: np.sort(column) for name, column in rows.items() if name not in {computed, *fixed}}
+    spreads = {name: _local_spread(column) ** 2 * test.weights[name] ** 2 for name, column in ordered.items()}
+    orders = {name: np.argsort(rows[name]) for name in ordered}
+    pushed = dict(rows)
+    for _ in range(SWEEPS if ordered else 0):
+        found = solved(test, computed, rows)
+        order = np.argsort(found)
+        if _ks_distance(found[order], wanted) <= max(slack, CLOSE_ENOUGH):
+            break
+        excesses = excess(test, rows | {computed: _placed(wanted, order)})
+        shares = {name: _placed(spreads[name], orders[name]) for name in ordered}
+        excesses /= sum(shares.values()) + 1e-300
         for name in ordered:
-            order = np.argsort(moved[name])
-            rows[name], row_spreads[name] = np.empty(len(order)), np.empty(len(order))
-            rows[name][order], row_spreads[name][order] = ordered[name], spreads[name]
-        share = excess(test, rows) / (sum(each**2 for each in row_spreads.values()) + 1e-300)
-        moved = {name: rows[name] - share * row_spreads[name] ** 2 / test.weights[name] for name in ordered}
+            pushed[name] = (
+                rows[name] + MEMORY * (pushed[name] - rows[name]) - excesses * shares[name] / test.weights[name]
+            )
+            orders[name] = np.argsort(pushed[name])
+            rows[name] = _placed(ordered[name], orders[name])
     return rows
+
+
+def _placed(ordered: Floats, order: Indices) -> Floats:
+    """Sorted values, put in the rows that `order` lists."""
+    placed = np.empty(len(order))
+    placed[order] = ordered
+    return placed
 
 
 def _local_spread(ordered: Floats) -> Floats:
@@ -130,6 +147,7 @@ def _local_spread(ordered: Floats) -> Floats:
 
 def _ks_distance(first: Floats, second: Floats) -> float:
     """The KS distance between two sorted samples of one size."""
-    both = np.concatenate([first, second])
+    stride = 1 + len(first) // KS_MARKS
+    both = np.concatenate([first[::stride], second[::stride]])
     gaps = np.searchsorted(first, both, side="right") - np.searchsorted(second, both, side="right")
     return float(np.abs(gaps).max() / len(first))

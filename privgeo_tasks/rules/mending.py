@@ -14,7 +14,7 @@ from privgeo_tasks.common.arrays import Floats, Indices
 from privgeo_tasks.contract import Column
 from privgeo_tasks.contract.rules import Among, IsNull, Linear, SameCategory, names_in, tests_in
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.rules.rulebook import Rulebook, Values, codes_of, recoded, solved
+from privgeo_tasks.rules.rulebook import Rulebook, Values, codes_of, excess, recoded, solved
 
 Table = dict[str, Floats]
 
@@ -58,7 +58,8 @@ def sound_rows(group: Rulebook) -> Table:
     Nulls pass most tests, so they are a last resort: the walk starts with none.
     """
     rng = np.random.default_rng(0)
-    table = {name: group.writable(name, _any_values(group.columns[name], rng)) for name in group.names}
+    start = _on_equations(group, {name: _any_values(group.columns[name], rng) for name in group.names})
+    table = {name: group.writable(name, values) for name, values in start.items()}
     broken = np.flatnonzero(group.faults(table))
     for _ in range(SEARCH_ROUNDS):
         if len(broken) < SEARCH_ROWS:
@@ -75,6 +76,16 @@ def _any_values(column: Column, rng: np.random.Generator) -> Floats:
     low, high = column.bounds or (UNBOUNDED if column.is_ordered else type_of(column).widest_bounds)
     ends = rng.choice([low, high, *(column.special or ())], SEARCH_ROWS)
     return np.where(rng.random(SEARCH_ROWS) < 1 / 4, ends, rng.uniform(low, high, SEARCH_ROWS))
+
+
+def _on_equations(group: Rulebook, table: Table) -> Table:
+    """Project rows onto all the equations at once, within bounds. Changes to single values seldom solve several."""
+    tests = [each for rule in group.rules if isinstance(each := rule.condition, Linear) and each.relation == "=="]
+    weights = np.array([[test.weights.get(name, 0) for name in table] for test in tests])
+    for _ in range(SEARCH_ROUNDS if len(tests) > 1 else 0):
+        moves = np.linalg.lstsq(weights, np.array([excess(test, table) for test in tests]))[0]
+        table = {name: group.writable(name, table[name] - move) for name, move in zip(table, moves, strict=True)}
+    return table
 
 
 def _rows(group: Rulebook, table: Values, rows: Indices) -> Table:
@@ -159,5 +170,3 @@ def _candidates(local: Rulebook, name: str, rows: Table, pool: Floats, rng: np.r
                 if relation != "==":
                     unit = column.step or (1 if type_of(column).is_whole else 10.0 ** -rng.integers(9))
                     yield edge + np.sign(weights[name]) * unit
-                elif len(weights) > 1:  # part of the way, by which several equations settle on their common point
-                    yield edge + rng.random(size) * (rows[name] - edge)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.synthesis.attributes import tuning
@@ -135,16 +136,21 @@ def _with_round_numbers(counts: Floats, bins: Spans, is_point_mass: Mask) -> Flo
 
 
 def _with_light_tails(counts: Floats, edges: Floats, doubtful: float, is_point_mass: Mask) -> Floats:
-    """Draw the last `doubtful` records of each tail closer in.
+    """Draw the last `doubtful` records of each tail closer in, the less so the longer the tail is up to there.
 
-    They cannot be told from noise, and one invented outlier can ruin a mean.
+    They cannot be told from noise, and one invented outlier can ruin a mean. A tail's width is the stretched
+    distance that it gains for each normal score, from its shoulder to where the doubt begins.
     """
     below, middles = np.cumsum(counts), (edges[1:] + edges[:-1]) / 2
     doubtful = min(doubtful, below[-1] / 4)
     first, last = np.searchsorted(below[:-1], [doubtful, below[-1] - doubtful])
-    for tail, inner in ((slice(first), middles[first]), (slice(last + 1, None), middles[last])):
+    score = -ndtri(max(doubtful / (below[-1] + 1e-300), 1e-12))
+    shoulders = middles[np.searchsorted(below[:-1], below[-1] * ndtr(np.array([-1, 1]) * score * tuning.SHOULDER))]
+    tails = (slice(first), middles[first], shoulders[0]), (slice(last + 1, None), middles[last], shoulders[1])
+    for tail, inner, shoulder in tails:
+        width = np.clip(abs(inner - shoulder) / (score * (1 - tuning.SHOULDER)), *tuning.TAIL_WIDTHS)
         spread = counts[tail] * ~is_point_mass[tail]
-        damped = spread * np.exp(-tuning.TAIL_DAMPING * (middles[tail] - inner) ** 2)
+        damped = spread * np.exp(-tuning.TAIL_DAMPING * ((middles[tail] - inner) / width) ** 2)
         counts[tail] += damped * min(spread.sum() / (damped.sum() + 1e-300), 2) - spread
     return counts
 

@@ -32,21 +32,21 @@ class RoundNumbers:
 
     def apply(self, values: Floats, bins: Integers, edges: Floats, draws: Floats) -> Floats:
         """Round each value within its bin, to a step that its draw picks of those that fit, or else to the lattice."""
-        unit, cumulative = 10.0**self.exponent, np.cumsum(self.shares)
+        unit = 10.0**self.exponent
         lows, highs = edges[:-1] / unit, edges[1:] / unit
-        fitting = np.searchsorted(self.steps, (highs - lows) * (1 - 1e-9))
-        rows: Integers = np.flatnonzero(
-            np.append(~self.is_kept & ((fitting > 0) | (self.lattice > 0)), False).take(bins)
+        # Some of a step's multiples are the round numbers at a bin's ends, which have bins and counts of their own.
+        odds = np.cumsum(
+            self.shares * (1 - 1e-9 - self.steps / np.maximum(highs - lows, 1e-9)[:, None]).clip(0), axis=1
         )
-        bins, fitting = bins[rows], fitting[bins[rows]]
-        picked = self.steps.take(np.searchsorted(cumulative, draws[rows] * cumulative[fitting - 1]))
-        steps = np.where(fitting > 0, picked, self.lattice)
-        moves = steps > 0
-        rows, bins, is_inner, steps = rows[moves], bins[moves], fitting[moves] > 0, steps[moves]
+        has_room = odds[:, -1] > 0
+        rows: Integers = np.flatnonzero(np.append(~self.is_kept & (has_room | (self.lattice > 0)), False).take(bins))
+        bins = bins[rows]
+        picked = (odds[bins, :-1] < (draws[rows] * odds[bins, -1])[:, None]).sum(axis=1)
+        steps = np.where(has_room[bins], self.steps[picked], self.lattice)
+        rows, bins, steps = rows[steps > 0], bins[steps > 0], steps[steps > 0]
         multiples = np.rint(values[rows] / unit / steps)
-        # The round numbers at a bin's ends have bins and counts of their own.
         inner = multiples.clip(np.floor(lows[bins] / steps + 1e-9) + 1, np.ceil(highs[bins] / steps - 1e-9) - 1)
-        units = np.where(is_inner, inner, multiples) * steps
+        units = np.where(has_room[bins], inner, multiples) * steps
         values[rows] = units * unit if self.exponent >= 0 else units / 10.0**-self.exponent
         return np.asarray(values.clip(edges[0], np.nextafter(edges[-1], -np.inf)) + 0.0)
 

@@ -43,8 +43,13 @@ MOST_ROUNDNESS = 0.99
 """The greatest share of values that faint round numbers may hold."""
 TAIL_SIGMAS = 4
 """The number of records at the end of each tail, in σ, that are drawn closer in."""
-TAIL_DAMPING = 2.0
-"""How fast those records' density falls with the square of stretched distance."""
+SHOULDER = 0.3
+"""Where a tail's width is measured from, as a fraction of the normal score at which those records begin."""
+TAIL_WIDTHS = (0.4, 1.5)
+"""The least and the greatest width of a tail. A normal one has about 0.5, and a lognormal one about its σ."""
+TAIL_DAMPING = 0.5
+"""How fast those records' density falls with the square of their distance in widths. Set on made-up lognormal,
+normal, exponential and Pareto columns, so that means are as often too high as too low."""
 ROUGHNESS = 0.5
 """The variance of a count around the smooth curve, per record and per σ."""
 SMALL_SIGMAS = 6
