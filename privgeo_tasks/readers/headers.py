@@ -74,8 +74,8 @@ def words(name: str) -> list[str]:
 
 
 def names_location(row: Sequence[str], source: Source) -> bool:
-    """Whether a row holds the declared names of the coordinates or the geometry, or else usual ones."""
-    if declared := [name for name in (source.x, source.y, source.geometry) if name]:
+    """Whether a row holds the declared names of the location, or else usual ones."""
+    if declared := [name for name in (source.x, source.y, source.geometry, source.area) if name]:
         return all(matching(row, name) for name in declared)
     return bool(usual_geometry(row) or usual_coordinates(row, LONLAT_NAMES + PLANE_NAMES))
 

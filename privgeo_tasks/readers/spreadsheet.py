@@ -62,7 +62,7 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
                 row[at] = f"{cell:0{width}.0f}"
         for at, bottom in merged.get(number, ()):
             held[at] = row[at], bottom
-        if any(cell is not None and str(cell).strip() for cell in row):
+        if float in map(type, row) or any(cell is not None and str(cell).strip() for cell in row):
             for at, (value, bottom) in held.items():
                 row[at] = value if number <= bottom else row[at]
             yield row
@@ -70,14 +70,18 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:
     """Return the sheet that is named, or else the only one whose header names the location."""
+    may_have_merges = path.suffix.lower() in (".xls", ".xlsb")
     if is_zipfile(path):
         with ZipFile(path) as zipped:
             archive.refuse_oversized(zipped.infolist(), MAX_UNZIPPED_BYTES, path.name)
-    has_merges = path.suffix.lower() != ".ods"
+            # To look for them, calamine would parse each sheet a second time.
+            may_have_merges |= any(
+                b"mergeCell " in zipped.read(name) for name in zipped.namelist() if "sheets/" in name
+            )
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [choose_layer(book.sheet_names, source, path.name)] if source.layer else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=may_have_merges) for name in names}
     except CalamineError as error:
         raise ValueError(str(error)) from error
     tops = {name: top for name, sheet in sheets.items() if (top := _top_rows(sheet))}
