@@ -107,7 +107,9 @@ def _column_lines(sketch: Sketch) -> Iterator[str]:
     width = max((len(_column(name, sketch.columns[name])) for name in kept), default=0)
     for name, guess in sketch.columns.items():
         if name in kept:
-            yield _line(f"  {_column(name, guess)}", "a guess" if guess.is_guess or guess.nullable else "", width + 2)
+            comment = "a guess" if guess.is_guess or guess.nullable else ""
+            advice = '; write "%m%d%Y" or "%d%m%Y"' if guess.date_format == UNDECIDED else ""
+            yield _line(f"  {_column(name, guess)}", comment + advice, width + 2)
         else:
             yield _line(f"  # {_quoted(name)}", f"left out: {guess.left_out or 'over the limit'}", width + 2)
 

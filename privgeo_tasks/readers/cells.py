@@ -38,7 +38,7 @@ def _text(cell: Any, mark: str) -> bytes:
     if isinstance(cell, bool):
         return b"true" if cell else b"false"
     if isinstance(cell, dict):  # it may be GeoJSON
-        return json.dumps(cell).encode()
+        return json.dumps(cell, default=str).encode()
     if isinstance(cell, memoryview):
         return cell.hex().encode()
     return (str(cell).replace(".", mark) if isinstance(cell, Decimal) else str(cell)).encode(errors="replace")

@@ -13,7 +13,7 @@ from typing import Any
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.readers import features, headers, shapes
+from privgeo_tasks.readers import features, shapes
 from privgeo_tasks.readers.formats import BY_GDAL
 from privgeo_tasks.readers.layer import SourceLayer, choose_layer, refuse_if_too_large
 
@@ -28,7 +28,7 @@ def read_whole(path: Path, source: Source) -> str:
 
 def open_layer(path: Path, source: Source) -> SourceLayer:
     found: list[features.Feature] = []
-    crs, has_records = None if source.crs else "OGC:CRS84", False
+    crs, records = None if source.crs else "OGC:CRS84", 0
     for document in _documents(read_whole(path, source)):
         if isinstance(document, dict) and isinstance(document.get("features"), list):
             if "spatialReference" in document or "geometryType" in document:
@@ -44,14 +44,20 @@ def open_layer(path: Path, source: Source) -> SourceLayer:
         for each in document if isinstance(document, list) else [document]:
             if not isinstance(each, tuple | dict):
                 raise InputError(f"{path.name} is JSON, but neither GeoJSON nor a list of objects. Save it as CSV.")
-            has_records |= isinstance(each, dict)
+            records += isinstance(each, dict)
             found.append((*_named_values(each), None) if isinstance(each, dict) else each)
     layer = features.layer_of(found, path.name, crs, source)
-    if not has_records:
+    if not records:
         return layer
-    if len(found) == 1 and not source.layer and not headers.names_location(layer.columns, source):
+    if records < len(found):
+        raise InputError(f"{path.name} has GeoJSON features among other objects. Remove those that are not features.")
+    if records == 1 and not source.layer and any(map(_is_list_of_objects, found[0][1])):
         raise InputError(f"{path.name} is one JSON object. Name the key that holds its records with source.layer.")
     return replace(layer, geometry=None, crs=None)
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and dict in map(type, value)
 
 
 def _named_values(record: dict[str, Any]) -> tuple[tuple[str, ...], tuple[Any, ...]]:

@@ -148,6 +148,23 @@ def test_found_categories_take_in_their_other_spellings(tmp_path):
     assert snapshot.values(0, {"v": Column(type="category", values=["Flat", "other"])})["v"].tolist() == [0, 0, 1]
 
 
+@pytest.mark.slow
+def test_a_release_has_one_spelling_and_no_stand_in(tmp_path, home):
+    table = town.records(4000).select(["lon", "lat"])
+    cells = {"v": ["Flat"] * 6 + ["FLAT", "hut"], "n": [40, -999] * 4, "d": [1312020, 2012020] * 4}
+    table = pa.table(table.to_pydict() | {name: each * 500 for name, each in cells.items()})
+    columns = {
+        "v": {"type": "category"},
+        "n": {"type": "integer", "bounds": [0, 50], "nullable": True, "missing": [-999]},
+        "d": {"type": "date", "bounds": ["2020-01-31", "2020-02-01"], "format": "%m%d%Y"},
+    }
+    job = town.release(town.write(tmp_path, {"columns": columns}, table), home)
+    released = pd.read_parquet(job.release / "data.parquet")
+    assert job.certificate()["columns"]["v"]["values"] == ["Flat", "hut", "other"]
+    assert (released["v"] == "Flat").mean() == pytest.approx(7 / 8, abs=0.03)
+    assert released["n"].isna().mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_a_sheet_is_read_as_excel_shows_it(tmp_path):
     book = openpyxl.Workbook()
     for row in ([], [None, "lon", "lat", "v"], *([None, 10.7, 59.9, v] for v in (501, None, None, 7))):
@@ -250,6 +267,7 @@ def test_parquet_gives_fields_of_structs_and_sparks_distant_times(tmp_path):
         (dict.fromkeys(["end_lat", "end_lng", "start_lat", "start_lng"], "1"), "{type: point, x: end_lng, y: end_lat}"),
         ({"x": "1", "y": "2", "sold": "20230623"}, "sold: {type: date}"),
         ({"x": "1", "y": "2", "SaleDate": "1573304707000"}, "{type: datetime, format: epoch-milliseconds}"),
+        ({"x": "1", "y": "2", "Visit Date": "10142018"}, "{type: date, format: TODO}"),
         ({"x": "1", "y": "2", "Number of rooms": "3"}, "{type: integer}"),
         *(({"x": "1", "y": "2", name: "1"}, "may identify") for name in ("MRN", "Case No.", "Date of Birth")),
         ({"x": "1", "y": "2", "hcn": "7000{:02}"}, "may identify"),

@@ -48,6 +48,7 @@ def clocks(cells, column=None, **keys):
 )
 def test_dates_and_formats(cell, date_format, expected):
     assert clocks([cell, None], {"format": date_format}) == [expected, None]
+    assert clocks([], {"format": date_format}) + clocks([None], {"format": date_format}) == [None]
 
 
 @settings(max_examples=40)

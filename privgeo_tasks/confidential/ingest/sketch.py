@@ -14,6 +14,7 @@ import shapely
 
 from privgeo_tasks.columns.reading import read_column
 from privgeo_tasks.contract import Column
+from privgeo_tasks.contract.loading import UNDECIDED
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.readers import cells, headers, shapes, spellings, values
@@ -53,8 +54,10 @@ LOCATING_WORDS = {"bbox", *(word for pair in headers.LONLAT_NAMES + headers.PLAN
 DESTINATION_WORDS = frozenset(("to", "end", "dropoff", "drop", "dest", "destination"))
 SHAPE = r"(?i)^(SRID=\d+;)?(MULTI)?(POINT|LINESTRING|POLYGON) ?[ZM]* ?\(|^\{.*\"coordinates\"|^0[01][0-9A-F]{40}"
 DECIMAL_PAIR = r"\d\.\d{2,}°? ?[,; ] ?-?\d+\.\d{2,}°? ?[)\]]?$"
-DATES_AS_NUMBERS = {  # their digits from about 1900 or 2001 until 2100, and the `format` that they need
+DATES_AS_NUMBERS = {  # their digits in recent times, and the `format` that they need
     r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?$": None,
+    r"^\d{3,4}(19|20)\d\d$": UNDECIDED,  # the day or the month may come first
+    r"^[34]\d{4}$": "excel",
     r"^[1-3]\d{9}$": "epoch-seconds",
     r"^[1-3]\d{12}$": "epoch-milliseconds",
 }
@@ -179,7 +182,7 @@ def _guess(name: str, stored: pa.Array, layer: SourceLayer, source: Source) -> G
         return Guess(left_out="seems empty")
     for pattern, date_format in DATES_AS_NUMBERS.items():
         if (words & DATE_WORDS or not date_format) and _mostly(text, pattern, 1 - MAX_BAD_SHARE):
-            dated = "date" if _mostly(text, r"^\d{8}$") else "datetime"
+            dated = "date" if _mostly(text, r"^\d{5,8}$") else "datetime"
             return Guess(dated, True, _is_often(text.null_count, len(text)), date_format=date_format)
     if _is_serial(text):
         return Guess(left_out="long numbers that hardly repeat; may identify someone")
