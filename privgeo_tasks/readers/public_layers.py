@@ -91,7 +91,7 @@ def _refusing_as(key: str, has_layer_key: bool = True) -> Iterator[None]:
 
 def _open(source: Source, wanted: str) -> OpenSource:
     path = Path(str(source.path))
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"there is no file {path}.")
     layer = open_layer(path, source)
     if layer.geometry is None or layer.crs is None:
