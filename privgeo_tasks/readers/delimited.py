@@ -3,11 +3,13 @@
 import csv
 import io
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -121,33 +123,41 @@ class _UnevenRows:
         yield pa.record_batch({name: pa.nulls(overlong, pa.string()) for name in self.positions})
 
 
-def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    uneven, rows, ending_empty = _UnevenRows(header, columns), 0, 0
-    positions = list(map(str, uneven.positions.values()))
-    every = [str(position) for position in range(len(header.names))]
+def _parsed(
+    stream: Any, source: Source, header: Header, types: dict[str, pa.DataType], on_uneven: Callable[[Any], str]
+) -> Generator[pa.RecordBatch, None, None]:
+    """Yield each block's rows that have the header's width. Columns are named by their positions."""
     reading = arrow_csv.ReadOptions(
         encoding=(source.encoding or "utf-8").removesuffix("-sig"),
         block_size=BLOCK_BYTES,
         skip_rows=header.lines,
-        column_names=every,
+        column_names=[str(position) for position in range(len(header.names))],
     )
     parsing = arrow_csv.ParseOptions(
-        delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=uneven.hold
+        delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_uneven
     )
-    as_text = arrow_csv.ConvertOptions(
-        # The unused columns only tell a blank row from a record, so their bytes need not be text.
-        include_columns=list(dict.fromkeys(positions + every)),
-        column_types=dict.fromkeys(every, pa.binary()) | dict.fromkeys(positions, pa.string()),
-        null_values=[""],
-        strings_can_be_null=True,
+    converting = arrow_csv.ConvertOptions(
+        include_columns=list(types), column_types=types, null_values=[""], strings_can_be_null=True
     )
-    with _open_bytes(path) as file:
+    with arrow_csv.open_csv(stream, reading, parsing, converting) as reader:
+        yield from reader
+
+
+def _batches(path: Path, source: Source, header: Header, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    uneven, rows, ending_empty = _UnevenRows(header, columns), 0, 0
+    positions, last = list(map(str, uneven.positions.values())), str(len(header.names) - 1)
+    used = dict.fromkeys(positions, pa.string())
+    every = used | {str(at): pa.binary() for at in range(len(header.names)) if str(at) not in used}
+    with _open_bytes(path) as file, _open_bytes(path) as again:
         stream = _CountingStream(file)
-        with arrow_csv.open_csv(stream, reading, parsing, as_text) as reader:
-            for batch in reader:
+        # Only the other columns tell a blank row from a record whose used fields are empty. They are read on demand.
+        with closing(_parsed(again, source, header, every, lambda _: "skip")) as whole:
+            whole_blocks = enumerate(whole)
+            for block, batch in enumerate(_parsed(stream, source, header, used | {last: every[last]}, uneven.hold)):
                 rows += len(batch)
-                batch = cells.without_blank_rows(batch)
-                ending_empty += batch[every[-1]].null_count
+                if len(cells.without_blank_rows(batch)) < len(batch):
+                    batch = cells.without_blank_rows(next(each for at, each in whole_blocks if at == block))
+                ending_empty += batch[last].null_count
                 yield pa.record_batch([_unquoted(batch[at], header) for at in positions], columns)
                 yield from uneven.evened()
     yield from uneven.evened()

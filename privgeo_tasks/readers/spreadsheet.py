@@ -57,15 +57,16 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
                 merged[top].append((column - left, bottom))
     held: dict[int, tuple[Any, int]] = {}  # by column: a merged cell's value, and its last row
     for number, row in islice(enumerate(sheet.iter_rows(empty_as_none=True)), first_row, None):
-        for at, width in widths.get(number, ()):
-            if isinstance(cell := row[at], int | float) and not cell % 1:
-                row[at] = f"{cell:0{width}.0f}"
-        for at, bottom in merged.get(number, ()):
-            held[at] = row[at], bottom
-        if float in map(type, row) or any(cell is not None and str(cell).strip() for cell in row):
+        if not (type(row[0]) is float or any(cell is not None and str(cell).strip() for cell in row)):
+            continue
+        if widths or merged:
+            for at, width in widths.get(number, ()):
+                if isinstance(cell := row[at], int | float) and not cell % 1:
+                    row[at] = f"{cell:0{width}.0f}"
+            held |= {at: (row[at], bottom) for at, bottom in merged.get(number, ())}
             for at, (value, bottom) in held.items():
                 row[at] = value if number <= bottom else row[at]
-            yield row
+        yield row
 
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:

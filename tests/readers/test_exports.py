@@ -20,6 +20,7 @@ from privgeo_tasks.commands.first_contract import first_contract
 from privgeo_tasks.contract import Column, Window
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.readers import delimited
 from tests.readers.test_refusals import url, vrt  # noqa: F401
 from tests.support import formats, town
 from tests.support.formats import XY, ingest, stored_rows
@@ -115,6 +116,12 @@ def test_only_wholly_blank_rows_go_uncounted_and_the_origin_is_no_place(tmp_path
     for name in ("a.csv", "a.xlsx"):
         _, tally = ingest(tmp_path, {"path": name, **XY}, NONE | {"extent": [-1, -1, 11, 60]})
         assert tally.lines()[:2] == ["3 records read, 1 used", "2 dropped: no readable location"]
+
+
+def test_blank_rows_are_found_in_any_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 200)
+    (tmp_path / "a.csv").write_text("lon,lat,v,note\n" + (ROW * 50 + ",,,\n10.7,59.9\n,,b,\n") * 3)
+    assert ingest(tmp_path, {"path": "a.csv", **XY}, NONE)[1].lines()[0] == "156 records read, 153 used"
 
 
 def test_na_is_nobodys_id(tmp_path):
