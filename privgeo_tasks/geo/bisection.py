@@ -63,6 +63,10 @@ class Bisection:
         parts = self.locate(points_m)
         return np.array([np.bincount(parts, axis_m) for axis_m in points_m]) / np.bincount(parts)
 
+    def separates(self, points_m: Floats) -> bool:
+        """Whether each part holds only one of the places at which the points lie."""
+        return bool(np.abs(points_m - self.centres_m(points_m)[:, self.locate(points_m)]).max() <= SAME_PLACE_M)
+
 
 def _along(normal: Floats, points_m: Floats) -> Floats:
     """Each point's position along a direction. A matrix product would round differently on another processor."""

@@ -86,6 +86,26 @@ def test_a_geodataframe_with_two_geometries_keeps_both_ends_in_the_boundary(tmp_
     assert len(data) == pytest.approx((source.within(boundary) & source["to"].within(boundary)).sum(), rel=0.1)
 
 
+def test_trips_far_shorter_than_the_gaps_between_points_keep_their_length():
+    real = trips.records(8000, reach_m=30).to_pandas()
+    data = api.release(real, town.declared({"columns": {"to": trips.POINT}})).data
+    assert np.median(np.hypot(*trips.steps_m(data))) == pytest.approx(32, rel=0.15)
+
+
+def test_on_stations_both_ends_are_stations_and_each_flow_is_kept(tmp_path):
+    stations = np.array([[10.7, 10.72, 10.78, 10.82], [59.91, 59.91, 59.95, 59.89]])
+    geopandas.GeoSeries.from_xy(*stations, crs=4326).to_file(tmp_path / "stations.gpkg")
+    flows = np.array([[200, 900, 0, 100], [100, 0, 700, 0], [0, 50, 300, 600], [800, 0, 50, 0]])
+    starts, stops = np.repeat(np.indices(flows.shape).reshape(2, -1), flows.ravel(), axis=1)
+    real = pandas.DataFrame(np.vstack([stations[:, starts], stations[:, stops]]).T)
+    real.columns = ["lon", "lat", "to_lon", "to_lat"]
+    changes = {"columns": {"to": trips.POINT}, "place_on": {"path": str(tmp_path / "stations.gpkg")}}
+    data = api.release(real, town.declared(changes)).data
+    starts, stops = (np.isclose(data[end].x.to_numpy()[:, None], stations[0], 0, 1e-7) for end in ("geometry", "to"))
+    assert starts.any(axis=1).all() and stops.any(axis=1).all()
+    assert np.abs(starts.T @ stops.astype(int) - flows).max() < 80
+
+
 def test_two_geometries_in_different_crss_are_refused():
     source = as_geodataframe(100)
     with pytest.raises(InputError, match="Give both ends in one CRS"):

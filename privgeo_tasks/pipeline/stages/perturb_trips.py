@@ -18,7 +18,8 @@ from privgeo_tasks.measurements.trips import trip_numbers
 from privgeo_tasks.pipeline.stages.perturb import fit_points
 from privgeo_tasks.scores.rulers import X_AXIS, Y_AXIS
 from privgeo_tasks.synthesis.points.model import PointModel
-from privgeo_tasks.synthesis.trips.coupling import find_clusters
+from privgeo_tasks.synthesis.trips.coupling import find_clusters, fit_coupling
+from privgeo_tasks.synthesis.trips.lengths import Lengths
 from privgeo_tasks.synthesis.trips.pairing import Pairing
 from privgeo_tasks.workspace.job import Job
 
@@ -41,10 +42,12 @@ def run(job: Job, ledger: Ledger) -> None:
     clusters = find_clusters(*samples_m)
     longest_m = math.dist(frame.bounds_m[:2], frame.bounds_m[2:])
     noisy = measure_trips(curator, end, portions, clusters, longest_m, rows)
-    pairing = Pairing.fit(clusters, *samples_m, noisy, rows)
+    pairing = Pairing(clusters, fit_coupling(clusters, *samples_m, noisy, rows))
+    # Where each cluster is one station, the coupling already has every length exactly.
+    lengths = None if clusters.separates(np.hstack(samples_m)) else Lengths.fit(frame, noisy, rows)
 
     parts = math.ceil(rows / PARTITION_ROWS)
-    checkpoints.LOCATIONS.save(job, parts, partial(_draw_partition, end, ends, pairing, parts, seed))
+    checkpoints.LOCATIONS.save(job, parts, partial(_draw_partition, end, ends, pairing, lengths, parts, seed))
     scored = {
         X_AXIS: (origins.x_marks_m, origins.expected_ks),
         Y_AXIS: (origins.y_marks_m, origins.expected_ks),
@@ -62,10 +65,12 @@ def _draw_ends(ends: Ends, rows: range, rng: np.random.Generator) -> tuple[Float
 
 
 def _draw_partition(
-    end: Destination, ends: Ends, pairing: Pairing, parts: int, seed: int, index: int
+    end: Destination, ends: Ends, pairing: Pairing, lengths: Lengths | None, parts: int, seed: int, index: int
 ) -> partitions.Columns:
     """Pair every `parts`th point of each end, so that each partition spans the whole map and needs no other."""
     rng = np.random.default_rng([seed, index])
     origins_m, destinations_m = _draw_ends(ends, range(index, ends[0].size, parts), rng)
     paired_m = pairing.pair(origins_m, destinations_m, rng)
+    if lengths:
+        paired_m = lengths.mend(origins_m, paired_m, destinations_m, rng)
     return {"x_m": origins_m[0], "y_m": origins_m[1]} | trip_numbers(end, origins_m, paired_m)

@@ -22,5 +22,8 @@ FLOW_VARIANCE_POWER = 1.5
 FAINT_SIGMAS = 0.75
 """The shortest and the longest bins are emptied as far as their mean count is under this many times its noise."""
 
+MOST_MISS = 0.1
+"""A moved destination takes the place of a drawn one that lies within this share of its trip's length."""
+
 RANK_SLACK = 0.003
 """A destination is moved only if its trip's length is out of place by more than this share of the trips."""
