@@ -16,7 +16,7 @@ LARGE_ROWS = 1_000_000
 def run(scratch):
     contracts = scratch / "contracts"
     large = town.write(contracts, table=town.records(LARGE_ROWS))
-    for name in ("king-county.yaml", "king-county-sales.parquet"):
+    for name in ("king-county.yaml", "king-county-sales.parquet", "king-county-outline.geojson"):
         shutil.copy(ROOT / "examples" / name, contracts)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PRIVGEO", "AIRFLOW"))}
     environment |= {"PRIVGEO_CONTRACTS": str(contracts), "PRIVGEO_HOME": str(scratch / "home")}

@@ -23,6 +23,7 @@ def run(scratch):
     rng = np.random.default_rng(0)
     sales = pq.read_table(EXAMPLES / "king-county-sales.parquet")
     pq.write_table(sales.take(rng.permutation(len(sales))[:ROWS]), scratch / "king-county-sales.parquet")
+    shutil.copy(EXAMPLES / "king-county-outline.geojson", scratch)
     contract = load_contract(Path(shutil.copy(EXAMPLES / "king-county.yaml", scratch)))
 
     sound = damaged = 0

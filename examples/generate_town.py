@@ -1,4 +1,4 @@
-"""Write town-parcels.parquet and town-streets.parquet, an invented town: python examples/generate_town.py"""
+"""Write the town-*.parquet files, an invented town: python examples/generate_town.py"""
 
 from pathlib import Path
 
@@ -27,6 +27,21 @@ def save(name, geometries, **columns):
     layer.to_parquet(Path(__file__).with_name(name), compression="zstd")
 
 
+def roads_and_crashes(rng, count=8000):
+    """A public map of roads, and crashes on them: more on the wide ones, and four in ten at a junction."""
+    roads = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(cells(rng, 400)))))
+    lanes = rng.choice([1, 2, 4], len(roads), p=[0.5, 0.35, 0.15])
+    save("town-roads.parquet", roads, lanes=lanes)
+
+    risk = lanes * shapely.length(roads) * np.exp(rng.normal(-2 * remoteness(roads), 0.5))
+    road = rng.choice(len(roads), count, p=risk / risk.sum())
+    along = np.where(rng.random(count) < 0.4, rng.integers(2, size=count), rng.random(count))
+    fixes = shapely.get_coordinates(shapely.line_interpolate_point(roads[road], along, normalized=True))
+    hour = rng.normal(rng.choice([8, 17], count), 3).astype(int) % 24
+    injury = rng.random(count) < 0.1 + 0.5 * remoteness(roads)[road]
+    save("town-crashes.parquet", shapely.points(rng.normal(fixes, 1.5).round()), hour=hour, injury=injury)
+
+
 def main():
     rng = np.random.default_rng(0)
     parcels = cells(rng, 5000)
@@ -39,6 +54,7 @@ def main():
     streets = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(cells(rng, 1800)))))
     traffic = np.exp(rng.normal(8.5 - 2.5 * remoteness(streets), 0.4))
     save("town-streets.parquet", streets, daily_traffic=traffic.astype(int), is_lit=traffic > 900)
+    roads_and_crashes(rng)
 
 
 if __name__ == "__main__":

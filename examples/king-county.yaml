@@ -2,6 +2,7 @@
 dataset: king-county-sales
 source: {path: king-county-sales.parquet, x: lon, y: lat, crs: "EPSG:4326"}
 extent: [-122.55, 47.1, -121.3, 47.8]  # west, south, east, north
+boundary: king-county-outline.geojson  # public; it keeps points out of Puget Sound
 privacy:
   epsilon: 1
   delta: 1e-6

@@ -30,7 +30,12 @@ LIVE = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
 def write_contracts(folder):
     folder.mkdir()
-    for name in ("king-county.yaml", "king-county-monthly.yaml", "king-county-sales.parquet"):
+    for name in (
+        "king-county.yaml",
+        "king-county-monthly.yaml",
+        "king-county-sales.parquet",
+        "king-county-outline.geojson",
+    ):
         (folder / name).write_bytes((ROOT / "examples" / name).read_bytes())
     (folder / "broken.yaml").write_text(json.dumps(town.declared({"privacy.epsilom": 1})))
 
