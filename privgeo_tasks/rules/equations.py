@@ -15,7 +15,8 @@ from privgeo_tasks.contract.columns import TIME_STEPS
 from privgeo_tasks.contract.rules import Condition, IsNull, Joined, Linear, names_in
 from privgeo_tasks.rules.rulebook import Rule, Rulebook, Values, excess, solved
 
-SWEEPS = 30
+SWEEPS = 100
+PATIENCE = 10  # sweeps without a gain, after which the best arrangement so far is taken
 MEMORY = 0.7  # the part of a push that outlasts a sweep, so that small ones add up to move a column of few values
 CLOSE_ENOUGH = 0.005  # a KS distance
 KS_MARKS = 2000
@@ -28,20 +29,20 @@ class Equation:
 
     rule: Rule
     test: Linear
-    computed: str
+    unknowns: tuple[str, ...]  # the columns that may be computed: a total alone, or else the parts that are still free
     duration: tuple[str, Difference] | None = None  # a column that is modelled and not released, with its name
 
 
 def equations_of(book: Rulebook) -> list[Equation]:
-    """The book's equations, in an order in which none computes a column that an earlier one reads."""
-    found: list[Equation] = []
+    """The book's equations, subtotals first, in an order in which none computes a column that an earlier one reads."""
     tests = {rule: test for rule in book.rules if (test := _unconditional(rule.condition)) and len(test.weights) > 1}
-    for rule, test in sorted(tests.items(), key=lambda pair: pair[1].relation != "=="):
-        free = [name for name in test.weights if all(name not in each.test.weights for each in found)]
-        if free and test.relation == "==":
-            signs = np.sign(list(test.weights.values()))
-            totals = [name for name in free if np.count_nonzero(signs == np.sign(test.weights[name])) == 1]
-            found.append(Equation(rule, test, totals[0] if totals else max(free, key=lambda name: _width(book, name))))
+    sums = {rule: test for rule, test in tests.items() if test.relation == "=="}
+    parts = {name for test in sums.values() for name in test.weights if name != _total(test)}
+    found: list[Equation] = []
+    for rule, test in sorted(tests.items(), key=lambda each: (each[0] not in sums, _total(each[1]) not in parts)):
+        free = tuple(name for name in test.weights if all(name not in each.test.weights for each in found))
+        if free and rule in sums:
+            found.append(Equation(rule, test, tuple(name for name in free if name == _total(test)) or free))
         elif free and (equation := _with_duration(book, rule, test, free)):
             found.append(equation)
     return found
@@ -50,24 +51,30 @@ def equations_of(book: Rulebook) -> list[Equation]:
 def settle(
     book: Rulebook, equations: Sequence[Equation], values: Values, slack: Mapping[str, float]
 ) -> dict[str, Floats]:
-    """Return the table with each equation's column computed, in rows that have no null or special value in it.
+    """Return the table with each equation's widest unknown computed, in rows that have no null or special value in it.
 
     Rearranging stops early for a column whose distribution is within its `slack`, as a KS distance, of the drawn one.
     """
     table = {name: column.copy() for name, column in values.items()}
+    settled: set[str] = set()
     for equation in equations:
-        ordinary = np.ones(len(table[equation.computed]), np.bool_)
-        for name in equation.test.weights:
-            special = book.columns[name].special if name in book.columns else None
-            ordinary &= ~np.isnan(table[name]) & ~np.isin(table[name], special or ())
-        if ordinary.any():
-            rows = {name: table[name][ordinary] for name in equation.test.weights}
-            is_earlier = {name for each in equations[: equations.index(equation)] for name in each.test.weights}
-            rows = _rearranged(equation, rows, is_earlier, slack.get(equation.computed, 0))
-            rows[equation.computed] = solved(equation.test, equation.computed, rows)
-            for name, column in rows.items():
+        test = equation.test
+        special = {name: book.columns[name].special or () for name in equation.rule.columns}
+        is_apart = [np.isnan(table[name]) | np.isin(table[name], special.get(name, ())) for name in test.weights]
+        if (ordinary := ~np.any(is_apart, axis=0)).any():
+            rows = {name: table[name][ordinary] for name in test.weights}
+            computed = equation.unknowns[np.argmax([rows[name].std() for name in equation.unknowns])]
+            rows = _rearranged(test, computed, rows, settled, slack.get(computed, 0))
+            for name, column in (rows | {computed: solved(test, computed, rows)}).items():
                 table[name][ordinary] = column
+        settled |= set(test.weights)
     return table
+
+
+def _total(test: Linear) -> str | None:
+    """The first column that stands alone on its side of an equation."""
+    signs = [weight > 0 for weight in test.weights.values()]
+    return next((name for name, weight in test.weights.items() if signs.count(weight > 0) == 1), None)
 
 
 def _unconditional(condition: Condition) -> Linear | None:
@@ -77,11 +84,6 @@ def _unconditional(condition: Condition) -> Linear | None:
     if len(tests) == 1 and isinstance(tests[0], Linear) and len(names_in(condition)) == len(tests[0].weights):
         return tests[0]
     return None
-
-
-def _width(book: Rulebook, name: str) -> float:
-    low, high = book.columns[name].bounds or (0, 1)
-    return high - low
 
 
 def _with_duration(book: Rulebook, rule: Rule, test: Linear, free: Sequence[str]) -> Equation | None:
@@ -97,27 +99,32 @@ def _with_duration(book: Rulebook, rule: Rule, test: Linear, free: Sequence[str]
         return None
     bounds = least, max(last.bounds[1] - first.bounds[0], least + 1)
     name, duration = f"{end} − {start}", Difference(type="integer", bounds=bounds, between=(start, end))
-    computed = start if start in free and (end not in free or _width(book, start) > 2 * _width(book, end)) else end
-    return Equation(rule, Linear({end: 1, start: -1, name: -1}, 0, "=="), computed, (name, duration))
+    is_start_wider = np.ptp(first.bounds) > 2 * np.ptp(last.bounds)  # such as a date of birth, before a visit
+    computed = start if start in free and (is_start_wider or end not in free) else end
+    return Equation(rule, Linear({end: 1, start: -1, name: -1}, 0, "=="), (computed,), (name, duration))
 
 
-def _rearranged(equation: Equation, rows: dict[str, Floats], fixed: set[str], slack: float) -> dict[str, Floats]:
+def _rearranged(
+    test: Linear, computed: str, rows: dict[str, Floats], fixed: set[str], slack: float
+) -> dict[str, Floats]:
     """Permute each column that is not `fixed` so that the equation nearly holds, and ranks change little.
 
     Each sweep gives the rows the computed column's drawn values, in the order of their computed ones. It shares each
     row's excess among the other columns, by how widely each is spread around its value, and puts those columns' own
     values back in the new order. It is alternating projection.
     """
-    test, computed = equation.test, equation.computed
     wanted = np.sort(rows[computed])
     ordered = {name: np.sort(column) for name, column in rows.items() if name not in {computed, *fixed}}
     spreads = {name: _local_spread(column) ** 2 * test.weights[name] ** 2 for name, column in ordered.items()}
     orders = {name: np.argsort(rows[name]) for name in ordered}
     pushed = dict(rows)
-    for _ in range(SWEEPS if ordered else 0):
+    best, least, best_sweep = dict(rows), np.inf, 0
+    for sweep in range(SWEEPS if ordered else 0):
         found = solved(test, computed, rows)
         order = np.argsort(found)
-        if _ks_distance(found[order], wanted) <= max(slack, CLOSE_ENOUGH):
+        if (distance := _ks_distance(found[order], wanted)) < least - CLOSE_ENOUGH / 10:
+            best, least, best_sweep = dict(rows), distance, sweep
+        if least <= max(slack, CLOSE_ENOUGH) or sweep > best_sweep + PATIENCE:
             break
         excesses = excess(test, rows | {computed: _placed(wanted, order)})
         shares = {name: _placed(spreads[name], orders[name]) for name in ordered}
@@ -128,7 +135,7 @@ def _rearranged(equation: Equation, rows: dict[str, Floats], fixed: set[str], sl
             )
             orders[name] = np.argsort(pushed[name])
             rows[name] = _placed(ordered[name], orders[name])
-    return rows
+    return best
 
 
 def _placed(ordered: Floats, order: Indices) -> Floats:

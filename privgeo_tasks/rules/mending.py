@@ -21,7 +21,7 @@ Table = dict[str, Floats]
 EXCHANGE_ROUNDS = 48
 NEAREST_SHARE = 0.002  # of the rows: how far off a partner is sought in the first round. The last seeks among all.
 REPLACEMENT_ROUNDS = 6
-DONORS = 8  # the other rows whose value is tried in each round
+DONORS = 16  # the other rows whose value is tried in each round
 SEARCH_ROWS = 256
 SEARCH_ROUNDS = 60
 UNBOUNDED = (0.0, 1000.0)  # where the search starts, for a column with no bounds
@@ -148,11 +148,12 @@ def _replace(group: Rulebook, table: Table, broken: Indices, rng: np.random.Gene
 
 
 def _candidates(local: Rulebook, name: str, rows: Table, pool: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    """Values to try in one column: those of other rows, and then those at which one of its tests turns."""
+    """Values to try in one column: those of other rows, the nearest first, and then those at which one of its tests turns."""
     column, size = local.columns[name], len(rows[name])
-    for _ in range(DONORS):
-        donated = rng.choice(pool, size)
-        yield np.where(np.isnan(donated), rows[name], donated)
+    donated = rng.choice(pool, (DONORS, size))
+    if column.is_ordered:
+        donated = np.take_along_axis(donated, np.argsort(np.abs(donated - rows[name]), axis=0), axis=0)
+    yield from np.where(np.isnan(donated), rows[name], donated)
     tests = [test for rule in local.rules for test in tests_in(rule.condition) if name in names_in(test)]
     for test in tests:
         match test:

@@ -1,6 +1,7 @@
 """What a contract's rules change about the attribute model: what it is asked to learn, and what becomes of its rows."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -55,33 +56,36 @@ class Ruling:
     def for_model(self, contract: Contract) -> Contract:
         """The contract, with no links sought for a computed column: they come with its parts, for no budget.
 
-        It keeps its links if they were asked for, or if they may decide where it is null or special.
+        It keeps its links if they were asked for, if another rule reads it, or if they may decide where it is
+        null or special.
         """
-        asked = {name for group in contract.keep for name in group} | {getattr(contract, "target", None)}
-        asked |= {name for constraint in self.constraints for name in constraint.names}
+        asked = {contract.target, *(name for group in contract.keep for name in group)}
+        uses = Counter(name for rule in self.book.rules for name in rule.columns)
         unlinked = [
-            each.computed
+            name
             for each in self.equations
-            if each.computed not in asked
-            and not any(self.columns[name].nullable or self.columns[name].special for name in each.rule.columns)
+            if not any(self.columns[name].nullable or self.columns[name].special for name in each.rule.columns)
+            for name in each.unknowns
+            if len(each.unknowns) == uses[name] == 1 and name not in asked
         ]
         return contract.model_copy(update={"independent": (*contract.independent, *unlinked)})
 
     def expected_distances(self, measured: Mapping[str, float]) -> dict[str, float]:
-        """Each released column's expected distance. A computed date also carries the noise of the date it follows."""
+        """Each released column's expected distance. A computed one carries the noise of what it is computed from."""
         distances = {name: measured.get(name, 1.0) for name in self.columns}
-        return distances | self._slack(measured)
+        for each in self.equations:
+            noisiest = sorted(measured.get(name, 1.0) for name in each.rule.columns)[-2:]
+            distances |= dict.fromkeys(each.unknowns, min(math.hypot(*noisiest), 1.0))
+        return distances
 
     def apply(
         self, drawn: Mapping[str, Floats], measured: Mapping[str, float], rng: np.random.Generator
     ) -> dict[str, Floats]:
-        """Turn the model's values into rows that obey every rule. `measured` has each column's expected distance."""
-        settled = settle(self.book, self.equations, drawn, self._slack(measured)) if self.equations else drawn
-        return mending.obey(self.book, {name: settled[name] for name in self.columns}, rng)
+        """Turn the model's values into rows that obey every rule. `measured` has each column's expected distance.
 
-    def _slack(self, measured: Mapping[str, float]) -> dict[str, float]:
-        return {
-            each.computed: min(math.hypot(*(measured.get(name, 1.0) for name in each.rule.columns)), 1.0)
-            for each in self.equations
-            if each.duration
-        }
+        Dates are rearranged only for more than noise, since that would part a short duration from its time of day.
+        """
+        distances = self.expected_distances(measured)
+        slack = {name: distances[name] for each in self.equations if each.duration for name in each.unknowns}
+        settled = settle(self.book, self.equations, drawn, slack) if self.equations else drawn
+        return mending.obey(self.book, {name: settled[name] for name in self.columns}, rng)
