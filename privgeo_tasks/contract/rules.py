@@ -17,7 +17,7 @@ from privgeo_tasks.contract.columns import EPOCH, LARGEST_NUMBER, TIME_STEPS, Co
 
 MAX_RULES = 100
 MAX_CHARACTERS = 2000
-MAX_DEPTH = 50
+MAX_DEPTH = 100
 
 Relation = Literal["==", "!=", ">=", ">"]
 

@@ -148,7 +148,7 @@ def _replace(group: Rulebook, table: Table, broken: Indices, rng: np.random.Gene
 
 
 def _candidates(local: Rulebook, name: str, rows: Table, pool: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    """Values to try in one column: those of other rows, the nearest first, and then those at which one of its tests turns."""
+    """Values to try in one column: other rows' values, the nearest first, and then those at which a test turns."""
     column, size = local.columns[name], len(rows[name])
     donated = rng.choice(pool, (DONORS, size))
     if column.is_ordered:

@@ -86,7 +86,7 @@ def test_a_rule_passes_the_rows_that_it_should(rule, expected):
         ("day > 2020", "write dates in quotes"),
         ("day > '31/1/2020'", "is not a date"),
         ("1 < 2", "depends on no column"),
-        ("not " * 60 + "let", "nested over 50 deep"),
+        ("not " * 110 + "let", "nested over 100 deep"),
         ("(" * 900 + "let" + ")" * 900, "syntax"),
         ("let or " * 400 + "let", "over 2,000 characters"),
     ],
