@@ -3,10 +3,11 @@
 from importlib.resources import files
 from pathlib import Path
 
-from privgeo_tasks.commands.options import AsJson
-from privgeo_tasks.commands.run import run
+from privgeo_tasks.commands import options, showing
 
 
-def demo(as_json: AsJson = False) -> None:
+def demo(as_json: options.AsJson = False) -> None:
     """Release the bundled example, house sales in King County."""
-    run(Path(str(files("privgeo_examples") / "king-county.yaml")), as_json=as_json)
+    job = options.requested_job(Path(str(files("privgeo_examples") / "king-county.yaml")))
+    showing.release_with_progress(job, compare_source=False)  # a demo that an earlier version promoted still stands
+    showing.show_release(job, as_json)
