@@ -1,5 +1,5 @@
 # Every column of the King County house sales, with the rules that its rows obey. See CREDITS.md and docs/rules.md.
-dataset: king-county-sales
+dataset: king-county-rules  # apart only because this is a demo: contracts over the same records must share it
 source: {path: king-county-sales.parquet, x: lon, y: lat, crs: "EPSG:4326"}
 extent: [-122.55, 47.1, -121.3, 47.8]  # west, south, east, north
 privacy:
