@@ -90,10 +90,14 @@ class NoisyCounts:
     table: CountTable
     noisy_counts: Integers
 
-    def bounds(self) -> tuple[Integers, Integers]:
-        """The low and high ends of each cell's interval. No count is negative, so raising them to zero loses none."""
-        margin = self.table.noise.margin
-        return np.maximum(self.noisy_counts - margin, 0), np.maximum(self.noisy_counts + margin, 0)
+    @property
+    def high(self) -> Integers:
+        """The upper end of each cell's interval."""
+        return np.maximum(self.noisy_counts + self.table.noise.margin, 0)
+
+    def low(self, estimates: Integers) -> Integers:
+        """The lower end. It reaches down to an estimate that takes a noisy count for noise, and so only covers more."""
+        return np.clip(self.noisy_counts - self.table.noise.margin, 0, estimates)
 
 
 def published_tables(contract: Contract, frame: Frame, charges: Mapping[str, Charge]) -> list[CountTable]:

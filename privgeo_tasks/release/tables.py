@@ -59,7 +59,7 @@ def _rows(measured: NoisyCounts, counts: Integers, frame: Frame) -> pa.Table:
     for key, positions in cells.items():
         labels = type_of(table.columns[key]).to_arrow(table.values(key))
         columns[key] = (inert(labels) if pa.types.is_string(labels.type) else labels).take(positions)
-    count, low, high = (figure[tuple(cells.values())] for figure in (counts, *measured.bounds()))
+    count, low, high = (figure[tuple(cells.values())] for figure in (counts, measured.low(counts), measured.high))
     columns |= {"count": count, "low": low, "high": high}
     if area := _populated_area(table, frame):
         population = np.array(frame.areas[area].populations, np.float64)[cells[area]]

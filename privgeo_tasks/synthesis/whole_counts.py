@@ -16,6 +16,7 @@ BAND_RATIO = 1.4  # the prior is flat within bands of counts, each this much wid
 BAND_PSEUDOCOUNT = 0.3  # keeps a prior that is fitted to few areas from ruling out any count
 STEPS_PER_SCALE, REACH_SCALES = 3, 10  # how finely, and how far around a noisy count, true counts are tried
 EM_ROUNDS = 200
+SMALL_COUNT = 1.5  # estimates below this are pooled along the curve, since rounding each would lose most of them
 LEAST_SCALE = 0.05
 
 
@@ -36,18 +37,16 @@ def area_totals(measured: Sequence[NoisyCounts], area: str, frame: Frame) -> Are
     """Estimate each area's number of records, from the table that tells it best."""
     best = table_for_totals([each.table for each in measured], area)
     source = next(each for each in measured if each.table is best)
-    noisy, low, high = (
-        _by_area(cells, best.keys.index(area)).sum(1) for cells in (source.noisy_counts, *source.bounds())
-    )
+    noisy, high = (_by_area(cells, best.keys.index(area)).sum(axis=1) for cells in (source.noisy_counts, source.high))
     order = curve_order(frame, frame.areas[area].anchors_m)
     order = np.append(order, np.arange(len(order), len(noisy)))
     counts, variance = np.empty_like(noisy), total_variance(best, area)
     counts[order] = estimate_counts(noisy[order], variance)
-    return AreaTotals(counts.clip(low, high), variance)
+    return AreaTotals(np.minimum(counts, high), variance)
 
 
 def table_counts(measured: NoisyCounts, totals: dict[str, AreaTotals]) -> Integers:
-    """Return a table's counts: whole, within margins, and adding up to its areas' totals where those allow."""
+    """Return a table's whole counts, which add up to its areas' totals unless that takes one over its margin."""
     noisy, keys = measured.noisy_counts, measured.table.keys
     if area := next((key for key in totals if key in keys), None):
         axis = keys.index(area)
@@ -55,7 +54,7 @@ def table_counts(measured: NoisyCounts, totals: dict[str, AreaTotals]) -> Intege
         counts = np.moveaxis(fitted.reshape(np.moveaxis(noisy, axis, 0).shape), 0, axis)
     else:
         counts = with_row_totals(noisy.reshape(1, -1), np.maximum([noisy.sum()], 0)).reshape(noisy.shape)
-    return np.clip(counts, *measured.bounds())
+    return np.minimum(counts, measured.high)
 
 
 def with_row_totals(noisy_counts: Integers, totals: Integers) -> Integers:
@@ -90,7 +89,7 @@ def estimate_counts(noisy_counts: Integers, variance: float) -> Integers:
     for _ in range(3):
         doubts *= means > 0
         means = np.maximum(means + (noisy_counts.sum() - means.sum()) * doubts / max(doubts.sum(), 1e-9), 0)
-    return rounded(means)
+    return rounded(np.where(means < SMALL_COUNT, means, np.rint(means)))
 
 
 def _posterior(noisy_counts: Integers, scale: float) -> tuple[Floats, Floats]:
