@@ -73,13 +73,18 @@ class CountTable:
         column = self.columns[key]
         return np.append(_lowest(column) + np.arange(type_of(column).value_count), [np.nan] * column.nullable)
 
+    def positions(self, key: str, values: Floats) -> Integers:
+        """The cell of each value along one axis. A missing value has the last."""
+        column = self.columns[key]
+        return np.asarray(np.nan_to_num(values - _lowest(column), nan=_axis_size(column) - 1), np.int64)
+
     def count(self, records: Records) -> Counts:
         """Count each record in at most one cell. One that lacks a value which is not nullable is in none."""
         cells, is_counted = np.zeros(len(records), np.int64), np.ones(len(records), bool)
         for (key, column), size in zip(self.columns.items(), self.shape, strict=True):
             values = records.values[key]
             is_counted &= column.nullable | ~np.isnan(values)
-            cells = cells * size + np.nan_to_num(values - _lowest(column), nan=size - 1).astype(np.int64)
+            cells = cells * size + self.positions(key, values)
         return np.bincount(cells[is_counted], minlength=math.prod(self.shape)).reshape(self.shape)
 
 

@@ -18,7 +18,7 @@ MOST_OF_REST = 1 / 3  # for any one other Laplace charge
 def with_tables(contract: Contract, others: list[Share]) -> list[Share]:
     """Return the shares with one more for the tables, for which the others make room."""
     count = len(contract.tables)
-    if contract.columns:
+    if contract.columns or contract.destination:
         part = min(FIRST_TABLE + EACH_FURTHER_TABLE * (count - 1), MOST_BESIDE_COLUMNS)
     else:
         part = BESIDE_POINTS_ALONE if any(share.mechanism == "laplace" for share in others) else SHARE_WITHOUT_COLUMNS

@@ -18,6 +18,8 @@ STEPS_PER_SCALE, REACH_SCALES = 3, 10  # how finely, and how far around a noisy 
 EM_ROUNDS = 200
 SMALL_COUNT = 1.5  # estimates below this are pooled along the curve, since rounding each would lose most of them
 LEAST_SCALE = 0.05
+LOWERING_ROUNDS = 6
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,26 @@ def table_counts(measured: NoisyCounts, totals: dict[str, AreaTotals]) -> Intege
 
 
 def with_row_totals(noisy_counts: Integers, totals: Integers) -> Integers:
-    """Move all counts of a row by the one amount that leaves its total above zero. Clipping alone would add records."""
-    descending = np.sort(noisy_counts, axis=1)[:, ::-1]
-    lowering = ((descending.cumsum(axis=1) - totals[:, None]) / np.arange(1, descending.shape[1] + 1)).max(axis=1)
+    """Return the nearest whole counts that are not negative and have these row totals. Columns keep their noisy sums.
+
+    Clipping alone would add records, most of them to rare categories. So each row and each column is lowered instead.
+    """
+    column_totals = noisy_counts.sum(axis=0, keepdims=True)
+    column_totals = np.maximum(column_totals - _lowering(column_totals, totals.sum(keepdims=True)), 0)[0]
+    counts = noisy_counts - _lowering(noisy_counts, totals)
+    for _ in range(LOWERING_ROUNDS):
+        counts = counts - _lowering(counts.T, column_totals).T
+        counts = counts - _lowering(counts, totals)
     # Each row rounds from another offset, so that no one cell is always the one that is rounded up.
-    ties = (np.arange(len(totals)) * (np.sqrt(5) - 1) / 2 + 0.5) % 1 * 0.98 + 0.01
-    return rounded(np.maximum(noisy_counts - lowering[:, None], 0), ties[:, None])
+    offsets = 0.01 + 0.98 * (np.arange(len(totals)) * GOLDEN_RATIO % 1)
+    return rounded(np.maximum(counts, 0), offsets[:, None])
+
+
+def _lowering(counts: Floats | Integers, totals: Floats | Integers) -> Floats:
+    """Return, as a column, the amount to take from every count of each row so that its total is left above zero."""
+    descending = np.sort(counts, axis=1)[:, ::-1]
+    amounts = (descending.cumsum(axis=1) - totals[:, None]) / np.arange(1, descending.shape[1] + 1)
+    return np.asarray(amounts.max(axis=1, keepdims=True))
 
 
 def rounded(counts: Floats, offsets: Floats | float = 0.5) -> Integers:

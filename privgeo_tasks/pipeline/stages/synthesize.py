@@ -18,7 +18,7 @@ from privgeo_tasks.geo.polygons import Polygons
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.trips import given_numbers
 from privgeo_tasks.methods import method_of
-from privgeo_tasks.pipeline.stages.known_areas import with_area_codes, with_areas
+from privgeo_tasks.pipeline.stages.known_areas import agree_with_tables, with_area_codes, with_areas
 from privgeo_tasks.synthesis.attributes import summary
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.learning import learn
@@ -55,6 +55,7 @@ def run(job: Job, ledger: Ledger) -> None:
     checkpoints.ATTRIBUTES.save(
         job, len(located), partial(_draw, model, ruling, areas, located, curator.seed("attributes"))
     )
+    agree_with_tables(job, frame, curator.seed("agreement"))
     checkpoints.COLUMNS.save(job, {**columns, **frame.area_columns})
     checkpoints.COLUMN_DISTANCES.save(job, ruling.expected_distances(summary.expected_distances(model)))
     checkpoints.HISTOGRAMS.save(job, summary.noisy_histograms(model))
