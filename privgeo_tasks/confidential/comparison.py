@@ -54,11 +54,11 @@ def compare_exactly(
     for (name, ruler), theirs, ours in zip(layout.rulers.items(), histograms, released[1:], strict=True):
         gated, *_ = exact_distances(ruler, theirs, ours).values()  # KS or total variation
         distances[name] = gated / max(theirs.sum(), 1)
-        if ruler.edges is None and not job.contract.columns[name].has_domain:
+        if ruler.edges is None and not job.contract.columns.get(name, columns[name]).has_domain:
             # The last bin is `other`. A real value that is released as that is lost, and is no match.
             lumped[name] = theirs[-1] / max(theirs.sum(), 1)
             distances[name] += min(lumped[name], ours[-1] / max(ours.sum(), 1))
-    levels = [] if keeps_features else _coarser_grids(grid, released[0])
+    levels = [] if keeps_features or job.contract.source.area else _coarser_grids(grid, released[0])
     return ExactComparison(
         tally=tally.lines(),
         has_changed=_has_changed(job, ledger, snapshot),

@@ -38,7 +38,9 @@ def compare(job: Job) -> dict[str, Any]:
         if not release.rows:
             raise InputError(f"The release {job.label!r} is empty, so there is nothing to compare.")
         sample = preview.load(job, release.columns)
-        columns = {name: release.columns[name] for name in job.contract.columns}
+        columns = {
+            name: release.columns[name] for name in filter(None, [*job.contract.columns, job.contract.source.area])
+        }
         rulers = {name: comparison_page.chart_ruler(name, column, sample) for name, column in columns.items()}
         layout = ComparisonLayout(release.frame, rulers)
         released = add_up(release.scan(layout.count))

@@ -72,13 +72,10 @@ def _pattern(score: Mapping[str, Any]) -> tuple[str, str | None]:
         reading = f"Shifted by {_reading(low, high, wording.length)}, on average along a direction"
         return "the spread of the points", reading
     if score["statistic"] == LINK_LOSS:
+        name = "broad links between columns, and to place"
+        name = name if score["subject"] == "links" else f"the links of {score['subject']}"
         is_kept = score["noisy_distance"] + WHISKER_SIGMAS * score["sigma"] < 0
-        reading = "Most of their strength is lost" if low else "Most of their strength is kept" if is_kept else None
-        is_general = score["subject"] == "links"
-        return (
-            "broad links between columns, and to place" if is_general else f"the links of {score['subject']}",
-            reading,
-        )
+        return name, f"Most of their strength is {'kept' if is_kept else 'lost'}" if is_kept or low else None
     return "two columns taken together", f"Off by {_reading(low, high, wording.percent)}, on average over pairs"
 
 

@@ -69,7 +69,7 @@ def _grain(distinct: Floats) -> float:
     units = distinct * 10**DECIMALS
     if len(distinct) < 2 or np.abs(units).max() > 2**40 or np.abs(units - np.rint(units)).max() > 1e-3:
         return 0
-    return float(np.gcd.reduce(np.rint(units).astype(np.int64))) / 10**DECIMALS
+    return float(np.gcd.reduce(np.rint(units).astype(np.int64)) / 10**DECIMALS)
 
 
 def _even_edges(column: Column, ordered: Floats, grain: float) -> Floats:

@@ -160,6 +160,10 @@ class Briefing:
         return label, list(map(cell, self.forecasts))
 
     def _count_lines(self) -> Iterator[Line]:
+        if self.chosen.area_error:
+            yield self._line("Error of an area's count", lambda f: f"±{wording.about(f.area_error or 0)}")
+        for file in self.chosen.table_margins:
+            yield f"95% margin in {file}", [f"±{each.table_margins[file]:,}" for each in self.forecasts]
         if not (counts := [each.counts for each in self.forecasts if each.counts]):
             return
         for size in counts[0].errors:

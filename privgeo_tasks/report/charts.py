@@ -4,7 +4,7 @@ Positions and lengths are percentages of a chart.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -71,27 +71,37 @@ class Chart:
 
 def chart(name: str, column: Column, released: Floats, reference: Reference | None) -> Chart:
     """Return a histogram of an ordered column, or bars of the commonest categories."""
-    present, summary = np.sort(released[~np.isnan(released)]), summarise(column, released)
+    present, summary = ordinary(column, released), summarise(column, released)
+    if reference and column.special and reference.edges is not None:  # each special value has a bin of its own
+        reference = replace(reference, counts=reference.counts * ~np.isin(reference.edges[:-1], column.special))
     if not len(present):
         return Chart(name, summary)
     return (_histogram if column.is_ordered else _categories)(name, summary, column, present, reference)
 
 
+def ordinary(column: Column, values: Floats) -> Floats:
+    """The values that are charted, in order: all but the missing and the special ones."""
+    return np.sort(values[~np.isnan(values) & ~np.isin(values, column.special or ())])
+
+
 def summarise(column: Column, values: Floats) -> str:
-    """A column's middle and spread, or its number of categories, and how much of it is missing."""
-    ordered, show = np.sort(values[~np.isnan(values)]), type_of(column).format_value
+    """A column's middle and spread, or its number of categories, and the shares that stand apart."""
+    ordered, show = ordinary(column, values), type_of(column).format_value
+    shares = {type_of(column).format_exactly(value): np.mean(values == value) for value in column.special or ()}
+    shares["missing"] = np.isnan(values).mean()
+    apart = " and ".join(f"{wording.percent(float(share))} are {name}" for name, share in shares.items() if share)
     if not len(ordered):
-        return "Every value is missing."
-    missing = f" {wording.percent(1 - len(ordered) / len(values))} missing." * (len(ordered) < len(values))
+        return f"{apart}."
+    lead = f"{apart}. The rest have median" if apart else "Median"
     if not column.is_ordered:
         count = len(np.unique(ordered))
-        return f"{count:,} value{'s' * (count > 1)}.{missing}"
-    lead, spike = "Median", Binning.of(column, ordered).spike
-    if spike is not None:
-        lead = f"{wording.percent(float(np.mean(ordered == spike)))} are exactly {show(spike)}. The rest have median"
+        return f"{count:,} value{'s' * (count > 1)}." + f" {apart}." * bool(apart)
+    if (spike := Binning.of(column, ordered).spike) is not None:
+        piled = f"{wording.percent(np.count_nonzero(ordered == spike) / len(values))} are exactly {show(spike)}"
+        lead = f"{' and '.join(filter(None, [apart, piled]))}. The rest have median"
         ordered = ordered[ordered != spike]
     low, median, high = (show(ordered[len(ordered) * quarter // 4], 3) for quarter in (1, 2, 3))
-    return f"{lead} {median}; the middle half is {low} to {high}.{missing}"
+    return f"{lead} {median}; the middle half is {low} to {high}."
 
 
 def _histogram(name: str, summary: str, column: Column, ordered: Floats, reference: Reference | None) -> Chart:
@@ -132,7 +142,12 @@ def _categories(name: str, summary: str, column: Column, codes: Floats, referenc
         scope = f"The commonest are shown, and the rest hold {wording.percent(np.delete(shares, shown).sum())}."
     lengths, levels, _ = _scaled(shares[shown], measured[:, shown] if reference else measured)
     bars = [
-        Bar(type_of(column).format_value(code), shares[code], length, reference_share=reference and measured[0, code])
+        Bar(
+            type_of(column).format_value(code),
+            shares[code],
+            length,
+            reference_share=measured[0, code] if reference else None,
+        )
         for code, length in zip(shown.tolist(), lengths, strict=True)
     ]
     return Chart(name, summary, scope, bars, [Mark(*level) for level in levels])
@@ -147,10 +162,10 @@ def _merged(reference: Reference, column: Column, binning: Binning) -> tuple[Flo
 
     No measured bin is split, which would be guesswork. So a span in which the spike is mixed with other values is NaN.
     """
-    assert column.bounds and reference.edges is not None
+    assert reference.edges is not None
     grain, width = binning.grain, np.diff(binning.edges).min()
     fine = grain * np.ceil(reference.edges / grain - SLACK * (grain != 1)) if grain else reference.edges
-    fine = np.minimum(fine, column.bounds[1] + grain)
+    fine = np.minimum(fine, type_of(column).bounds[1] + grain)
     cuts = np.unique([0, *np.abs(fine[:, None] - binning.cuts - grain / 2).argmin(axis=0), len(fine) - 1])
     cuts = cuts[without_slivers(fine[cuts], width)]
     shares, sigmas = measured = _as_shares(reference)

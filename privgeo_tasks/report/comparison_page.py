@@ -1,6 +1,6 @@
 """The custodian's own page, with the records beside their release. It is exact, so it is never published."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from privgeo_tasks.methods import method_of
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import charts, flows, layers, maps
 from privgeo_tasks.report.binning import Binning
+from privgeo_tasks.report.choropleth import Choropleth
 from privgeo_tasks.scores.comparison import ExactComparison
 from privgeo_tasks.scores.rulers import Ruler
 from privgeo_tasks.workspace.job import Job
@@ -26,8 +27,7 @@ VERTICES_MEASURED = 20_000
 
 def chart_ruler(name: str, column: Column, sample: Records) -> Ruler:
     """The gate's ruler for a column, with a further edge at each of its chart's."""
-    ruler, released = Ruler.of(name, column, sample), sample.values[name]
-    present = np.sort(released[~np.isnan(released)])
+    ruler, present = Ruler.of(name, column, sample), charts.ordinary(column, sample.values[name])
     if ruler.edges is None or not len(present):
         return ruler
     cuts = Binning.of(column, present).cuts
@@ -51,13 +51,13 @@ def page_facts(
         "label": job.label,
         "status": booking.status,
         "block": booking.judgements[-1].facts["verdicts"][-1]["reason"] if booking.status == "blocked" else None,
+        "is_on_layer": bool(job.contract.place_on),
         "tally": real.tally,
         "has_changed": real.has_changed,
         "real_rows": real.rows,
         "rows": release.rows,
         "is_sampled": len(real.sample) < real.rows or len(sample) < release.rows,
-        "drawing": maps.draw(release.frame, both, columns, layers.public_layers(release.frame))
-        | {"places": real.places},
+        "drawing": _drawing(job, release, both, columns, real),
         "movement": _movement(job, real, *both),
         "flows": end and {"Real": flows.draw_flows(*ends_m(end, real.sample)), "Released": flows.flow_map(job)},
         "grids": real.grids,
@@ -71,6 +71,17 @@ def page_facts(
             for (name, column), counts in zip(columns.items(), real.histograms, strict=True)
         ],
     }
+
+
+def _drawing(
+    job: Job, release: WrittenRelease, both: list[maps.MapLayer], columns: Mapping[str, Column], real: ExactComparison
+) -> dict[str, Any]:
+    """The data of the two maps, and the places in which they differ most."""
+    places: Sequence[Mapping[str, Any]] = real.places
+    if areas := Choropleth.of(job.contract, release):
+        counts = real.histograms[list(columns).index(areas.area)][1:], areas.released_counts()
+        both, columns, places = list(map(areas.layer, both, counts)), areas.columns, areas.furthest_off(*counts)
+    return maps.draw(release.frame, both, columns, layers.public_layers(release.frame)) | {"places": places}
 
 
 def _movement(job: Job, real: ExactComparison, theirs: maps.MapLayer, ours: maps.MapLayer) -> dict[str, str]:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import shapely
 from numpy.typing import NDArray
 
-from privgeo_tasks.columns.records import Records
+from privgeo_tasks.columns.records import Records, stride_for
 from privgeo_tasks.common.ragged import run_of_each
 from privgeo_tasks.geo import projection, wkb
 from privgeo_tasks.geo.frame import Frame
@@ -22,6 +22,7 @@ from privgeo_tasks.scores.comparison import ExactComparison
 from privgeo_tasks.workspace.job import Job
 
 TITLE = "Released"
+MAX_SITES = 25_000
 MAX_GEOMETRY_BYTES = 32 << 20
 
 
@@ -55,10 +56,15 @@ def real_layer(real: ExactComparison, frame: Frame) -> MapLayer:
 
 
 def public_layers(frame: Frame) -> dict[str, Geometries]:
-    """The lines of the contract's public geography, in metres, by their names in a legend."""
+    """The lines and points of the contract's public geography, in metres, by their names in a legend."""
     edge = shapely.linestrings([np.column_stack(frame.from_lonlat(*projection.edge(frame.extent)))])
     outer = {"Boundary": frame.boundary.outlines_m(frame.bounds_m)} if frame.boundary else {"Edge of the extent": edge}
-    return outer | {f"Areas: {name}": areas.outlines_m(frame.bounds_m) for name, areas in frame.areas.items()}
+    named = {f"Areas: {name}": areas for name, areas in frame.areas.items() if not areas.locates_records}
+    inner = {title: areas.outlines_m(frame.bounds_m) for title, areas in named.items()}
+    if frame.place_on:
+        sites_m = frame.place_on.xy_m
+        inner["The public layer that points lie on"] = shapely.points(sites_m[:: stride_for(len(sites_m), MAX_SITES)])
+    return outer | inner
 
 
 def outlines_of(shapes_m: NDArray[Any]) -> Outlines | None:

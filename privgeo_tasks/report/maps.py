@@ -126,7 +126,7 @@ def _mercator(frame: Frame, xy_m: Floats) -> Floats:
     middle = frame.extent[0] + projection.width_degrees(frame.extent) / 2
     lon = lon + 360 * np.rint((middle - lon) / 360.001)
     northing = np.arcsinh(np.tan(np.radians(lat.clip(-MAX_LATITUDE, MAX_LATITUDE))))
-    return EARTH_RADIUS_M * np.column_stack([np.radians(lon), northing])
+    return np.asarray(EARTH_RADIUS_M * np.column_stack([np.radians(lon), northing]))
 
 
 def _geometry(layer: MapLayer, grid: Grid) -> dict[str, Any]:
@@ -151,6 +151,7 @@ def _geometry(layer: MapLayer, grid: Grid) -> dict[str, Any]:
 def _public_paths(shapes_m: Geometries, grid: Grid, most_vertices: int) -> dict[str, Any]:
     """Simplify a public layer until it is small enough. Failing that, keep its longest lines."""
     placed = shapely.transform(shapely.get_parts(shapes_m), lambda xy_m: grid.place(xy_m).astype(float))
+    placed = np.random.default_rng(0).permutation(placed)  # so that points are thinned evenly
     placed = placed[np.argsort(-shapely.length(placed).round(), kind="stable")]
     for tolerance in SIMPLIFYING_STEPS:
         placed = shapely.simplify(placed, tolerance, preserve_topology=False)

@@ -16,6 +16,7 @@ from privgeo_tasks.release import contents, preview
 from privgeo_tasks.release.promise import Promise
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.report import accuracy, charts, flows, layers, maps, page, words
+from privgeo_tasks.report.choropleth import Choropleth
 from privgeo_tasks.workspace.job import Job
 
 
@@ -23,8 +24,10 @@ def render_report(job: Job, certificate: dict[str, Any], is_rehearsal: bool = Fa
     """The text of a release's report.html. That of a rehearsal says throughout that it has no guarantee."""
     contract, release = job.contract, WrittenRelease.of(job)
     sample = preview.load(job, release.columns)
-    layer = layers.released_layer(job, release, sample)
-    drawing = maps.draw(release.frame, [layer], release.columns, layers.public_layers(release.frame))
+    layer, coloured = layers.released_layer(job, release, sample), release.columns
+    if areas := Choropleth.of(contract, release):
+        layer, coloured = areas.layer(layer, areas.released_counts()), areas.columns
+    drawing = maps.draw(release.frame, [layer], coloured, layers.public_layers(release.frame))
     measured = _noisy_histograms(job)
     model = checkpoints.MODEL.load(job)
     ranges = accuracy.error_ranges(certificate, contract, model.empty_domains)
@@ -64,7 +67,7 @@ def render_report(job: Job, certificate: dict[str, Any], is_rehearsal: bool = Fa
 
 def _count_errors(contract: Contract, charges: Sequence[Charge], rows: int) -> list[float] | None:
     """The typical error of a count of 1, 2, 4, 8 and so on synthetic points, between which the map interpolates."""
-    if method_of(contract).keeps_features:
+    if method_of(contract).keeps_features or contract.source.area:
         return None
     errors = CountErrors.of(contract, charges)
     return [round(errors.typical(2**power), 2) for power in range(rows.bit_length() + 1)]

@@ -22,6 +22,7 @@ STRONG_EPSILON, WEAK_EPSILON = 1, 4  # the best guess is right 74 and 99 times i
 CHECKS = {
     "geometry": "Every feature is valid, and lies inside the extent.",
     "budget": "Every look at the real records was counted, and together they stay within the ε above.",
+    "rules": "Every row obeys the rules and steps that were declared.",
     "KS": "No error, as it was measured, is over the limit that was set for it.",
 }
 GEOMETRY_FACTS = {
@@ -86,6 +87,13 @@ def _geometry_uses(contract: Contract, charges: Sequence[Charge], moved_m: float
     if not method_of(contract).keeps_features:
         errors = CountErrors.of(contract, charges)
         of, than = (" of the rows kept", " from that of the rows kept") if contract.privacy.person else ("", "")
+        if contract.source.area:
+            error = wording.about(errors.typical(errors.useful_records))
+            return [f"Counts and maps by area{of}. An area's count is typically off by {error}{than}."], [
+                "Anything about one person or event, or about where in an area it was.",
+                f"Areas with under {wording.about(errors.useful_records)} rows, whose counts are typically off by over "
+                f"{USEFUL_ERROR:.0%}.",
+            ]
         return [
             f"Counts and heat maps{of}, where each area holds about {wording.about(errors.useful_records)} points or "
             f"more. Such a count is typically off by {USEFUL_ERROR:.0%}{than}, and larger ones by less."

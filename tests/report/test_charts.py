@@ -98,6 +98,18 @@ def test_a_value_that_dwarfs_the_rest_is_told_and_the_rest_are_drawn():
     assert [mark.level for mark in drawn.marks] == pytest.approx([drawn.bars[5].length] * 2, abs=2)
 
 
+def test_special_values_are_told_apart_even_beyond_the_bounds():
+    column = Column(type="integer", bounds=(1900, 1999), special=(0, 9999))
+    values, edges = (
+        np.append(np.zeros(300), np.arange(1900.0, 2000)),
+        np.array([0, 1, 1900, 1950, 2000, 9999, 10_000.0]),
+    )
+    drawn = chart("renovated", column, values, Reference(edges, np.array([300, 0, 50, 50, 0, 0.0]), np.ones(6)))
+    assert drawn.summary.startswith("75% are 0. The rest have median 1950") and drawn.bars[0].label == "1900 to 1904"
+    assert [mark.level for mark in drawn.marks] == [drawn.bars[0].length] * 2
+    assert chart("never", column, np.zeros(5), None).summary == "100% are 0."
+
+
 def test_the_axis_gives_a_bar_its_share():
     drawn = chart("even", Column(type="integer", bounds=(0, 99)), np.arange(100.0), None)
     assert {label: at for at, label in drawn.gridlines}["4%"] == pytest.approx(drawn.bars[0].length * 4 / 5, abs=0.1)
