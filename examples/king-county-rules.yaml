@@ -1,5 +1,6 @@
 # Every column of the King County house sales, with the rules that its rows obey. See CREDITS.md and docs/rules.md.
-dataset: king-county-rules  # apart only because this is a demo: contracts over the same records must share it
+# It has an account of its own so that every example runs. Real contracts over the same records must share `dataset`.
+dataset: king-county-rules
 source: {path: king-county-sales.parquet, x: lon, y: lat, crs: "EPSG:4326"}
 extent: [-122.55, 47.1, -121.3, 47.8]  # west, south, east, north
 privacy:

@@ -27,8 +27,11 @@ def plan(contract: ContractFile, rows: Rows = None, report: Report = None, as_js
     from privgeo_tasks.pipeline.stages.ingest import build_frame
     from privgeo_tasks.report import page
     from privgeo_tasks.report.briefing import Briefing
+    from privgeo_tasks.rules.mending import refuse_if_unsatisfiable
+    from privgeo_tasks.rules.rulebook import Rulebook
 
     declared = load_contract(contract)
+    refuse_if_unsatisfiable(Rulebook.of(declared))
     rows = rows or declared.expected_rows
     if not rows:
         raise InputError("Say about how many records there are, with --rows or with `expected_rows` in the contract.")

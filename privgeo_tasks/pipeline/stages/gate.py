@@ -1,4 +1,4 @@
-"""The gate: geometry, then budget, then KS. It stops at the first failure, and it alone promotes."""
+"""The gate: geometry, then any rules, then budget, then KS. It stops at the first failure, and it alone promotes."""
 
 from dataclasses import asdict
 
