@@ -13,7 +13,7 @@ from privgeo_tasks.workspace.job import Job
 ZONES = 40
 MOST_FLOWS = 150
 SIDE, MARGIN = 600, 40  # in pixels, as are the next two
-WIDEST_LINE, WIDEST_CIRCLE = 9, 16
+WIDEST_LINE, WIDEST_CIRCLE = 9, 10
 BEND = 0.12  # of a flow's length
 COLOUR = "#2f7fc1"
 

@@ -9,11 +9,12 @@ from scipy.stats import ks_2samp, spearmanr
 
 from privgeo_tasks import api, checkpoints
 from privgeo_tasks.contract import parse_contract
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.errors import GateBlocked, InputError
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.release import geoparquet, verification
 from privgeo_tasks.release.geometry_check import geometry_fault
 from privgeo_tasks.report.flows import flow_map
+from privgeo_tasks.synthesis.trips.lengths import Lengths
 from tests.support import town, trips
 
 FORMATS = {"csv": "csv", "gpkg": "gpkg", "geojson": "geojson", "flatgeobuf": "fgb", "shapefile": "shp"}
@@ -68,6 +69,12 @@ def test_the_gate_finds_a_destination_outside(released):
     fault = geometry_fault(job)
     path.write_bytes(sound)
     assert fault.startswith("1 features are not points inside")
+
+
+def test_the_gate_blocks_ends_that_are_paired_at_random(monkeypatch):
+    monkeypatch.setattr(Lengths, "mend", lambda _, origins_m, paired_m, drawn_m, rng: rng.permutation(drawn_m, axis=1))
+    with pytest.raises(GateBlocked, match="'to length' scores"):
+        api.release(trips.records().to_pandas(), town.declared({"columns": {"to": trips.POINT}}))
 
 
 def as_geodataframe(rows=3000):
