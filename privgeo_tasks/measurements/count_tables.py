@@ -122,16 +122,6 @@ def measured_tables(contract: Contract, frame: Frame, charges: Mapping[str, Char
     return tables
 
 
-def table_for_totals(tables: list[CountTable], area: str) -> CountTable:
-    """The table that tells an area's total best, which is the one with the fewest cells to add up."""
-    return min((table for table in tables if area in table.keys), key=lambda table: math.prod(table.shape))
-
-
-def total_variance(table: CountTable, area: str) -> float:
-    """The variance of the noise in one area's total, as the sum of its cells in a table."""
-    return table.noise.variance * math.prod(table.shape) / _axis_size(table.columns[area])
-
-
 def refuse_if_too_large(contract: Contract, frame: Frame) -> None:
     """Refuse tables that have more than `MAX_CELLS` cells in all."""
     columns = {**contract.columns, **frame.area_columns}

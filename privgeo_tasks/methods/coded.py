@@ -10,8 +10,8 @@ from privgeo_tasks.methods.synthesize import Synthesize
 POINT_NOTE = "All rows of an area stand on one point in it. That point tells nothing more than the area's code."
 
 # The error of the areas' shares and that of the columns both fall with the number of records, so the best split
-# depends only on how many areas there are. Chosen by hand: 0.1 of ε for 20 areas, and 0.3 for 800.
-SHARE_OF_ONE_AREA, SHARE_GROWTH, MOST_SHARE = 0.04, 0.3, 0.5
+# depends only on how many areas there are. Chosen by hand: 0.11 of ε for 20 areas, and 0.26 for 800.
+SHARE_OF_ONE_AREA, SHARE_GROWTH, MOST_SHARE = 0.053, 0.24, 0.5
 SHARE_WITHOUT_COLUMNS = 0.92  # the rest pays for the scores
 
 

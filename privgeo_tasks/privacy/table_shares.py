@@ -11,6 +11,7 @@ CHARGE = "tables"
 
 # Parts of ε, chosen by hand.
 FIRST_TABLE, EACH_FURTHER_TABLE, MOST_BESIDE_COLUMNS = 0.35, 0.15, 0.6
+WITHOUT_AREAS = 0.5  # of that, where no table is by area, since the cells are then few and large
 BESIDE_POINTS_ALONE = 0.88  # with no columns, the tables are what the release is for
 MOST_OF_REST = 1 / 3  # for any one other Laplace charge
 
@@ -20,6 +21,7 @@ def with_tables(contract: Contract, others: list[Share]) -> list[Share]:
     count = len(contract.tables)
     if contract.columns or contract.destination:
         part = min(FIRST_TABLE + EACH_FURTHER_TABLE * (count - 1), MOST_BESIDE_COLUMNS)
+        part *= 1 if contract.tabled_areas else WITHOUT_AREAS
     else:
         part = BESIDE_POINTS_ALONE if any(share.mechanism == "laplace" for share in others) else SHARE_WITHOUT_COLUMNS
     others = [

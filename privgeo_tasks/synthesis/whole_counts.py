@@ -1,30 +1,26 @@
-"""From noisy tables to whole counts that rows can have. Nothing here sees an exact count."""
+"""From noisy tables to whole counts that rows can have, and that agree from one table to another."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privgeo_tasks.common.arrays import Floats, Indices, Integers
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import HilbertCurve
-from privgeo_tasks.measurements.count_tables import NoisyCounts, table_for_totals, total_variance
+from privgeo_tasks.measurements.count_tables import NoisyCounts
+from privgeo_tasks.synthesis.area_counts import estimate_counts, rounded
 
-# Choices, not fits. Any values are equally private.
-NEIGHBOURS = 8  # on each side along the curve, whose counts say whether an area lies in a busy region
-BAND_RATIO = 1.4  # the prior is flat within bands of counts, each this much wider than the last
-BAND_PSEUDOCOUNT = 0.3  # keeps a prior that is fitted to few areas from ruling out any count
-STEPS_PER_SCALE, REACH_SCALES = 3, 10  # how finely, and how far around a noisy count, true counts are tried
-EM_ROUNDS = 200
-SMALL_COUNT = 1.5  # estimates below this are pooled along the curve, since rounding each would lose most of them
-LEAST_SCALE = 0.05
-LOWERING_ROUNDS = 6
+LOWERING_ROUNDS = 8
+LIKELY_SIGMAS = 3
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
-class AreaTotals:
-    """The estimated number of records in each area of a layer, and then in none where that can be."""
+class Totals:
+    """The estimated number of records at each value of one key."""
 
     counts: Integers
     variance: float  # of the noise in each, as it was measured
@@ -35,99 +31,64 @@ def curve_order(frame: Frame, points_m: Floats) -> Indices:
     return np.argsort(HilbertCurve.over(frame.bounds_m).keys(*np.nan_to_num(points_m).T), kind="stable")
 
 
-def area_totals(measured: Sequence[NoisyCounts], area: str, frame: Frame) -> AreaTotals:
-    """Estimate each area's number of records, from the table that tells it best."""
-    best = table_for_totals([each.table for each in measured], area)
-    source = next(each for each in measured if each.table is best)
-    noisy, high = (_by_area(cells, best.keys.index(area)).sum(axis=1) for cells in (source.noisy_counts, source.high))
-    order = curve_order(frame, frame.areas[area].anchors_m)
-    order = np.append(order, np.arange(len(order), len(noisy)))
-    counts, variance = np.empty_like(noisy), total_variance(best, area)
-    counts[order] = estimate_counts(noisy[order], variance)
-    return AreaTotals(np.minimum(counts, high), variance)
+def key_totals(measured: Sequence[NoisyCounts], frame: Frame) -> dict[str, Totals]:
+    """Estimate the totals of every key of the tables, each from the table that has the fewest cells to add up."""
+    by_noise = sorted(measured, key=lambda each: each.noisy_counts.size * each.table.noise.variance)
+    sources = {key: each for each in reversed(by_noise) for key in each.table.keys}
+    records, totals = max(int(by_noise[0].noisy_counts.sum()), 0) if measured else 0, {}
+    for key in sorted(sources, key=lambda key: key not in frame.areas):  # areas first, since they set the rows
+        source = sources[key]
+        cells, high = (_along(figures, source.table.keys.index(key)) for figures in (source.noisy_counts, source.high))
+        noisy, variance = cells.sum(axis=1), source.table.noise.variance * cells.shape[1]
+        if key in frame.areas:
+            counts = np.minimum(_area_counts(noisy, variance, records, frame.areas[key].anchors_m, frame), high.sum(1))
+            records = int(counts.sum())
+        else:
+            counts = rounded(np.maximum(noisy - _lowering(noisy[None], np.array([records]))[0], 0))
+        totals[key] = Totals(counts, variance)
+    return totals
 
 
-def table_counts(measured: NoisyCounts, totals: dict[str, AreaTotals]) -> Integers:
-    """Return a table's whole counts, which add up to its areas' totals unless that takes one over its margin."""
-    noisy, keys = measured.noisy_counts, measured.table.keys
-    if area := next((key for key in totals if key in keys), None):
-        axis = keys.index(area)
-        fitted = with_row_totals(_by_area(noisy, axis), totals[area].counts)
-        counts = np.moveaxis(fitted.reshape(np.moveaxis(noisy, axis, 0).shape), 0, axis)
-    else:
-        counts = with_row_totals(noisy.reshape(1, -1), np.maximum([noisy.sum()], 0)).reshape(noisy.shape)
+def _area_counts(noisy_counts: Integers, variance: float, records: int, anchors_m: Floats, frame: Frame) -> Integers:
+    """Estimate a layer's counts, with the last one for records in no area if the table has that cell."""
+    order = np.append(curve_order(frame, anchors_m), np.arange(len(anchors_m), len(noisy_counts)))
+    # Another table may lack the records that have no value in its column, so its total is believed only so far.
+    doubt = LIKELY_SIGMAS * np.sqrt(variance * len(order))
+    total = np.clip(records, noisy_counts.sum() - doubt, noisy_counts.sum() + doubt)
+    counts = np.empty_like(noisy_counts)
+    counts[order] = estimate_counts(noisy_counts[order], variance, total)
+    return counts
+
+
+def table_counts(measured: NoisyCounts, totals: Mapping[str, Totals], areas: Collection[str]) -> Integers:
+    """Return a table's whole counts, which add up to its keys' totals unless that takes one over its margin."""
+    keys = measured.table.keys
+    exact_axis = next((axis for axis, key in enumerate(keys) if key in areas), 0)
+    counts = with_totals(measured.noisy_counts, [totals[key].counts for key in keys], exact_axis)
     return np.minimum(counts, measured.high)
 
 
-def with_row_totals(noisy_counts: Integers, totals: Integers) -> Integers:
-    """Return the nearest whole counts that are not negative and have these row totals. Columns keep their noisy sums.
+def with_totals(noisy_counts: Integers, totals: Sequence[Integers], exact_axis: int) -> Integers:
+    """Return the nearest whole counts that are not negative and have the totals along each axis, exactly so along one.
 
-    Clipping alone would add records, most of them to rare categories. So each row and each column is lowered instead.
+    Clipping alone would add records, most of them to rare categories. So each slice of the table is lowered instead.
     """
-    column_totals = noisy_counts.sum(axis=0, keepdims=True)
-    column_totals = np.maximum(column_totals - _lowering(column_totals, totals.sum(keepdims=True)), 0)[0]
-    counts = noisy_counts - _lowering(noisy_counts, totals)
-    for _ in range(LOWERING_ROUNDS):
-        counts = counts - _lowering(counts.T, column_totals).T
-        counts = counts - _lowering(counts, totals)
-    # Each row rounds from another offset, so that no one cell is always the one that is rounded up.
-    offsets = 0.01 + 0.98 * (np.arange(len(totals)) * GOLDEN_RATIO % 1)
-    return rounded(np.maximum(counts, 0), offsets[:, None])
+    counts, axes = noisy_counts.astype(np.float64), range(noisy_counts.ndim)
+    for axis in [*axes] * LOWERING_ROUNDS + [exact_axis]:
+        counts -= np.expand_dims(_lowering(_along(counts, axis), totals[axis]), [each for each in axes if each != axis])
+    # Each slice rounds from another offset, so that no one cell is always the one that is rounded up.
+    offsets = 0.01 + 0.98 * (np.arange(len(totals[exact_axis])) * GOLDEN_RATIO % 1)
+    whole = rounded(np.maximum(_along(counts, exact_axis), 0), offsets[:, None])
+    return np.moveaxis(whole.reshape(np.moveaxis(counts, exact_axis, 0).shape), 0, exact_axis)
 
 
-def _lowering(counts: Floats | Integers, totals: Floats | Integers) -> Floats:
-    """Return, as a column, the amount to take from every count of each row so that its total is left above zero."""
+def _lowering(counts: NDArray[Any], totals: Integers) -> Floats:
+    """Return the amount to take from every count of each row, so that what is left above zero is the row's total."""
     descending = np.sort(counts, axis=1)[:, ::-1]
     amounts = (descending.cumsum(axis=1) - totals[:, None]) / np.arange(1, descending.shape[1] + 1)
-    return np.asarray(amounts.max(axis=1, keepdims=True))
+    return np.asarray(amounts.max(axis=1))
 
 
-def rounded(counts: Floats, offsets: Floats | float = 0.5) -> Integers:
-    """Round counts so that every run of them along the last axis keeps its sum, to within one."""
-    return np.asarray(np.diff(np.floor(counts.cumsum(axis=-1) + offsets), prepend=0), np.int64)
-
-
-def estimate_counts(noisy_counts: Integers, variance: float) -> Integers:
-    """Estimate the counts of areas that are in the curve's order, by empirical Bayes (Laird 1978).
-
-    Areas with equally busy surroundings share a prior, which is fitted to their noisy counts. A count that is well
-    above the noise hardly moves, and a region with no records stays nearly empty.
-    """
-    window = np.ones(2 * NEIGHBOURS + 1)
-    around = np.convolve(noisy_counts, window)[NEIGHBOURS:-NEIGHBOURS] - noisy_counts
-    scale = max(np.sqrt(variance / 2), LEAST_SCALE)
-    groups = np.log2(np.maximum(around / (2 * np.sqrt(NEIGHBOURS) * scale), 1)).astype(np.int64)
-    means, doubts = np.empty((2, len(noisy_counts)))
-    for group in np.unique(groups):
-        members = groups == group
-        means[members], doubts[members] = _posterior(noisy_counts[members], scale)
-    # The noisy total has no bias, so the counts that are most in doubt make up the difference.
-    for _ in range(3):
-        doubts *= means > 0
-        means = np.maximum(means + (noisy_counts.sum() - means.sum()) * doubts / max(doubts.sum(), 1e-9), 0)
-    return rounded(np.where(means < SMALL_COUNT, means, np.rint(means)))
-
-
-def _posterior(noisy_counts: Integers, scale: float) -> tuple[Floats, Floats]:
-    """Return each true count's mean and variance, given Laplace noise and a prior that is fitted by EM."""
-    seen, which, times = np.unique(noisy_counts, return_inverse=True, return_counts=True)
-    step, reach = max(round(scale / STEPS_PER_SCALE), 1), STEPS_PER_SCALE * REACH_SCALES
-    steps = np.maximum(seen // step, reach)[:, None] + np.arange(-reach, reach + 1)
-    distances = np.abs(steps * step - seen[:, None])
-    likelihoods = np.exp((distances.min(axis=1, keepdims=True) - distances) / scale)
-    edges = np.unique(np.floor(BAND_RATIO ** np.arange(np.log(steps.max() + 2) / np.log(BAND_RATIO) + 2))) - 1
-    bands, widths = np.searchsorted(edges, steps, "right") - 1, np.diff(edges)
-    prior = np.ones(len(widths))
-    for _ in range(EM_ROUNDS):
-        chances = likelihoods * prior[bands]
-        chances /= chances.sum(axis=1, keepdims=True)
-        prior = (
-            np.bincount(bands.ravel(), (chances * times[:, None]).ravel(), len(widths)) + BAND_PSEUDOCOUNT
-        ) / widths
-    means = (chances * steps).sum(axis=1)
-    variances = (chances * (steps - means[:, None]) ** 2).sum(axis=1)
-    return step * means[which], step**2 * variances[which]
-
-
-def _by_area(cells: Integers, axis: int) -> Integers:
+def _along(cells: NDArray[Any], axis: int) -> NDArray[Any]:
+    """Return a table with one row for each position along an axis."""
     return np.moveaxis(cells, axis, 0).reshape(cells.shape[axis], -1)

@@ -8,10 +8,11 @@ from privgeo_tasks.contract import load_contract, parse_contract
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.measurements.count_tables import CountNoise
 from privgeo_tasks.pipeline import replay
+from privgeo_tasks.pipeline.stages import perturb_codes
 from privgeo_tasks.privacy.noise import Noise
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.release import verification
-from privgeo_tasks.synthesis.whole_counts import with_row_totals
+from privgeo_tasks.synthesis.whole_counts import with_totals
 from tests.support import town, tracts
 
 LAYER = tracts.layer()
@@ -55,7 +56,7 @@ def test_tables_list_every_combination_with_rates_and_are_certified(tmp_path):
     for table in (totals, by_sex, ages):
         assert ((table["low"] >= 0) & (table["low"] <= table["count"]) & (table["count"] <= table["high"])).all()
         assert counted(cases, table).between(table["low"], table["high"]).mean() >= 0.8
-        assert counted(release.data, table).between(table["low"], table["high"]).mean() >= 0.8
+        assert abs(counted(release.data, table) - table["count"]).mean() < 1
     assert np.isnan(totals["rate"][0]) and "rate" not in ages
     assert np.allclose(totals["rate"][1:], (1000 * totals["count"] / LAYER["people"])[1:], atol=1e-4)
 
@@ -89,10 +90,12 @@ def test_a_margin_is_the_least_that_covers_95_percent_of_the_real_noise(mechanis
     assert np.square(sizes).mean() == pytest.approx(noise.variance, rel=0.05)
 
 
-def test_cells_are_whole_and_add_up_to_their_rows_totals():
+def test_cells_are_whole_and_add_up_to_their_totals():
     rng = np.random.default_rng(0)
     totals = rng.integers(30, size=500)
-    counts = with_row_totals(rng.integers(-10, 20, size=(500, 4)), totals)
+    by_column = np.array([0, 50, 1000, totals.sum() - 1050])
+    counts = with_totals(rng.integers(-10, 20, size=(500, 4)), [totals, by_column], exact_axis=0)
+    assert abs(counts.sum(axis=0) - by_column).max() < 40
     assert counts.min() == 0 and (counts.sum(axis=1) == totals).all()
 
 
@@ -127,3 +130,17 @@ def test_tables_that_cannot_be_listed_are_refused(tmp_path, changes, message):
 def test_tables_over_the_limit_are_refused_before_the_records_are_read(tmp_path):
     with pytest.raises(InputError, match=r"36,000,036 cells, and the limit is 5,000,000.*\[tract, age\]"):
         town.release(tracts.write(tmp_path, {"columns.age.bounds": [0, 10**6], "tables": [["tract", "age"]]}))
+
+
+def test_rows_agree_with_tables_across_partitions_and_still_obey_rules(tmp_path, monkeypatch):
+    monkeypatch.setattr(perturb_codes, "PARTITION_ROWS", 1500)
+    cases = tracts.cases(LAYER).assign(limit=lambda rows: rows["age"] + 1)
+    changes = {
+        "columns.limit": {"type": "integer", "bounds": [0, 10]},
+        "rules": ["limit > age"],
+        "tables": [["tract", "sex"], ["age"]],
+    }
+    release = api.release(cases, tracts.write(tmp_path, changes))
+    assert (release.data["limit"] > release.data["age"]).all()
+    for table in release.tables.values():
+        assert abs(counted(release.data, table) - table["count"]).mean() < 0.5

@@ -16,7 +16,8 @@ from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline.stages.perturb_tables import count_areas
 from privgeo_tasks.scores.rulers import QUANTILES, X_AXIS, Y_AXIS
-from privgeo_tasks.synthesis.whole_counts import AreaTotals, curve_order, rounded
+from privgeo_tasks.synthesis.area_counts import rounded
+from privgeo_tasks.synthesis.whole_counts import Totals, curve_order
 from privgeo_tasks.workspace.job import Job
 
 
@@ -38,7 +39,7 @@ def run(job: Job, ledger: Ledger) -> None:
     checkpoints.AXIS_MARKS.save(job, {X_AXIS: _marks(x_m, west, east), Y_AXIS: _marks(y_m, south, north)})
 
 
-def _fitted_to_other_layers(counts: Integers, totals: dict[str, AreaTotals], frame: Frame) -> Floats:
+def _fitted_to_other_layers(counts: Integers, totals: dict[str, Totals], frame: Frame) -> Floats:
     """Scale the counts to the totals of each other layer that a table counts by, such as the counties of tracts."""
     fitted = counts.astype(np.float64)
     for name, layer in totals.items():
