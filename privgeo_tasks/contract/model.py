@@ -196,6 +196,11 @@ class Contract(Section):
         return [name for name in self.areas if name == self.source.area or name in self.tabled_areas]
 
     @property
+    def kept_areas(self) -> list[str]:
+        """The areas that some group under `keep` names."""
+        return [name for name in self.areas if any(name in group for group in self.keep)]
+
+    @property
     def timezone(self) -> str:
         return self.time.timezone if self.time else "UTC"
 
@@ -391,6 +396,8 @@ class Contract(Section):
         for group in self.keep:
             if not 2 <= len(set(group)) == len(group) <= 4 or len(self.areas.keys() & group) > 1:
                 raise ValueError("keep: write two different columns in each group, or up to four, and at most one area")
+        if self.kept_areas and self.geometry.method != "synthesize":
+            raise ValueError(f"keep: remove {self.kept_areas[0]!r}; only method: synthesize can keep a link to an area")
         for key, names in asked.items():
             if both := [name for name in names if name in self.independent]:
                 raise ValueError(f"{key}: {both[0]!r} is also listed under `independent`; remove it from one of them")

@@ -1,20 +1,21 @@
 """What may be asked of a table of counts, and the noisy answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from privgeo_tasks.common.arrays import Floats, Integers
-from privgeo_tasks.measurements.axes import Axis, Bins
+from privgeo_tasks.measurements.axes import Axis, Bins, Cells
 
 WEIGHT_STEPS = 1024
 
 Choice = TypeVar("Choice")
-Table = tuple[Bins] | tuple[Axis, Bins]
+Table = tuple[Axis, ...]  # the last axis is always `Bins`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +35,14 @@ class Contrast:
         return cls(csr_array((np.ones(cells, np.int64), group_of_cell, np.arange(cells + 1))))
 
     @classmethod
-    def along(cls, directions: Floats | csr_array) -> "Contrast":
+    def along(cls, directions: Floats | csr_array, lengths: Floats | float = 1) -> "Contrast":
         """The contrast whose weights for each cell point in the given direction.
 
-        All are made equally long, as the longest sets the noise.
+        The longest sets the noise, so all are made equally long unless `lengths` shortens some.
         """
         weights = csr_array(directions, dtype=float, copy=True)
-        lengths = np.repeat(np.sqrt((weights * weights).sum(axis=1)), np.diff(weights.indptr))
-        weights.data = np.rint(weights.data / lengths * WEIGHT_STEPS).astype(np.int64)
+        norms = np.repeat(np.sqrt((weights * weights).sum(axis=1)) / lengths, np.diff(weights.indptr))
+        weights.data = np.rint(weights.data / norms * WEIGHT_STEPS).astype(np.int64)
         return cls(weights)
 
     @cached_property
@@ -74,7 +75,7 @@ class NoisyTable:
     @property
     def bins(self) -> Bins:
         """The table's last axis, which is a histogram's only one."""
-        return self.query.table[-1]
+        return cast(Bins, self.query.table[-1])
 
     @property
     def edges(self) -> Floats:
@@ -86,8 +87,8 @@ class NoisyTable:
 class Comparison:
     """Asks for the L1 distance between a table, with its cells grouped, and counts that are already public."""
 
-    table: tuple[Axis, Bins]
-    groups: tuple[Integers, Integers]  # of each cell, along each axis
+    table: Table
+    groups: tuple[Integers, ...]  # of each cell, along each axis
     expected_counts: Integers
 
 
@@ -109,3 +110,16 @@ class Oracle(Protocol):
 
     def compare(self, name: str, comparisons: Sequence[Comparison], portion: float) -> Floats:
         """Answers each comparison with its noisy distance."""
+
+
+def flat_cells(cells: Sequence[Cells], shape: Sequence[int]) -> Cells:
+    """Each row's cell in a flattened table, from its cell along each axis."""
+    flat = cells[0]
+    for along, size in zip(cells[1:], shape[1:], strict=True):
+        flat = flat * size + along
+    return flat
+
+
+def cross(cells: Sequence[Cells], shape: Sequence[int]) -> Integers:
+    """Count rows in a table of this shape, from each one's cell along each axis."""
+    return np.bincount(flat_cells(cells, shape), minlength=math.prod(shape)).reshape(shape)

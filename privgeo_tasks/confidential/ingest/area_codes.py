@@ -71,7 +71,7 @@ def stored_areas(
         codes = codes[kept]
         x_m, y_m = frame.anchors_m[codes.astype(np.int64)].T
         stored = {X: x_m, Y: y_m, HASHED_AS + X: codes, HASHED_AS + Y: codes}
-    for name in contract.counted_areas:
+    for name in dict.fromkeys([*contract.counted_areas, *contract.kept_areas]):
         is_coded = codes is not None and name == contract.source.area
         stored[stored_name(name)] = stored[HASHED_AS + X] if is_coded else frame.areas[name].codes(x_m, y_m)
     return stored

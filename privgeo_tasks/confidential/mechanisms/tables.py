@@ -15,7 +15,8 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts, Floats
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.contract import Column
-from privgeo_tasks.measurements.tables import Choice, Comparison, Contrast, NoisyTable, Query, Table
+from privgeo_tasks.measurements.axes import Bins
+from privgeo_tasks.measurements.tables import Choice, Comparison, Contrast, NoisyTable, Query, Table, cross
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.measurement import Measurement
 
@@ -89,22 +90,21 @@ def _in_steps(portion: float) -> float:
 
 
 def _count_tables(tables: Sequence[Table], records: Records) -> list[Counts]:
-    crossed = {axis for table in tables if len(table) == 2 for axis in table}
+    crossed = {axis for table in tables if len(table) > 1 for axis in table}
     cells = {axis: axis.cells(records) for axis in crossed}
 
     def count(table: Table) -> Counts:
-        if len(table) == 1:
+        if len(table) == 1 and isinstance(table[0], Bins):
             return table[0].count(records)
-        rows, columns = table
-        flat = np.bincount(cells[rows] * columns.size + cells[columns], minlength=rows.size * columns.size)
-        return flat.reshape(rows.size, columns.size)
+        return cross([cells[axis] for axis in table], [axis.size for axis in table])
 
     return [count(table) for table in tables]
 
 
 def _sums(exact_counts: Counts, contrasts: Sequence[Contrast]) -> Counts:
     for contrast in contrasts:
-        exact_counts = (contrast.weights.T @ exact_counts).T
+        sums = contrast.weights.T @ exact_counts.reshape(len(exact_counts), -1)
+        exact_counts = sums.T.reshape(*exact_counts.shape[1:], -1)
     return exact_counts
 
 

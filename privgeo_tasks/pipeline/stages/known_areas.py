@@ -1,6 +1,5 @@
 """Stage 4's use of areas and published tables, which stage 3 has paid for."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -20,14 +19,14 @@ from privgeo_tasks.workspace.job import Job
 
 
 def with_areas(known: Known, job: Job, frame: Frame, modelled: Collection[str]) -> Known:
-    """Add the area that locates the records, the tables by modelled columns, and the areas that those cross."""
+    """Add the area that locates the records, the tables by modelled columns, and the areas in those or `keep`."""
     contract = job.contract
     tables = [
-        KnownTable(measured.table.keys, measured.noisy_counts.astype(float), math.sqrt(measured.table.noise.variance))
-        for measured, _ in load_tables(job, frame)
+        KnownTable(measured.table.keys, tuple(map(measured.table.values, measured.table.keys)), counts.astype(float))
+        for measured, counts in load_tables(job, frame)
         if (names := set(measured.table.keys) - frame.areas.keys()) and names <= set(modelled)
     ]
-    wanted = {contract.source.area, *(name for table in tables for name in table.names)}
+    wanted = {contract.source.area, *contract.kept_areas, *(name for table in tables for name in table.names)}
     given = {name: column for name, column in frame.area_columns.items() if name in wanted}
     coded = CodedAreas(contract.source.area, frame.anchors_m) if contract.source.area else None
     return replace(known, given={**known.given, **given}, areas=coded, tables=[*known.tables, *tables])

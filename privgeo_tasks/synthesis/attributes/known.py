@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 
@@ -20,11 +21,15 @@ class CodedAreas:
 
 @dataclass(frozen=True)
 class KnownTable:
-    """Noisy counts that another charge paid for, and that the drawn rows must agree with."""
+    """Published counts that another charge paid for, and that the drawn rows must agree with."""
 
-    names: tuple[str, ...]  # of categories and booleans, given or drawn
-    noisy_counts: Floats  # one axis for each name, indexed by code; a nullable column has one more cell, for nulls
-    sigma: float  # of the noise in one count
+    names: tuple[str, ...]  # of columns, given or drawn
+    keys: tuple[Floats, ...]  # for each name, the value of each cell along its axis, with NaN for nulls
+    counts: Floats  # none is negative
+
+    def keys_along(self, axis: int) -> Records:
+        """One row for each cell along an axis, which holds its value."""
+        return Records(self.keys[axis], self.keys[axis], {self.names[axis]: self.keys[axis]})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The order in which the attribute model is measured and fitted."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,15 +8,17 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import Column, Contract
 from privgeo_tasks.measurements.tables import Oracle
-from privgeo_tasks.synthesis.attributes.fitting import fit
-from privgeo_tasks.synthesis.attributes.given import given_marginals
+from privgeo_tasks.synthesis.attributes import tuning
+from privgeo_tasks.synthesis.attributes.candidates import CandidateLinks
+from privgeo_tasks.synthesis.attributes.fitting import Fitter
+from privgeo_tasks.synthesis.attributes.given import given_marginals, known_links, with_known_counts
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.levels import Levels
-from privgeo_tasks.synthesis.attributes.links import measure_links
 from privgeo_tasks.synthesis.attributes.marginals import measure_marginals
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
-from privgeo_tasks.synthesis.attributes.probing import probe
+from privgeo_tasks.synthesis.attributes.planning import Planner
+from privgeo_tasks.synthesis.attributes.probing import probe_independence, probe_model
 
 ALL_CATEGORY_LEVELS = 2048  # shared among the variables, which bounds the tables' memory
 CATEGORY_LEVELS = (32, 256)
@@ -32,32 +33,35 @@ def learn(
     rng: np.random.Generator,
     known: Known,
 ) -> Model:
-    """Measure the marginals, probe and measure the links, and fit the model to them.
+    """Measure the marginals and the strongest links, then the links that a first fit gets most wrong, and fit again.
 
     `columns` all have a domain. `sample` holds the geometry and the given columns of some of the release's `size` rows.
     """
     variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
-    drawn = [Levels.of(marginal, most_categories) for marginal in measure_marginals(oracle, variables, size)]
-    given = [Levels.of(marginal, most_categories) for marginal in given_marginals(known, sample)]
+    marginals = [with_known_counts(marginal, known) for marginal in measure_marginals(oracle, variables, size)]
+    drawn = [Levels.of(marginal, most_categories) for marginal in marginals]
+    given = [Levels.of(marginal, marginal.bins.size) for marginal in given_marginals(known, sample)]
     places = Places.of_areas(known.areas, sample, size) if known.areas else Places.of(sample, size)
     drawn, given, places = oracle.choose("levels and sites", (drawn, given, places))
 
-    varied = [levels for levels in given + drawn if len(levels) > 1]
-    placed = [levels for levels in varied if levels not in given and levels.variable.column not in contract.independent]
-    pairs = {pair: is_kept for pair, is_kept in _pairs(contract, varied).items() if pair[1] not in given}
-    links = probe(oracle, placed, pairs, places, size)
-    tables = measure_links(oracle, links, places, size)
-    return Model(columns, places.sites, given, fit(drawn, given, tables, places, sample, rng), size)
+    candidates, planner = CandidateLinks(contract, known, given, drawn), Planner(oracle, places, size)
+    fixed, pairs = known_links(known, given + drawn, size), candidates.pairs()
+    # A pair under a rule waits for the second round, which sees only what the rule leaves open.
+    links = probe_independence(
+        oracle, candidates.to_place() | {p: pairs[p] for p in pairs if p not in fixed.allowed}, places, size
+    )
+    later = pairs | candidates.triples(
+        [link for link in links if not link.is_to_place], tuning.TRIPLE_SUMS * size / oracle.sigma
+    )
+    is_last = later.keys() <= {link.members for link in links}
+    planner.measure_first(links, is_last)
+    fitter = Fitter(drawn, given, planner.tables, fixed, places, sample)
 
-
-def _pairs(contract: Contract, variables: list[Levels]) -> dict[tuple[Levels, Levels], bool]:
-    """The pairs that may be linked, nearest in the contract first, and whether each must be."""
-    kept = {frozenset(pair) for group in contract.keep for pair in itertools.combinations(group, 2)}
-    pairs = {}
-    for distance in range(1, len(variables)):
-        for first, second in zip(variables, variables[distance:], strict=False):
-            names = frozenset((first.variable.column, second.variable.column))
-            if len(names) == 1 or names.isdisjoint(contract.independent):
-                pairs[first, second] = names in kept or contract.target in names
-    return pairs
+    if not is_last:
+        residuals = probe_model(oracle, later, fitter.fit(planner.tables, rng)[1], size)
+        links = [link for link in residuals if link.members not in planner.tables]
+        planner.measure_further(links)
+    left_out = [link for link in links if link.members not in planner.tables]
+    conditionals, _ = fitter.fit(planner.tables, rng)
+    return Model(columns, places.sites, given, conditionals, size, list(planner.tables), left_out)

@@ -37,7 +37,9 @@ class Levels:
         """Group ordered bins into runs by mass, or give each common category a level."""
         present, least = marginal.shares[:-1], tuning.LEAST_LEVEL_SIGMAS * marginal.sigma
         if marginal.bins.variable.is_ordered:
-            levels = grids.runs_by_mass(present, tuning.ORDERED_LEVELS, least)
+            # A count of years, such as an age, often has thresholds, which a level must not straddle.
+            is_short = marginal.bins.variable.is_whole and len(present) <= tuning.SHORT_RANGE
+            levels = grids.runs_by_mass(present, tuning.SHORT_LEVELS if is_short else tuning.ORDERED_LEVELS, least)
         else:
             # Rare categories share the last level.
             ranks = np.argsort(np.argsort(-present, kind="stable"))
@@ -57,6 +59,10 @@ class Levels:
     def shares(self) -> Floats:
         return np.bincount(self.level_of_bin, self.marginal.shares).astype(float)
 
+    @property
+    def is_short(self) -> bool:
+        return self.variable.is_whole and self.marginal.bins.size <= tuning.SHORT_RANGE
+
     def __len__(self) -> int:
         return len(self.shares)
 
@@ -68,6 +74,12 @@ class Levels:
         groups = grids.runs_by_mass(self.shares[: len(self) - self.has_missing_level], tuning.COARSE_LEVELS)
         return np.append(groups, groups[-1] + 1) if self.has_missing_level else groups
 
+    def degrees_of_freedom(self, cosines: int) -> float:
+        """About how many independent sums the variable brings to a table. Rare categories count for less."""
+        if self.variable.is_ordered:
+            return min(cosines, len(self) - 1)
+        return max(float(np.sqrt(self.shares).sum() ** 2) - 1, 0.5)
+
     def projection(self, cosines: int) -> Projection:
         """The projection on up to so many cosines, for an ordered variable, or else on single categories."""
         if cosines not in self._projections:
@@ -78,16 +90,28 @@ class Levels:
         if not self.variable.is_ordered:
             if len(self) > tuning.FEW_CATEGORIES:
                 return Projection(eye_array(len(self), format="csr"), Contrast.of_groups(np.arange(len(self))))
-            # Totals are known already. Leaving them out sets common categories further apart.
-            return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares))
+            # Totals are known already. Leaving them out sets common categories further apart. A majority weighs
+            # less, or the noise in the other variable's marginal would pass for a link with the minority.
+            lengths = np.clip((1 - self.shares) / self.shares, tuning.LEAST_MAJORITY_WEIGHT, 1)
+            return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares, lengths))
         basis = self._cosine_basis(cosines)
-        return Projection(basis, Contrast.along(basis * tuning.COSINE_DECAY ** np.arange(basis.shape[1])))
+        return Projection(
+            basis,
+            Contrast.along(
+                basis
+                * np.geomspace(
+                    1, max(tuning.COSINE_DECAY ** (basis.shape[1] - 1), tuning.LEAST_COSINE_WEIGHT), basis.shape[1]
+                )
+            ),
+        )
 
     def _cosine_basis(self, count: int) -> Floats:
         """Orthonormal cosines over the ranks' logits, which let a link grow into the tails as a Gaussian one does."""
         present = np.arange(len(self)) < len(self) - self.has_missing_level
         ranks = ((np.cumsum(self.shares) - self.shares / 2) / self.shares[present].sum()).clip(1e-3, 1 - 1e-3)
-        ranks = (0.5 + np.log(ranks / (1 - ranks)) / tuning.LOGIT_RANGE).clip(0, 1)
+        ranks += (tuning.TAIL_STRETCH if self.is_short else 1) * (
+            (0.5 + np.log(ranks / (1 - ranks)) / tuning.LOGIT_RANGE).clip(0, 1) - ranks
+        )
         raw = np.cos(np.pi * np.outer(ranks, np.arange(min(count + 1, present.sum())))) * present[:, None]
         if self.has_missing_level:
             raw = np.column_stack([np.ones(len(self)), raw])

@@ -11,8 +11,10 @@ from privgeo_tasks.columns.variables import Part
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.axes import Axis, Cells
+from privgeo_tasks.measurements.tables import flat_cells
 from privgeo_tasks.synthesis.attributes import rounding
 from privgeo_tasks.synthesis.attributes.levels import Levels
+from privgeo_tasks.synthesis.attributes.links import Link, Members
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
 CHUNK_CELLS = 1 << 17  # fits a processor's cache
@@ -21,11 +23,16 @@ POLISH_ROWS = 1 << 15
 
 @dataclass(frozen=True)
 class Factor:
-    """What one earlier variable contributes to a conditional distribution."""
+    """What one earlier variable, or a few together, contribute to a conditional distribution."""
 
-    parent: Levels
-    weights: Weights  # the parent's levels × the variable's
-    fitted_counts: Floats  # the same table, as the whole release should have it
+    parents: Members
+    weights: Weights  # the combinations of the parents' levels × the variable's levels
+    fitted_counts: Floats | None  # the same table, as the whole release should have it; a rule has none
+
+
+def combinations(members: Members, drawn: Mapping[Levels, Cells]) -> Cells:
+    """Each row's combination of the members' levels, as one number."""
+    return flat_cells([drawn[levels] for levels in members], [*map(len, members)])
 
 
 @dataclass(frozen=True)
@@ -36,23 +43,30 @@ class Conditional:
     """
 
     levels: Levels
+    totals: Floats  # of each level, in the whole release
     site_weights: Weights
     factors: Sequence[Factor]  # the strongest first
-    follows_place: bool
+    by_site: bool  # whether each site's counts matter in themselves, as an area's do
 
     def draw(self, sites: Cells, drawn: Mapping[Levels, Cells], rng: np.random.Generator, is_whole: bool) -> Cells:
         """Draw each row's level. If the rows are the whole release (`is_whole`), match its fitted tables too."""
-        parents, no_parent = [drawn[factor.parent] for factor in self.factors], np.zeros(len(sites), np.int32)
+        parents, no_parent = (
+            [combinations(factor.parents, drawn) for factor in self.factors],
+            np.zeros(len(sites), np.int32),
+        )
         draws = rounding.even_draws(parents[0] if parents else no_parent, rng)
+        if self.by_site:
+            draws = rounding.stratified(draws, sites, rng)
         levels, step = np.empty(len(sites), np.int32), CHUNK_CELLS // len(self.levels)
         for start in range(0, len(sites), step):
             chunk = slice(start, start + step)
             levels[chunk] = rounding.choose(self._odds(chunk, sites, parents), draws[chunk])
         if is_whole:
-            tables = [(parent, factor.fitted_counts) for parent, factor in zip(parents, self.factors, strict=True)]
+            fitted = zip(parents, (factor.fitted_counts for factor in self.factors), strict=True)
+            tables = [(parent, counts) for parent, counts in fitted if counts is not None]
             rows = np.flatnonzero(rng.random(len(sites)) * len(sites) < POLISH_ROWS)
             odds = self._odds(rows, sites, parents)
-            rounding.polish(levels, rows, odds, draws[rows], [*tables[::-1], (no_parent, self.levels.shares[None])])
+            rounding.polish(levels, rows, odds, draws[rows], [*tables[::-1], (no_parent, self.totals[None])])
         return levels
 
     def _odds(self, rows: slice | Cells, sites: Cells, parents: Sequence[Cells]) -> Weights:
@@ -71,6 +85,8 @@ class Model:
     given: Sequence[Levels]  # read from the released rows
     conditionals: Sequence[Conditional]
     size: int
+    measured: Sequence[Members] = ()
+    left_out: Sequence[Link] = ()  # probed, and then not measured
 
     def draw(self, rows: Records, rng: np.random.Generator) -> dict[str, Floats]:
         """Draw every column's values for the given geometry, in the units of `Records`."""

@@ -77,10 +77,16 @@ class Places:
     def of_areas(cls, areas: CodedAreas, sample: Records, size: int) -> "Places":
         """Make each area a site. A row's position within its area tells nothing more."""
         count = len(areas.centres_m)
-        sites = Bins(category_variable(areas.name, count), np.arange(1.0, count), np.append(np.arange(count), 0))
+        curve = HilbertCurve.over((*areas.centres_m.min(axis=0), *areas.centres_m.max(axis=0) + 1))
+        order = np.argsort(curve.keys(*areas.centres_m.T), kind="stable")
+        sites = Bins(category_variable(areas.name, count), np.arange(1.0, count), np.append(np.argsort(order), 0))
         masses = np.maximum(sites.count(sample) * (size / len(sample)), 1e-3)
-        centres = (areas.centres_m - areas.centres_m.min(axis=0)) / (np.ptp(areas.centres_m, axis=0).max() + 1)
-        return cls(sites, masses, centres, masses, count)
+        centres = (areas.centres_m[order] - (curve.west_m, curve.south_m)) / curve.side_m
+        return cls(sites, masses, centres, masses, min(count, MOST_ZONES))
+
+    @property
+    def are_areas(self) -> bool:
+        return isinstance(self.sites, Bins)
 
     def runs(self, count: int) -> Integers:
         """The run of each site, for about `count` runs along the curve."""
@@ -89,7 +95,7 @@ class Places:
     def zones(self, wanted: float) -> Zones:
         """About `wanted` zones. The number is rounded to a power of √2, so that variables share the work."""
         count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.most_zones))
-        if isinstance(self.sites, Bins):
+        if self.are_areas and wanted * tuning.AREAS_PER_ZONE >= self.sites.size:
             each = eye_array(self.sites.size, format="csr")
             return self._zones.setdefault(0, Zones(self.centres, each, each, np.arange(self.sites.size)))
         if count not in self._zones:

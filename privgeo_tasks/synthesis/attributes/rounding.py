@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.axes import Cells
+from privgeo_tasks.measurements.tables import cross
+from privgeo_tasks.synthesis.attributes import tuning
 
 Weights = NDArray[np.float32]  # rows × levels
-
-POLISH_ROUNDS = 2
 
 
 def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
@@ -23,6 +23,15 @@ def even_draws(groups: Cells, rng: np.random.Generator) -> Floats:
     draws = np.empty(len(groups))
     draws[np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")] = sequence[: len(groups)]
     return draws * 2.0**-32
+
+
+def stratified(draws: Floats, groups: Cells, rng: np.random.Generator) -> Floats:
+    """The draws in the same order within each group, but spaced exactly evenly there, from a random start."""
+    order, sizes = np.argsort(groups + draws), np.bincount(groups)
+    firsts = np.cumsum(sizes) - sizes - rng.random(len(sizes))
+    spaced = np.empty(len(draws))
+    spaced[order] = (np.arange(len(draws)) - firsts.repeat(sizes)) / sizes.repeat(sizes)
+    return spaced
 
 
 def choose(weights: Weights, draws: Floats) -> Cells:
@@ -45,7 +54,7 @@ def polish(levels: Cells, rows: Cells, odds: Weights, draws: Floats, tables: Seq
         _cross_table(groups, levels, table) - _cross_table(groups[rows], levels[rows], table)
         for groups, table in tables
     ]
-    for _ in range(POLISH_ROUNDS):
+    for _ in range(tuning.POLISH_ROUNDS):
         for (groups, table), others in zip(tables, all_others, strict=True):
             found = others + _cross_table(groups[rows], levels[rows], table)
             wanted = table * (found.sum(axis=1) / (table.sum(axis=1) + 1e-9))[:, None]
@@ -56,4 +65,4 @@ def polish(levels: Cells, rows: Cells, odds: Weights, draws: Floats, tables: Seq
 
 def _cross_table(groups: Cells, levels: Cells, like: Floats) -> Cells:
     """Count the rows by group and level, in a table shaped as `like`."""
-    return np.bincount(groups * like.shape[1] + levels, minlength=like.size).reshape(like.shape)
+    return cross([groups, levels], like.shape)

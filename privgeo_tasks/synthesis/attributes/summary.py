@@ -4,8 +4,11 @@ from collections.abc import Mapping
 
 from privgeo_tasks.measurements.domains import Found
 from privgeo_tasks.measurements.summaries import ModelSummary, NoisyHistogram
+from privgeo_tasks.synthesis.attributes.links import Members
 from privgeo_tasks.synthesis.attributes.marginals import Marginal
 from privgeo_tasks.synthesis.attributes.model import Model
+
+STRONG_VARIATION = 0.03  # the total variation from which a link that was left out is named
 
 
 def expected_distances(model: Model | None) -> dict[str, float]:
@@ -32,11 +35,12 @@ def noisy_histograms(model: Model | None) -> dict[str, NoisyHistogram]:
 
 def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
     """Summarise which domains were found and which links the model holds."""
-    conditionals = model.conditionals if model else []
-    pairs = {
-        tuple(sorted((each.levels.variable.column, factor.parent.variable.column)))
-        for each in conditionals
-        for factor in each.factors
+    measured = {(_columns(members), len(members)) for members in model.measured} if model else set()
+    pairs = sorted((names[0], names[1]) for names, count in measured if len(names) == count == 2)
+    left_out = {
+        _columns(link.members): round(link.strength / 2, 3)
+        for link in sorted(model.left_out if model else [], key=lambda link: link.strength)
+        if len(link.members) == len(_columns(link.members)) == 2 and link.strength / 2 >= STRONG_VARIATION
     }
     marginals = _leading_marginals(model)
     only_other = {name for name, domain in found.items() if domain.holds_only_other}
@@ -46,9 +50,18 @@ def describe(model: Model | None, found: Mapping[str, Found]) -> ModelSummary:
         found_domains=sorted(found),
         empty_domains=sorted(only_other | only_null),
         value_ranges={each.column: (each.low, each.high) for each in variables if each.is_ordered},
-        linked_to_place=sorted({each.levels.variable.column for each in conditionals if each.follows_place}),
-        linked_pairs=sorted((first, second) for first, second in pairs if first != second),
+        linked_to_place=sorted(names[0] for names, count in measured if count == 1),
+        linked_pairs=pairs,
+        linked_triples=sorted((names[0], names[1], names[2]) for names, _ in measured if len(names) == 3),
+        unmeasured_pairs=sorted(
+            ((names[0], names[1], variation) for names, variation in left_out.items() if names not in pairs),
+            key=lambda each: -each[2],
+        ),
     )
+
+
+def _columns(members: Members) -> tuple[str, ...]:
+    return tuple(sorted({levels.variable.column for levels in members}))
 
 
 def _leading_marginals(model: Model | None) -> dict[str, Marginal]:

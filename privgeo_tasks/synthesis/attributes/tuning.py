@@ -72,6 +72,16 @@ TAIL_EMPHASIS = 0.5
 
 ORDERED_LEVELS = 20
 """About how many levels an ordered variable has."""
+SHORT_RANGE = 128
+"""A variable of whole numbers that has no more values than this is short."""
+SHORT_LEVELS = 64
+"""About how many levels a short variable has. With up to twice as many values, each has its own."""
+LEAST_MAJORITY_WEIGHT = 0.3
+"""The least weight of a category that most records have, against that of a minority."""
+LEAST_COSINE_WEIGHT = 0.3
+"""The least weight of the fastest cosine, against that of the slowest."""
+TAIL_STRETCH = 0.3
+"""How far a short variable's ranks are moved toward their logits, from 0 to 1."""
 COARSE_LEVELS = 4
 """About how many groups those levels form when a link's strength is probed."""
 LEAST_LEVEL_SIGMAS = 1.5
@@ -93,6 +103,8 @@ PATCHES_PER_ZONE = 4
 """How many patches the denoising has for each zone."""
 ZONES_PER_SITE = 5
 """How many zones a site belongs to."""
+AREAS_PER_ZONE = 4
+"""Areas are measured one by one, unless the noise calls for zones that hold more of them than this."""
 COARSENING = 6
 """How many times fewer kernels each scale has than the one before."""
 
@@ -106,19 +118,35 @@ MOST_PROBE_ZONES = 64
 """The most zones on which a link to place is probed."""
 PROBE_ZONE_ROWS = 100
 """The fewest rows for each of those zones."""
-REQUIRED_STRENGTH = 0.2
-"""The least strength of a pair under `keep`, so that it is measured finely and not shrunk away."""
-LEAST_STRENGTH = 0.25
-"""The least strength, as a fraction of what chance gives: the release follows the records, chance and all."""
+ASKED_STRENGTH = 0.1
+"""The least strength of a link that the contract asks for, so that it is measured finely and not shrunk away."""
+LEAST_STRENGTH = {1: 0.25, 2: 0.5, 3: 0.25}
+"""By a link's members, its least strength, as a fraction of what chance gives: a release follows chance too."""
 
-# Choosing links (links.py)
+# Choosing links (candidates.py and planning.py)
 
 PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
 PLACE_IMPORTANCE = 0.25
 """The weight of all links to place, against that of all pairs."""
-REQUIRED_IMPORTANCE = 8
-"""The weight of a pair under `keep`, against that of another pair."""
+FIRST_PAIRS_PER_VARIABLE = 2
+"""About how many of those the first round measures, where there is a second."""
+FIRST_PART = 0.6
+"""The part of its planned portion that such a pair gets in the first round."""
+TRIPLES_PER_VARIABLE = 3
+"""How many triples are probed for each variable."""
+FURTHER_PER_VARIABLE = {2: 2.5, 3: 1}
+"""How many new pairs and triples the second round shortlists for each variable."""
+LEAST_TOP_UP = 0.1
+"""A link is measured again if it lacks this part of its portion."""
+TRIPLE_IMPORTANCE = 0.3
+"""The weight of a triple, against that of a pair."""
+KEPT_IMPORTANCE = 8
+"""The weight of a link under `keep`, against that of another."""
+TARGET_IMPORTANCE = {1: 16, 2: 4, 3: 1}
+"""The same for a link of the `target`, by its members."""
+LEAST_ASKED_CELLS = 16
+"""The fewest cells that a link which is asked for counts as, so that one with a small group gets enough budget."""
 BALANCING_ROUNDS = 6
 """How often the budget is shared out again, each time without the faintest links.
 
@@ -126,12 +154,18 @@ With none, counts by place and attribute were 9% to 14% further off on three pub
 """
 LEAST_SIGNAL = 6
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
+SIGNAL_PER_SUM = {1: 0, 2: 0, 3: 4}
+"""By a link's members, the least signal for each of its sums."""
+TRIPLE_SUMS = 0.004
+"""The most sums in a triple that is probed, over the rows in σ of the whole charge."""
+THRESHOLD_COSINES = 3
+"""How many times more cosines a short variable has in a pair, for each unit of its strength."""
 ZONE_GROWTH = (5.5, 0.5)
 """The factor and the power of the signal that give a link's number of zones."""
-PLACE_COSINES = (0.85, 0.25, 8)
-"""The factor and the power that give the number of cosines in a link to place, and the most."""
-PAIR_COSINES = (1.6, 0.27, 15)
-"""The same three numbers for a pair."""
+COSINES = {1: (0.85, 0.25, 8), 2: (1.6, 0.27, 20), 3: (1.0, 0.25, 5)}
+"""By a link's members, the factor and the power of the signal that give its number of cosines, and the most."""
+CHANCE_SUMS = 1.0
+"""How many sums a link has at least, for each time that the noise's variance goes into the number of rows."""
 LEAST_COSINES = 2
 """The fewest cosines in any link."""
 
@@ -140,8 +174,18 @@ LEAST_COSINES = 2
 OVERLAP_DISCOUNT = 0.5
 """Scales the number of coefficients that the data determine, since basis functions overlap."""
 
-# Fitting (fitting.py)
+# Estimating tables (estimates.py), and drawing to them (rounding.py)
 
+SCALING_ROUNDS = 6
+"""How often each conditional is scaled toward its fitted tables."""
+POLISH_ROUNDS = 2
+"""How often the drawn rows are corrected toward each fitted table."""
+EMPTY_FRACTION = 0.15
+"""A cell may be empty if its estimate is under this fraction of what independence would give."""
+EMPTY_SIGMAS = 2.0
+"""It is taken for empty if the estimate is also under this many σ."""
+EMPTY_EVIDENCE = 1.0
+"""Independence must give at least this many σ."""
 PLACE_SPREAD = 0.4
 """The standard deviation of log odds from place to place that is expected of a weak link."""
 LEAST_MIXING = 0.2

@@ -7,9 +7,10 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import Column
 from privgeo_tasks.measurements.fine_bins import finest_bins
-from privgeo_tasks.synthesis.attributes.fitting import fit
+from privgeo_tasks.synthesis.attributes.fitting import Fitter
+from privgeo_tasks.synthesis.attributes.given import KnownLinks
 from privgeo_tasks.synthesis.attributes.levels import Levels
-from privgeo_tasks.synthesis.attributes.links import LinkTable, LinkTables
+from privgeo_tasks.synthesis.attributes.links import Link, LinkTable
 from privgeo_tasks.synthesis.attributes.marginals import Marginal
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
@@ -27,9 +28,10 @@ def levels_of(name, shares=SHARES):
     return Levels.of(Marginal(finest_bins(variable), np.append(shares, 0), 0, 0, None), most_categories=32)
 
 
-def exact_link(rows, columns, counts, strength):
-    sums = rows.contrast.unit_weights.T @ counts @ columns.contrast.unit_weights
-    return LinkTable(rows, columns, sums, 1.0, strength)
+def exact_link(members, counts, strength, zones=None):
+    projections = tuple(levels.projection(2) for levels in members)
+    sums = (zones or projections[0]).contrast.unit_weights.T @ counts @ projections[-1].contrast.unit_weights
+    return LinkTable(Link(members, strength, 1), zones, projections, sums, 1.0, 1.0)
 
 
 def agreeing(agreement):
@@ -38,15 +40,12 @@ def agreeing(agreement):
 
 
 def pair_tables(agreements):
-    pairs = {}
-    for (first, second), agreement in agreements.items():
-        link = exact_link(first.projection(2), second.projection(2), ROWS * agreeing(agreement), agreement)
-        pairs[first, second] = pairs[second, first] = link
-    return LinkTables({}, pairs)
+    return {pair: exact_link(pair, ROWS * agreeing(agreement), agreement) for pair, agreement in agreements.items()}
 
 
 def fitted(variables, tables):
-    conditionals = fit(variables, [], tables, PLACES, SAMPLE, np.random.default_rng(0))
+    fitter = Fitter(variables, [], tables, KnownLinks({}, {}), PLACES, SAMPLE)
+    conditionals, _ = fitter.fit(tables, np.random.default_rng(0))
     return Model({levels.variable.column: COLUMN for levels in variables}, PLACES.sites, [], conditionals, ROWS)
 
 
@@ -62,7 +61,9 @@ def test_a_cycle_of_three_pairs_is_reproduced():
 def test_each_variable_is_drawn_after_the_one_that_it_is_most_linked_to():
     a, b, c, d = map(levels_of, "abcd")
     model = fitted([a, b, c, d], pair_tables({(a, d): 0.8, (d, c): 0.6, (c, b): 0.4}))
-    parents = [(each.levels, [factor.parent for factor in each.factors]) for each in model.conditionals]
+    parents = [
+        (each.levels, [parent for factor in each.factors for parent in factor.parents]) for each in model.conditionals
+    ]
     assert parents == [(a, []), (d, [a]), (c, [d]), (b, [c])]
 
 
@@ -71,6 +72,6 @@ def test_a_trend_over_the_map_is_recovered():
     shares = np.column_stack([0.2 + 0.6 * east, 0.5 - 0.4 * east, 0.3 - 0.2 * east])
     counts = shares * PLACES.masses[:, None]
     levels = levels_of("a", counts.sum(axis=0) / ROWS)
-    link = exact_link(PLACES.zones(32), levels.projection(2), counts, 0.3)
-    (conditional,) = fitted([levels], LinkTables({levels: link}, {})).conditionals
+    link = exact_link((levels,), counts, 0.3, PLACES.zones(32))
+    (conditional,) = fitted([levels], {(levels,): link}).conditionals
     assert np.abs(conditional.site_weights - shares).mean() < 0.015  # ignoring place would give 0.1

@@ -51,14 +51,14 @@ def test_an_independent_column_follows_neither_place_nor_any_column():
 
 
 @pytest.mark.slow
-def test_a_kept_pair_is_measured_where_stronger_ones_would_take_its_place():
+def test_a_pair_that_stronger_ones_imply_wrongly_is_measured_unasked_and_when_kept():
     """These two are unrelated, though each follows all the other columns."""
     columns, real = related(10)
     apart, *own = np.random.default_rng(1).normal(0, real["c0"].std(), (3, ROWS))
     real["plus"], real["minus"] = real["c0"] + apart + own[0], real["c0"] - apart + own[1]
     columns |= dict.fromkeys(("plus", "minus"), number(-50, 50))
     left, kept = (synthesize(columns, real, keep=keep) for keep in ([], [["minus", "plus"]]))
-    assert correlation(left["plus"], left["minus"]) > 0.2
+    assert abs(correlation(left["plus"], left["minus"])) < 0.1
     assert abs(correlation(kept["plus"], kept["minus"])) < 0.05
 
 
