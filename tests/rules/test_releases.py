@@ -115,10 +115,13 @@ def test_check_counts_records_that_break_a_rule_and_none_that_are_special(tmp_pa
     assert not tally.columns["rebuilt"].counts["clamped"]
 
 
-@pytest.mark.parametrize(("rule", "cause"), [("size < 100", "over 5% of the records"), ("size > 300", "no row was")])
-def test_rules_that_do_not_fit_are_refused_with_nothing_spent(tmp_path, home, rule, cause):
-    job = town.job(written(tmp_path, [rule]), label="a")
-    with pytest.raises(InputError, match=f"{cause}.*“{rule}”"):
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [(["size < 152", "size > 31"], "over 5% of the records"), (["size > 300"], "no row was")],  # 4% and 3% break those
+)
+def test_rules_that_do_not_fit_are_refused_with_nothing_spent(tmp_path, home, rules, cause):
+    job = town.job(written(tmp_path, rules), label="a")
+    with pytest.raises(InputError, match=f"{cause}.*“{rules[0]}”"):
         runner.run(job)
     with Ledger.of(job.home) as ledger:
         assert ledger.booking(job) is None

@@ -82,7 +82,7 @@ def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
             admission.check_terms(booking, terms)
         with _kept_out_of_logs(job, booking):
             snapshot, tally = draft_snapshot(job, key, source, frame, scratch / "draft")
-    tally.broken_rules = broken_rules.count(job.windowed_contract, snapshot)
+    broken_rules.count(job.windowed_contract, snapshot, tally)
     draft = Draft(frame, terms, snapshot, tally)
     with _kept_out_of_logs(job, booking):
         ledger.check_fingerprints(job, snapshot.fingerprints)
