@@ -73,14 +73,27 @@ def _sample(layer: WeightedLayer, frame: Frame) -> sampling.Sample:
         xy, feature = shapely.get_coordinates(layer.shapes, return_index=True)
         return sampling.on_points(project(xy), (weights / np.bincount(feature))[feature])
 
-    shapes_m = shapely.transform(_with_short_edges(layer), project)
-    parts_m, feature = _parts_within(shapes_m, dimension, frame.bounds_m)
-    if not len(parts_m):
-        raise InputError(NOWHERE)
+    # Cut in the layer's own CRS first: a shape on the far side of the globe would wrap around the whole map.
+    whole = layer.shapes if dimension == LINES else made_valid(layer.shapes)
+    parts, feature = _parts_within(whole, dimension, _box_around(frame.extent, layer))
+    parts_m = shapely.transform(_with_short_edges(parts, layer.crs), project)
+    pieces_m, part = _parts_within(parts_m if dimension == LINES else made_valid(parts_m), dimension, frame.bounds_m)
     if dimension == LINES:
-        return sampling.along_lines(parts_m, weights[feature])
-    areas_m2 = 1 if layer.weights is None else shapely.area(made_valid(shapes_m))[feature]
-    return sampling.in_polygons(parts_m, weights[feature] / areas_m2)
+        return sampling.along_lines(pieces_m, weights[feature[part]])
+    if layer.weights is None:
+        return sampling.in_polygons(pieces_m, np.ones(len(part)))
+    part_weights = weights[feature] * shapely.area(parts) / shapely.area(whole)[feature]
+    return sampling.in_polygons(pieces_m, part_weights[part] / shapely.area(parts_m[part]))
+
+
+def _box_around(extent: projection.Extent, layer: WeightedLayer) -> projection.Extent:
+    """A box in the layer's CRS that holds the extent, with room to spare."""
+    to_layer = projection.pipeline(CRS(projection.LONLAT), layer.crs, extent)
+    x, y = _projected(to_layer, np.column_stack(projection.grid(extent))).T
+    if layer.crs.is_geographic:  # its longitudes may run on past 180°
+        x = np.where(x < shapely.total_bounds(layer.shapes)[2] - 360, x + 360, x)
+    margin_x, margin_y = np.ptp(x) / 10, np.ptp(y) / 10
+    return x.min() - margin_x, y.min() - margin_y, x.max() + margin_x, y.max() + margin_y
 
 
 def _projected(pipeline: str, xy: Floats) -> Floats:
@@ -88,21 +101,22 @@ def _projected(pipeline: str, xy: Floats) -> Floats:
     return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M)
 
 
-def _with_short_edges(layer: WeightedLayer) -> Geometries:
+def _with_short_edges(shapes: Geometries, crs: CRS) -> Geometries:
     """The shapes with vertices added, so that their edges stay where they are on another map."""
-    unit_m = METRES_PER_DEGREE if layer.crs.is_geographic else layer.crs.axis_info[0].unit_conversion_factor
-    shapes, lengths = layer.shapes.copy(), shapely.length(layer.shapes)
+    unit_m = METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+    shapes, lengths = shapes.copy(), shapely.length(shapes)
     longest = max(STRAIGHT_M / unit_m, lengths.sum() / MAX_ADDED_VERTICES)
     shapes[lengths > longest] = shapely.segmentize(shapes[lengths > longest], longest)
     return shapes
 
 
-def _parts_within(shapes_m: Geometries, dimension: int, bounds_m: projection.Extent) -> tuple[Geometries, Indices]:
+def _parts_within(shapes: Geometries, dimension: int, box: projection.Extent) -> tuple[Geometries, Indices]:
     """The single lines or polygons that are left of the shapes within a box, and the shape that each is from."""
-    shapes_m = shapes_m.copy() if dimension == LINES else made_valid(shapes_m)
-    boxes = shapely.bounds(shapes_m)
-    sticks_out = ((boxes[:, :2] < bounds_m[:2]) | (boxes[:, 2:] > bounds_m[2:])).any(axis=1)
-    shapes_m[sticks_out] = shapely.clip_by_rect(shapes_m[sticks_out], *bounds_m)
-    parts_m, feature = shapely.get_parts(shapes_m, return_index=True)
-    has_size = (shapely.length if dimension == LINES else shapely.area)(parts_m) > 0
-    return parts_m[has_size], feature[has_size]
+    shapes, bounds = shapes.copy(), shapely.bounds(shapes)
+    sticks_out = ((bounds[:, :2] < box[:2]) | (bounds[:, 2:] > box[2:])).any(axis=1)
+    shapes[sticks_out] = shapely.clip_by_rect(shapes[sticks_out], *box)
+    parts, owner = shapely.get_parts(shapes, return_index=True)
+    has_size = (shapely.length if dimension == LINES else shapely.area)(parts) > 0
+    if not has_size.any():
+        raise InputError(NOWHERE)
+    return parts[has_size], owner[has_size]

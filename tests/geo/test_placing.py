@@ -12,6 +12,7 @@ from privgeo_tasks.geo.placing import WeightedLayer, place_layer
 from tests.support import streets, town
 
 FRAME = Frame.build(parse_contract(town.declared({"crs": streets.CRS}), Path()), CRS(4326))
+AZIMUTHAL_FRAME = Frame.build(parse_contract(town.declared(), Path()), CRS(4326))
 ORIGIN_M = streets.junctions_m()[0, 0]
 
 
@@ -68,3 +69,9 @@ def test_a_layer_counts_by_its_content_in_any_order():
     layer, reordered = placed(lines), placed(lines[::-1])
     assert (layer.digest, layer.sites_digest) == (reordered.digest, reordered.sites_digest)
     assert len({layer.digest, placed(lines[1:]).digest, placed(lines, list(range(1, len(lines) + 1))).digest}) == 3
+
+
+def test_a_polygon_on_the_far_side_of_the_globe_gets_no_site():
+    home, antipodes = shapely.box(10.7, 59.9, 10.701, 59.901), shapely.box(-175, -65, -165, -55)
+    layer = place_layer(WeightedLayer(CRS(4326), np.array([home, antipodes]), None), AZIMUTHAL_FRAME)
+    assert shapely.contains_xy(home.buffer(1e-7), *AZIMUTHAL_FRAME.to_lonlat(*layer.xy_m.T)).all()
