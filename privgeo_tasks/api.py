@@ -55,7 +55,7 @@ class Release:
     @cached_property
     def tables(self) -> dict[str, pandas.DataFrame]:
         """The published tables of counts, by name, such as `tract-sex`. Codes and categories stay text."""
-        kinds = {"category": "string", "boolean": "boolean", "integer": "Int64", "date": "string"}
+        kinds = {"category": "string", "boolean": "boolean", "integer": "Int64", "number": "float", "date": "string"}
         columns = self.certificate["columns"]
         return {
             Path(table["file"]).stem: pandas.read_csv(

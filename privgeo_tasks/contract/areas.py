@@ -66,8 +66,9 @@ def _check_key(key: str, columns: Mapping[str, Column], areas: Mapping[str, Area
         return
     if key not in columns:
         raise ValueError(f"tables: found {key!r}; write names that are listed under `areas` or `columns`")
-    if (column := columns[key]).type not in TABLE_KEY_TYPES:
-        raise ValueError(f"tables: {key!r} is of type {column.type}; group it into a category or an integer first")
+    if (column := columns[key]).type not in TABLE_KEY_TYPES and not column.step:
+        advice = "give it a `step`" if column.type == "number" else "write type: date"
+        raise ValueError(f"tables: {key!r} is of type {column.type}, whose values cannot be listed; {advice}")
     if not column.has_domain:
         missing = "bounds" if column.is_ordered else "values"
         raise ValueError(f"tables: a table lists every value of {key!r}, so add `{missing}` to columns.{key}")

@@ -64,19 +64,20 @@ class CountTable:
     def keys(self) -> tuple[str, ...]:
         return tuple(self.columns)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
-        return tuple(map(_axis_size, self.columns.values()))
+        return tuple(len(self.values(key)) for key in self.columns)
 
     def values(self, key: str) -> Floats:
         """The value of each cell along one axis, in the units of `Records`."""
         column = self.columns[key]
-        return np.append(_lowest(column) + np.arange(type_of(column).value_count), [np.nan] * column.nullable)
+        return np.append(_domain(column), [np.nan] * column.nullable)
 
     def positions(self, key: str, values: Floats) -> Integers:
         """The cell of each value along one axis. A missing value has the last."""
-        column = self.columns[key]
-        return np.asarray(np.nan_to_num(values - _lowest(column), nan=_axis_size(column) - 1), np.int64)
+        column, last = self.columns[key], self.shape[self.keys.index(key)] - 1
+        found = np.searchsorted(_domain(column), values) if column.is_ordered else values
+        return np.asarray(np.fmin(found, last), np.int64)
 
     def count(self, records: Records) -> Counts:
         """Count each record in at most one cell. One that lacks a value which is not nullable is in none."""
@@ -125,10 +126,11 @@ def measured_tables(contract: Contract, frame: Frame, charges: Mapping[str, Char
 def refuse_if_too_large(contract: Contract, frame: Frame) -> None:
     """Refuse tables that have more than `MAX_CELLS` cells in all."""
     columns = {**contract.columns, **frame.area_columns}
-    sizes = {keys: math.prod(_axis_size(columns[key]) for key in keys) for keys in contract.tables}
+    lengths = {key: type_of(column).value_count + column.nullable for key, column in columns.items()}
+    sizes = {keys: math.prod(lengths[key] for key in keys) for keys in contract.tables}
     if (cells := sum(sizes.values())) > MAX_CELLS:
         raise InputError(
-            f"tables: they would have {cells:,} cells, and the limit is {MAX_CELLS:,}. Remove a name from "
+            f"tables: they would have {cells:,.0f} cells, and the limit is {MAX_CELLS:,}. Remove a name from "
             f"[{', '.join(max(sizes, key=sizes.__getitem__))}], or give its columns fewer values."
         )
 
@@ -138,9 +140,10 @@ def _table(contract: Contract, columns: dict[str, Column], name: str, charge: Ch
     return CountTable(columns, measurement, CountNoise(charge.mechanism, measurement.scale(charge)))
 
 
-def _axis_size(column: Column) -> int:
-    return int(type_of(column).value_count) + column.nullable
-
-
-def _lowest(column: Column) -> float:
-    return column.bounds[0] if column.bounds else 0
+def _domain(column: Column) -> Floats:
+    """Return every value that a column may hold, in ascending order."""
+    if not column.bounds:
+        return np.arange(column.category_count, dtype=np.float64)
+    kind, step = type_of(column), column.step or 1
+    low, high = kind.ordinary_bounds
+    return np.union1d(kind.conform(low + step * np.arange(round((high - low) / step) + 1.0)), column.special or ())

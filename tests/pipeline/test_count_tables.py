@@ -144,3 +144,13 @@ def test_rows_agree_with_tables_across_partitions_and_still_obey_rules(tmp_path,
     assert (release.data["limit"] > release.data["age"]).all()
     for table in release.tables.values():
         assert abs(counted(release.data, table) - table["count"]).mean() < 0.5
+
+
+def test_a_number_is_listed_by_its_steps_and_special_values(tmp_path):
+    cases = tracts.cases(LAYER).assign(dose=lambda rows: np.where(rows["age"] < 2, -9, rows["age"] / 30))
+    dose = {"type": "number", "bounds": [0, 0.3], "step": 0.1, "special": [-9]}
+    release = api.release(cases, tracts.write(tmp_path, {"columns": {"dose": dose}, "tables": [["dose"]]}))
+    table = release.tables["dose"]
+    assert list(table["dose"]) == [-9, 0, 0.1, 0.2, 0.3]
+    assert abs(counted(cases.round({"dose": 1}), table) - table["count"]).max() < 40
+    assert abs(counted(release.data, table) - table["count"]).max() < 10
