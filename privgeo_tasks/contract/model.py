@@ -21,10 +21,10 @@ from privgeo_tasks.contract.windows import Window, cron_expression
 from privgeo_tasks.errors import InputError
 
 MAX_COLUMNS = 200
-MAX_EPSILON = 100
+MIN_EPSILON, MAX_EPSILON = 0.01, 100
 MAX_DELTA = 1e-2
 
-Epsilon = Annotated[float, Field(ge=0.01, le=MAX_EPSILON)]
+Epsilon = Annotated[float, Field(ge=MIN_EPSILON, le=MAX_EPSILON)]
 Delta = Annotated[float, Field(ge=1e-20, le=MAX_DELTA)]
 
 

@@ -60,6 +60,7 @@ def make_certificate(job: Job, account: Account, booking: Booking, digests: Mapp
         **tables.certified(job, release.frame),
         "clamping": contents.clamping(release.columns, contract.columns, model.value_ranges),
         "warnings": contents.warnings(scores, thresholds, model.empty_domains),
+        **({"unmeasured_links": model.unmeasured_pairs} if model.unmeasured_pairs else {}),
         "terms": {key: value for key, value in contract.terms().items() if key != "columns"},
         "output": contract.output.model_dump(mode="json"),
         "charges": [asdict(charge) for charge in booking.charges],

@@ -1,13 +1,11 @@
 """A dataset's current releases as one table, in which each row has its release's label and window."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,24 +19,13 @@ from privgeo_tasks.contract.layer_files import layer_files
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.projection import LONLAT, parse_crs
 from privgeo_tasks.ledger.receipts import UNREADABLE
-from privgeo_tasks.release import exports, geoparquet
+from privgeo_tasks.release import geoparquet, output_file
 from privgeo_tasks.release.exports.delimited import iso_text
 from privgeo_tasks.release.exports.layer import ExportLayer, Reprojection, unused_name
 from privgeo_tasks.release.verification import certified_frame
-from privgeo_tasks.workspace import destinations
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, INDEX_NAME, Job, checked_label
 
-PARQUET = "parquet"
-FORMATS = {
-    ".parquet": PARQUET,
-    ".geoparquet": PARQUET,
-    ".gpkg": "gpkg",
-    ".geojson": "geojson",
-    ".shp": "shapefile",
-    ".fgb": "flatgeobuf",
-    ".csv": "csv",
-}
 ADDED_COLUMNS = ("label", "window_start", "window_end")
 
 
@@ -149,38 +136,12 @@ class Joined:
 
 def export(home: Home, dataset: str, output: Path, crs: str | None = None) -> Joined:
     """Write the current releases to one file, in the format that its suffix names. It appears whole or not at all."""
-    destinations.refuse_among_releases(output, home)
-    if output.suffix not in FORMATS or not destinations.is_writable(output):
-        raise InputError(
-            f"Cannot export to {output}. Name a file that ends in {', '.join(FORMATS)}, in a folder you can write to."
-        )
-    name, joined = FORMATS[output.suffix], Joined.of(home, dataset)
+    name, joined = output_file.checked_format(output, home), Joined.of(home, dataset)
     if name == "geojson" and crs and parse_crs(crs, "--crs") != CRS(LONLAT):
         raise InputError("GeoJSON is always in longitude and latitude. Leave out --crs, or choose another format.")
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as scratch:
-        data = Path(scratch, DATA_NAME)
+    with output_file.writing(output, dataset, partial(_refuse_to_replace_a_source, home, joined)) as data:
         joined.write_parquet(data, LONLAT if name == "geojson" else crs)
-        if name == PARQUET:
-            targets = {data: output}
-        else:
-            _convert(data, name, dataset)
-            copies = sorted(set(Path(scratch).iterdir()) - {data})
-            targets = {path: output.with_name(output.stem + path.name.removeprefix(data.stem)) for path in copies}
-        _refuse_to_replace_a_source(home, joined, [target for target in targets.values() if target.exists()])
-        for path, target in targets.items():
-            shutil.move(path, target)
     return joined
-
-
-def _convert(data: Path, name: str, dataset: str) -> None:
-    """Write a copy of the joined table beside it, in another format."""
-    geometry = json.loads(pq.read_schema(data).metadata[b"geo"])["columns"][geoparquet.GEOMETRY]
-    try:
-        if len({kind.removeprefix("Multi") for kind in geometry["geometry_types"]}) > 1:
-            raise exports.CannotHold("They have different kinds of geometry")
-        exports.write_copy(name, data, dataset, Reprojection(CRS.from_json_dict(geometry["crs"]), None))
-    except exports.CannotHold as reason:
-        raise InputError(f"{name} cannot hold these releases. {reason}. Export to .parquet, which can.") from None
 
 
 def _refuse_to_replace_a_source(home: Home, joined: Joined, replaced: Sequence[Path]) -> None:

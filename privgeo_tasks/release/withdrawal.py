@@ -10,8 +10,8 @@ from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Booking, Ledger, receipts
 from privgeo_tasks.release.promotion import write_index
-from privgeo_tasks.workspace.home import Home
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, LOCK_NAME, checked_label, pinned_file
+from privgeo_tasks.workspace.home import Home, replicates_folder
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, LOCK_NAME, checked_label, pinned_file
 
 
 def withdraw(home: Home, dataset: str, label: str, reason: str) -> list[Path]:
@@ -37,7 +37,9 @@ def withdraw(home: Home, dataset: str, label: str, reason: str) -> list[Path]:
 
 
 def _remove_release(folder: Path, booking: Booking) -> None:
-    """Remove what privgeo wrote in a release's folder, and any draft of it."""
+    """Remove what privgeo wrote in a release's folder, any draft of it, and this user's replicates of it."""
+    if digest := booking.promoted_files.get(DATA_NAME):
+        files.remove_folder(replicates_folder(digest))
     for draft in folder.parent.glob(f".{folder.name}~*"):
         files.remove_folder(draft)
     names = set(booking.promoted_files)

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from platformdirs import user_data_path
+from platformdirs import user_cache_path, user_data_path
 
 LEDGER_NAME = "ledger.sqlite"
 
@@ -24,13 +24,18 @@ class Home:
         The default is not the current folder, so that changing folder never finds a fresh budget.
         """
         folder = Path(root or os.environ.get("PRIVGEO_HOME") or user_data_path("privgeo", appauthor=False))
-        folder = folder.expanduser().absolute()
-        escaped = str(folder / LEDGER_NAME).replace("%", "%25").replace("?", "%3F")  # a URL gives these a meaning
+        own = cls.at(folder.expanduser().absolute())
         return cls(
-            root=folder,
-            ledger_url=os.environ.get("PRIVGEO_LEDGER_URL") or f"sqlite:///{escaped}",
-            key_file=Path(os.environ.get("PRIVGEO_KEY_FILE") or folder / "key").expanduser().absolute(),
+            root=own.root,
+            ledger_url=os.environ.get("PRIVGEO_LEDGER_URL") or own.ledger_url,
+            key_file=Path(os.environ.get("PRIVGEO_KEY_FILE") or own.key_file).expanduser().absolute(),
         )
+
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        """Return the home whose ledger and key lie in its own folder, whatever the environment says."""
+        escaped = str(folder / LEDGER_NAME).replace("%", "%25").replace("?", "%3F")  # a URL gives these a meaning
+        return cls(folder, f"sqlite:///{escaped}", folder / "key")
 
     @property
     def releases(self) -> Path:
@@ -40,3 +45,9 @@ class Home:
     def receipts(self) -> Path:
         """The folder with a file for each account, which names its last charge in the ledger."""
         return self.root / "receipts"
+
+
+def replicates_folder(data_digest: str) -> Path:
+    """Return where a release's replicates are kept: under PRIVGEO_CACHE, or else in the user's cache folder."""
+    cache = Path(os.environ.get("PRIVGEO_CACHE") or user_cache_path("privgeo", appauthor=False))
+    return cache.expanduser().absolute() / "replicates" / data_digest
