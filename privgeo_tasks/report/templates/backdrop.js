@@ -29,7 +29,7 @@ function paintStreets(pen, sight, onLoad, onError) {
 function paintPublicLayers(pen, sight) {
   onGrid(pen, sight, () => publicPaths.forEach((path, index) => {
     pen.strokeStyle = PUBLIC_COLOURS[index % PUBLIC_COLOURS.length];
-    pen.lineWidth = clamp(0.6 * sight.zoom ** 0.3, index ? 0 : 1, 2) / sight.scale;
+    pen.lineWidth = clamp(0.7 * sight.zoom ** 0.4, index ? 0 : 1, 2) / sight.scale;
     pen.stroke(path);
   }));
 }

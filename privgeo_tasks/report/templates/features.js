@@ -51,9 +51,9 @@ function paintDots(pen, { width, height, zoom, px, py }, { xy, count, classOf, a
   }
 }
 
-function paintShapes(pen, { width, zoom, scale }, { shapes, kind, classOf }, colours) {
+function paintShapes(pen, { width, zoom, scale, isOverStreets }, { shapes, kind, classOf }, colours) {
   const roomPx = (width * zoom) / Math.sqrt(shapes.length), isPlain = colours.length === 1;
-  pen.globalAlpha = kind === "lines" ? 1 : 0.75;
+  pen.globalAlpha = kind === "lines" ? 1 : isOverStreets ? 0.55 : 0.95;
   pen.lineWidth = (kind === "lines" ? clamp(roomPx / 10, 0.6, 2.5) : clamp(roomPx / 50, 0.15, 1)) / scale;
   shapes.forEach((shape, feature) => {
     const colour = colours[classOf[feature]];

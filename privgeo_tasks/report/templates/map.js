@@ -14,7 +14,7 @@ function paint(layer) {
   const [behind, pen, over] = [layer.backdrop, layer.canvas, layer.overlay].map((canvas) => penFor(canvas, sight));
   if (showsStreets) paintStreets(behind, sight, repaint, () => tellOfStreets("Some of the street map did not load."));
   paintPublicLayers(behind, sight);
-  paintFeatures(pen, sight, layer, colours);
+  paintFeatures(pen, { ...sight, isOverStreets: showsStreets }, layer, colours);
   paintGraticule(over, sight);
   paintPlaces(over, sight);
   paintLocator(layer, sight);
