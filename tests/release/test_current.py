@@ -9,19 +9,24 @@ import pyogrio
 import pytest
 
 from privgeo_tasks import api
+from privgeo_tasks.commands.backfill import backfill
+from privgeo_tasks.commands.judge import judge
 from privgeo_tasks.common import files
 from privgeo_tasks.contract import Window
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.errors import GateBlocked, InputError
 from privgeo_tasks.ledger import Ledger, integrity
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.pipeline.comparison import write_comparison
 from privgeo_tasks.release import withdrawal
 from privgeo_tasks.report import ledger_page
+from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
-from tests.support import town
+from tests.support import town, trips
+from tests.support.programs import ROOT
 
 FIRST, SECOND = ("2024-01-01", "2024-07-01"), ("2024-07-01", "2025-01-01")
+KIND = town.CONTRACT["columns"]["kind"]
 EARLY = {"time": {"column": "day", "timezone": "UTC"}, "columns.size": None, "columns.kind": None}
 
 
@@ -32,7 +37,7 @@ def made(tmp_path_factory):
     home, early = town.new_home(folder / "home"), town.write(folder / "early", EARLY)
     for label in ("wrong", "first"):
         town.release(early, home, label=label, window=Window.parse(*FIRST))
-    late = EARLY | {"columns.kind": town.CONTRACT["columns"]["kind"], "columns.price.type": "number"}
+    late = EARLY | {"columns.kind": KIND, "columns.price.type": "number"}
     late = town.write(folder / "late", late | {"source.crs": "EPSG:4258"})
     town.release(late, home, label="second", window=Window.parse(*SECOND))
     return home
@@ -71,7 +76,7 @@ def test_every_format_holds_the_same_rows(releases, tmp_path, suffix):
 def test_types_that_do_not_mix_become_text_and_a_column_keeps_its_name(tmp_path):
     table = town.records().rename_columns({"kind": "label"})
     for window, price in {FIRST: "integer", SECOND: "date"}.items():
-        columns = {"label": town.CONTRACT["columns"]["kind"], "price": {"type": price, "bounds": [0, 1000]}}
+        columns = {"label": KIND, "price": {"type": price, "bounds": [0, 1000]}}
         if price == "date":
             table, columns["price"]["bounds"] = table.set_column(2, "price", table["day"]), list(SECOND)
         town.release(town.write(tmp_path, EARLY | {"columns": columns}, table), window=Window.parse(*window))
@@ -159,3 +164,36 @@ def test_a_withdrawal_needs_a_release_and_a_reason(releases):
         with pytest.raises(InputError, match=cause):
             api.withdraw("town", label, reason=reason)
     assert files.read_json(releases / "index.json") == index and (releases / "first" / "data.parquet").exists()
+
+
+def test_a_release_of_the_first_version_is_exported_and_withdrawn(tmp_path, monkeypatch):
+    stored = shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "home", tmp_path / "stored")
+    monkeypatch.setenv("PRIVGEO_HOME", str(stored))
+    (label,) = api.current("town").label.unique()
+    api.withdraw("town", label, reason="old")
+    assert [path.name for path in (stored / "releases" / "town").iterdir()] == ["index.json"]
+    assert integrity.home_faults(Home.locate()) == []
+
+
+def test_tables_go_too_and_a_backfill_passes_over_the_window(either_database, tmp_path, capsys):
+    contract = town.write(tmp_path, EARLY | {"schedule": "@yearly", "columns": {"kind": KIND}, "tables": [["kind"]]})
+    job = town.release(contract, window=Window.parse("2024-01-01", "2025-01-01"))
+    api.withdraw("town", job.label, reason="wrong")
+    backfill(contract, "2024-01-01", "2025-01-01")
+    assert f"{job.label}: withdrawn." in capsys.readouterr().out and not job.release.exists()
+
+
+def test_a_blocked_release_that_was_withdrawn_cannot_be_judged_again(tmp_path):
+    job = town.job(town.write(tmp_path, {"gate.max_ks": 0.99, "accept.likely_block": True}))
+    with pytest.raises(GateBlocked):
+        runner.run(job)
+    api.withdraw("town", "all", reason="wrong")
+    with pytest.raises(InputError, match="was withdrawn"):
+        judge("town", "all", max_ks=0.1)
+
+
+def test_both_ends_of_a_trip_are_exported(tmp_path):
+    released = api.Release(town.release(town.write(tmp_path, trips.CHANGES, trips.records())).release).data
+    joined = api.current("town", crs="EPSG:25832")
+    assert joined["to"].geom_equals_exact(released["to"].to_crs(25832), 0.01).all() and joined.window_end.isna().all()
+    assert len(pyogrio.read_dataframe(api.export("town", tmp_path / "trips.gpkg"), layer=0)) == len(released)

@@ -208,7 +208,7 @@ def test_links_are_named_whether_measured_or_not(job, monkeypatch):
     model = replace(checkpoints.MODEL.load(job), **links)
     monkeypatch.setattr(checkpoints, "MODEL", SimpleNamespace(load=lambda job: model))
     text = render_report(job, job.certificate())
-    assert "price</bdi></dt><dd>place, size<" in text and "kind</bdi></dt><dd>Nothing<" in text
+    assert "price</bdi></dt><dd>with place, size<" in text and "kind</bdi></dt><dd>Measured alone<" in text
     assert "Do not study them here: kind with size." in text
 
 
