@@ -12,7 +12,10 @@ def about(number: float, digits: int = 2) -> str:
 
 
 def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.{1 if abs(share) < 0.0995 else 0}%}"
+    """A share as a percentage. Only none reads as 0, and only all as 100."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1 - 1e-9:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.{1 if abs(share) < 0.0995 or 0.99 < share < 0.9995 else 0}%}"
 
 
 def length(metres: float) -> str:

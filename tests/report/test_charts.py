@@ -122,6 +122,11 @@ def test_a_common_zero_gets_a_colour_of_its_own():
     assert np.array_equal(colouring.classes(values) == 0, values == 0)
 
 
+def test_only_all_and_none_read_as_100_and_0():
+    shares = [0, 1e-4, 0.005, 0.5, 0.995, 0.9999, 1]
+    assert list(map(wording.percent, shares)) == ["0.0%", "<0.1%", "0.5%", "50%", "99.5%", ">99.9%", "100%"]
+
+
 def test_close_values_get_distinct_labels():
     assert format_span(47.6102, 47.6103, Column(type="number", bounds=(47.61, 47.611))) == "47.6102 to 47.6103"
 
