@@ -115,7 +115,9 @@ class _WideVariable:
     def with_round_numbers(self, marginal: Marginal, noisy: NoisyTable) -> Marginal:
         stands_apart = self.fine.stand_out() | ~self.bins.variable.is_ordinary(self.fine.lows)
         found = fit_round_numbers(noisy, self.bins, marginal.shares[:-1], stands_apart & holds_one_value(self.bins))
-        return replace(marginal, round_numbers=found)
+        if not found:
+            return marginal
+        return replace(marginal, round_numbers=found, shares=found.with_marks_filled(self.bins, marginal.shares))
 
     def counts(self) -> Floats:
         """Estimate the count in each bin. A special value has spans of its own, and no say in the curve."""

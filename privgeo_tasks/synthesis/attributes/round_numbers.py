@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
 from privgeo_tasks.measurements.axes import Bins
+from privgeo_tasks.measurements.fine_bins import holds_one_value
 from privgeo_tasks.measurements.roundness import Roundness, classes_of_units
 from privgeo_tasks.measurements.tables import NoisyTable
 from privgeo_tasks.synthesis.attributes import tuning
@@ -49,6 +50,22 @@ class RoundNumbers:
         units = np.where(has_room[bins], inner, multiples) * steps
         values[rows] = units * unit if self.exponent >= 0 else units / 10.0**-self.exponent
         return np.asarray(values.clip(edges[0], np.nextafter(edges[-1], -np.inf)) + 0.0)
+
+    def with_marks_filled(self, bins: Bins, shares: Floats) -> Floats:
+        """The bins' shares, with as much on the round numbers that have bins of their own as the rounding implies.
+
+        Their own counts may have been too faint to show it. Each takes what it lacks from the bin that follows it.
+        """
+        is_single, shares = holds_one_value(bins), shares.copy()
+        gaps = 1 + np.flatnonzero(is_single[:-1] & ~is_single[1:] & bins.variable.is_ordinary(bins.edges[:-2]))
+        widths = (bins.edges[gaps + 1] - bins.edges[gaps - 1]) / 10.0**self.exponent
+        on_marks = np.minimum(self.steps / widths[:, None], 1) @ self.shares
+        lacking = on_marks @ (shares[gaps - 1] + shares[gaps]) - shares[gaps - 1].sum()
+        movable = on_marks * shares[gaps]
+        moved = movable * np.clip(lacking / (movable.sum() + 1e-300), 0, tuning.MOST_ROUNDNESS)
+        shares[gaps - 1] += moved
+        shares[gaps] -= moved
+        return shares
 
 
 def fit_round_numbers(noisy: NoisyTable, bins: Bins, counts: Floats, is_point_mass: Mask) -> RoundNumbers | None:

@@ -31,6 +31,15 @@ def test_prices_are_about_as_round_as_the_real_ones():
         assert np.mean(drawn % step == 0) == pytest.approx(np.mean(real % step == 0), abs=0.07)
 
 
+def test_round_numbers_that_are_too_faint_to_count_one_by_one_are_still_drawn():
+    real = np.rint(np.random.default_rng(0).uniform(1, 1000, 1000)) * 1000
+    drawn = drawn_like(real, {"type": "integer", "bounds": [0, 1_000_000]})
+    assert np.mean(drawn % 1000 == 0) > 0.99
+    real = np.rint(np.random.default_rng(0).uniform(1, 9000, 1000)) * 1000
+    drawn = drawn_like(real, {"type": "integer", "bounds": [0, 9_000_000]})
+    assert np.mean(drawn % 10_000 == 0) == pytest.approx(0.1, abs=0.04)
+
+
 def test_values_that_were_never_rounded_stay_so():
     drawn = drawn_like(np.random.default_rng(0).lognormal(2, 0.5, ROWS), number(0, 100))
     assert np.mean(np.round(drawn, 3) == drawn) < 0.02
