@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import softmax
+from scipy.special import chdtri, softmax
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.synthesis.attributes import tuning
@@ -57,6 +57,16 @@ def denoise(guess: Floats, totals: Floats, rows: Basis, columns: Basis, noisy_su
     variances = np.repeat(expected, rows.families, axis=0)
     unknowns = np.zeros(variances.size + len(totals))
     counts = problem.counts(unknowns)
+    # A small group moves few rows, however much it differs. Widen the prior where the sums surely call for it.
+    surplus = (((noisy_sums - problem.sums(counts)) / sigma) ** 2).sum() - chdtri(
+        noisy_sums.size, tuning.FALSE_SURPRISES
+    )
+    widening = np.clip(
+        surplus / ((problem.information(counts) * variances).sum() + TINY),
+        1,
+        max(tuning.WIDEST_PRIOR**2 / expected.max(), 1),
+    )
+    expected, variances = expected * widening, variances * widening
 
     def cost(counts: Floats, unknowns: Floats) -> float:
         misfit = ((noisy_sums - problem.sums(counts)) ** 2).sum() + ((totals - counts.sum(axis=0)) ** 2).sum()

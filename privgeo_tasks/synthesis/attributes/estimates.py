@@ -14,6 +14,7 @@ from privgeo_tasks.synthesis.attributes.denoise import Basis, denoise
 from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
 from privgeo_tasks.synthesis.attributes.links import LinkTable
 from privgeo_tasks.synthesis.attributes.places import Places, Zones
+from privgeo_tasks.synthesis.attributes.territories import territory_logits
 
 RAKING_ROUNDS = 60  # cheap, and slow to settle where one variable decides another
 TINY = 1e-12
@@ -35,14 +36,16 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None]) -> F
         np.full(len(families), tuning.PLACE_SPREAD / max(1 - strength / 2, tuning.LEAST_MIXING)),
     )
     totals = levels.shares * masses.sum()
-    guess = np.outer(masses, levels.shares)
+    first = np.tile(levels.shares, (places.sites.size, 1))
+    if measured.link.is_decided and (territories := territory_logits(places, levels, zones, measured)).any():
+        first = raked(np.exp(territories), totals, places.masses)
+    guess = zones.patch_means @ first * masses[:, None]
     found = denoise(guess, totals, patches, _basis(levels, projection), measured.noisy_sums, measured.sigma)
     logits = zones.memberships @ (kernels @ found.coefficients @ projection.basis.T) + found.offsets
-    logits += np.log(levels.shares)
+    logits += np.log(first + TINY)
     shares = raked(softmax(logits, axis=1), totals, places.masses)
     # Where place decides a category, smoothing scatters wrong ones along its borders. Sharpen if the sums allow.
-    greatest_strength = 2 * (1 - levels.shares @ levels.shares)
-    if not levels.variable.is_ordered and strength > tuning.DECIDED_STRENGTH * greatest_strength:
+    if measured.link.is_decided:
         sharp = raked(softmax(logits * tuning.SHARPENING, axis=1), totals, places.masses)
         misfits = [_misfit(each * places.masses[:, None], zones, measured) for each in (sharp, shares)]
         if misfits[0] < tuning.MISFIT_TOLERANCE * misfits[1]:

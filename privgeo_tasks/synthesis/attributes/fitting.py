@@ -80,7 +80,13 @@ class Fitter:
                     rows.add(parents, _ratio(counts, guess), counts if count == 1 else None)
             if any(len(factor.parents) >= count for factor in rows.factors):
                 rows.settle(totals, tuning.SCALING_ROUNDS // count)
-        return Conditional(levels, totals, rows.site_weights, rows.factors, self._places.are_areas)
+        # The table with the two strongest parents is not measured, but it need not stray by chance.
+        both = tuple(factor.parents[0] for factor in rows.factors if len(factor.parents) == 1)[:2]
+        if len(both) == 2 and math.prod(map(len, (*both, levels))) * tuning.BALANCED_ROWS <= len(self._sites):
+            rows.add(both, np.ones_like(expected := rows.table(both)), expected)
+        return Conditional(
+            levels, totals, rows.site_weights, rows.factors, rows.site_counts() if self._places.are_areas else None
+        )
 
 
 def _completed_by(
@@ -132,13 +138,17 @@ class _SampleOdds:
         """The expected counts in the whole release, by the parents' combination and by level."""
         return self._table(combinations(parents, self._drawn), math.prod(map(len, parents)))
 
+    def site_counts(self) -> Floats:
+        """The expected counts in the whole release, by site and by level."""
+        return self._table(self._sites, len(self._site_counts))
+
     def add(self, parents: Members, ratios: Floats, fitted_counts: Floats | None) -> None:
         self.factors.append(Factor(parents, self._scale(combinations(parents, self._drawn), ratios), fitted_counts))
 
     def settle(self, totals: Floats, rounds: int) -> None:
         """Scale the weights toward the counts by zone, and toward each factor's, the strongest last."""
         for _ in range(rounds):
-            found = self._table(self._sites, len(self._site_counts))
+            found = self.site_counts()
             if self._zones:
                 memberships = self._zones.memberships
                 ratios = _ratio(memberships.T @ self._site_counts, memberships.T @ found)

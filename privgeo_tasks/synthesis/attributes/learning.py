@@ -15,6 +15,7 @@ from privgeo_tasks.synthesis.attributes.given import given_marginals, known_link
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.marginals import measure_marginals
+from privgeo_tasks.synthesis.attributes.minorities import recount_minorities
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.planning import Planner
@@ -40,6 +41,7 @@ def learn(
     variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     marginals = [with_known_counts(marginal, known) for marginal in measure_marginals(oracle, variables, size)]
+    marginals = recount_minorities(oracle, contract, marginals, size)
     drawn = [Levels.of(marginal, most_categories) for marginal in marginals]
     given = [Levels.of(marginal, marginal.bins.size) for marginal in given_marginals(known, sample)]
     places = Places.of_areas(known.areas, sample, size) if known.areas else Places.of(sample, size)
@@ -47,19 +49,17 @@ def learn(
 
     candidates, planner = CandidateLinks(contract, known, given, drawn), Planner(oracle, places, size)
     fixed, pairs = known_links(known, given + drawn, size), candidates.pairs()
+    links = probe_independence(oracle, candidates.to_place() | pairs, places, size)
+    most_sums = tuning.TRIPLE_SUMS * size / oracle.sigma
+    triples = candidates.triples([link for link in links if not link.is_to_place], most_sums)
     # A pair under a rule waits for the second round, which sees only what the rule leaves open.
-    links = probe_independence(
-        oracle, candidates.to_place() | {p: pairs[p] for p in pairs if p not in fixed.allowed}, places, size
-    )
-    later = pairs | candidates.triples(
-        [link for link in links if not link.is_to_place], tuning.TRIPLE_SUMS * size / oracle.sigma
-    )
-    is_last = later.keys() <= {link.members for link in links}
-    planner.measure_first(links, is_last)
+    waiting = pairs.keys() & fixed.allowed.keys()
+    is_last = len(pairs) < 4 and not (triples or waiting)
+    planner.measure_first(links, waiting, is_last)
     fitter = Fitter(drawn, given, planner.tables, fixed, places, sample)
 
     if not is_last:
-        residuals = probe_model(oracle, later, fitter.fit(planner.tables, rng)[1], size)
+        residuals = probe_model(oracle, pairs | triples, fitter.fit(planner.tables, rng)[1], size)
         links = [link for link in residuals if link.members not in planner.tables]
         planner.measure_further(links)
     left_out = [link for link in links if link.members not in planner.tables]

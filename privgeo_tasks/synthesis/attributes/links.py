@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.synthesis.attributes import tuning
 from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
 from privgeo_tasks.synthesis.attributes.places import Zones
 
@@ -20,6 +21,13 @@ class Link:
     @property
     def is_to_place(self) -> bool:
         return len(self.members) == 1
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether this is the link of a category that place all but decides, as it does a district."""
+        levels = self.members[0]
+        least = max(tuning.DECIDED_STRENGTH * 2 * (1 - levels.shares @ levels.shares), tuning.LEAST_DECIDED)
+        return self.is_to_place and not levels.variable.is_ordered and self.strength > least
 
     @property
     def is_asked_for(self) -> bool:

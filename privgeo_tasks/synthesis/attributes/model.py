@@ -46,7 +46,7 @@ class Conditional:
     totals: Floats  # of each level, in the whole release
     site_weights: Weights
     factors: Sequence[Factor]  # the strongest first
-    by_site: bool  # whether each site's counts matter in themselves, as an area's do
+    area_counts: Floats | None  # sites × levels, where each site is an area
 
     def draw(self, sites: Cells, drawn: Mapping[Levels, Cells], rng: np.random.Generator, is_whole: bool) -> Cells:
         """Draw each row's level. If the rows are the whole release (`is_whole`), match its fitted tables too."""
@@ -55,7 +55,7 @@ class Conditional:
             np.zeros(len(sites), np.int32),
         )
         draws = rounding.even_draws(parents[0] if parents else no_parent, rng)
-        if self.by_site:
+        if self.area_counts is not None:
             draws = rounding.stratified(draws, sites, rng)
         levels, step = np.empty(len(sites), np.int32), CHUNK_CELLS // len(self.levels)
         for start in range(0, len(sites), step):
@@ -64,6 +64,8 @@ class Conditional:
         if is_whole:
             fitted = zip(parents, (factor.fitted_counts for factor in self.factors), strict=True)
             tables = [(parent, counts) for parent, counts in fitted if counts is not None]
+            if self.area_counts is not None:
+                tables.insert(0, (sites, self.area_counts))
             rows = np.flatnonzero(rng.random(len(sites)) * len(sites) < POLISH_ROWS)
             odds = self._odds(rows, sites, parents)
             rounding.polish(levels, rows, odds, draws[rows], [*tables[::-1], (no_parent, self.totals[None])])

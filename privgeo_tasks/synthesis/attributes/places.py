@@ -92,6 +92,11 @@ class Places:
         """The run of each site, for about `count` runs along the curve."""
         return _runs(self.zone_weights, count)
 
+    def means_by(self, runs: Integers) -> csr_array:
+        """The weights, as runs × sites, that average over the rows of each run."""
+        weights = self.masses / np.bincount(runs, self.masses)[runs]
+        return csr_array((weights, (runs, np.arange(len(runs)))))
+
     def zones(self, wanted: float) -> Zones:
         """About `wanted` zones. The number is rounded to a power of √2, so that variables share the work."""
         count = max(2, min(round(2 ** (round(2 * np.log2(wanted)) / 2)), self.most_zones))
@@ -100,8 +105,7 @@ class Places:
             return self._zones.setdefault(0, Zones(self.centres, each, each, np.arange(self.sites.size)))
         if count not in self._zones:
             patches = self.runs(count * tuning.PATCHES_PER_ZONE)
-            weights = self.masses / np.bincount(patches, self.masses)[patches]
-            means = csr_array((weights, (patches, np.arange(len(patches)))))
+            means = self.means_by(patches)
             centres = _k_means(means @ self.centres, np.bincount(patches, self.masses).astype(float), count)
             self._zones[count] = Zones(centres, _memberships(self.centres, centres), means, patches)
         return self._zones[count]

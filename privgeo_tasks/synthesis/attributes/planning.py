@@ -1,8 +1,10 @@
 """Which links to measure, how finely, and for how much of the budget."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from privgeo_tasks.measurements.tables import Oracle, Query
 from privgeo_tasks.synthesis.attributes import tuning
@@ -28,18 +30,21 @@ class Planner:
         self._oracle, self._places, self._size = oracle, places, size
         self.tables: dict[Members, LinkTable] = {}
 
-    def measure_first(self, links: Sequence[Link], is_last: bool) -> None:
-        """Measure the links to place in full. Unless this is the last round, only begin on the strongest pairs."""
+    def measure_first(self, links: Sequence[Link], waiting: Collection[Members], is_last: bool) -> None:
+        """Measure the links to place in full. Unless this is the last round, only begin on the strongest pairs.
+
+        The pairs that are `waiting` are left for the second round.
+        """
         left = self._oracle.portion_left
         portions = self._allocate(_shortlist(links, tuning.PAIRS_PER_VARIABLE), left)
         planned = [self._resolve(link, portion) for link, portion in portions.items()]
         if not is_last:
-            backbone = _shortlist(list(portions), tuning.FIRST_PAIRS_PER_VARIABLE)
-            planned = [
-                each if each.link.is_to_place else replace(each, portion=each.portion * tuning.FIRST_PART)
-                for each in planned
-                if each.link in backbone
-            ]
+            now = _shortlist(
+                [link for link in portions if link.members not in waiting], tuning.FIRST_PAIRS_PER_VARIABLE
+            )
+            first = {link: portions[link] * (1 if link.is_to_place else tuning.FIRST_PART) for link in now}
+            scale = min(1, (1 - tuning.LEAST_FOR_SECOND) * left / (sum(first.values()) + 1e-12))
+            planned = [replace(each, portion=first[each.link] * scale) for each in planned if each.link in first]
         self._measure("links", planned)
 
     def measure_further(self, links: Sequence[Link]) -> None:
@@ -47,7 +52,7 @@ class Planner:
         begun = {table.link: table for table in self.tables.values() if not table.link.is_to_place}
         chosen, variables = [], len({each for link in links for each in link.members})
         for count, per_variable in tuning.FURTHER_PER_VARIABLE.items():
-            ranked = sorted((link for link in links if len(link.members) == count), key=lambda link: -link.strength)
+            ranked = sorted((link for link in links if len(link.members) == count), key=_worth, reverse=True)
             chosen += [link for rank, link in enumerate(ranked) if rank < per_variable * variables or link.is_asked_for]
         left, spent = self._oracle.portion_left, sum(table.portion for table in begun.values())
         portions = self._allocate([*begun, *chosen], left + spent)
@@ -91,12 +96,25 @@ class Planner:
             total = sum(claims.values())
             signals = {link: self._signal(link, budget * claim / total) for link, claim in claims.items()}
             signals = {link: signal / self._least_signal(link, portions[link]) for link, signal in signals.items()}
-            faint = [link for link in claims if signals[link] < 1 and not link.is_asked_for]
+            faint = [link for link in claims if signals[link] < 1 and not (link.is_asked_for or link.is_decided)]
             faint.sort(key=signals.__getitem__)
             for link in faint[: min(len(faint) // 2 + 1, len(claims) - 1)]:
                 total -= claims.pop(link)
             portions = {link: budget * claim / total for link, claim in claims.items()}
-        return portions
+        floors = {link: self._floor(link) for link in portions}
+        scale = min(1, tuning.MOST_FOR_FLOORS * budget / (sum(floors.values()) + 1e-12))
+        portions = {link: max(portion, floors[link] * scale) for link, portion in portions.items()}
+        return {link: portion * budget / sum(portions.values()) for link, portion in portions.items()}
+
+    def _floor(self, link: Link) -> float:
+        """The portion at which a link's small groups stand out, if they matter more than their few rows suggest."""
+        if link.is_decided:
+            share = float(np.median(link.members[0].shares)) / tuning.DECIDED_SIGMAS
+        elif link.is_asked_for and len(link.members) == 2:
+            share = min(1 - levels.shares.max() for levels in link.members) / tuning.SMALL_GROUP_SIGMAS
+        else:
+            return 0
+        return min((self._oracle.sigma / self._size / (share + 1e-9)) ** 2, tuning.HIGHEST_FLOOR)
 
     def _least_signal(self, link: Link, portion: float) -> float:
         """The signal under which a link's table would hold little but noise."""
@@ -119,10 +137,14 @@ class Planner:
         """How many zones, and how many cosines of an ordered variable, stand out of the noise."""
         signal = max(self._signal(link, portion), 1)
         zones = min(tuning.ZONE_GROWTH[0] * signal ** tuning.ZONE_GROWTH[1], signal / 2) + 2
+        if link.is_decided:  # a category should fill a zone, if the noise is to leave it standing
+            zones = min(zones, tuning.DECIDED_ZONES * signal)
         factor, power, most = tuning.COSINES[len(link.members)]
         # Even with no link, records stray from any smooth table. So many sums show that above the noise.
         room = tuning.CHANCE_SUMS * self._size * portion / self._oracle.sigma**2 / (zones if link.is_to_place else 1)
-        room /= math.prod(len(levels) - 1 for levels in link.members if not levels.variable.is_ordered)
+        for levels in link.members:
+            if not levels.variable.is_ordered:
+                room *= min(2 * (1 - levels.shares.max()), 1) / (len(levels) - 1)
         by_chance = room ** (1 / max(sum(levels.variable.is_ordered for levels in link.members), 1))
         return zones, max(round(min(max(factor * signal**power, by_chance), most)), tuning.LEAST_COSINES)
 
@@ -135,6 +157,12 @@ class Planner:
         occupied = (1 - link.strength / 2) ** (2 if link.is_to_place else 1)
         cells = min(max(math.prod(sides) * occupied, sides[-1]), self._signal(link, portion) / 2 + 1)
         return max(cells, tuning.LEAST_ASKED_CELLS) if link.is_asked_for else cells
+
+
+def _worth(link: Link) -> float:
+    """A link's strength, against the noise that its table would bring."""
+    sums = math.prod(levels.degrees_of_freedom(tuning.LEAST_COSINES) for levels in link.members)
+    return float(link.strength / sums**tuning.COST_POWER)
 
 
 def _weights(links: Sequence[Link]) -> Mapping[Link, float]:

@@ -76,7 +76,7 @@ SHORT_RANGE = 128
 """A variable of whole numbers that has no more values than this is short."""
 SHORT_LEVELS = 64
 """About how many levels a short variable has. With up to twice as many values, each has its own."""
-LEAST_MAJORITY_WEIGHT = 0.3
+LEAST_MAJORITY_WEIGHT = 0.02
 """The least weight of a category that most records have, against that of a minority."""
 LEAST_COSINE_WEIGHT = 0.3
 """The least weight of the fastest cosine, against that of the slowest."""
@@ -103,16 +103,16 @@ PATCHES_PER_ZONE = 4
 """How many patches the denoising has for each zone."""
 ZONES_PER_SITE = 5
 """How many zones a site belongs to."""
-AREAS_PER_ZONE = 4
+AREAS_PER_ZONE = 10
 """Areas are measured one by one, unless the noise calls for zones that hold more of them than this."""
 COARSENING = 6
 """How many times fewer kernels each scale has than the one before."""
 
 # Probing the links' strengths (probing.py)
 
-STRENGTH_SIGMA = 0.01
+STRENGTH_SIGMA = 0.014
 """The noise that is aimed at in a strength."""
-PROBE_PORTIONS = (0.005, 0.1)
+PROBE_PORTIONS = (0.004, 0.05)
 """The least and the most of the charge that probing takes."""
 MOST_PROBE_ZONES = 64
 """The most zones on which a link to place is probed."""
@@ -133,6 +133,8 @@ FIRST_PAIRS_PER_VARIABLE = 2
 """About how many of those the first round measures, where there is a second."""
 FIRST_PART = 0.6
 """The part of its planned portion that such a pair gets in the first round."""
+LEAST_FOR_SECOND = 0.1
+"""The least part of the links' budget that is left for the second round."""
 TRIPLES_PER_VARIABLE = 3
 """How many triples are probed for each variable."""
 FURTHER_PER_VARIABLE = {2: 2.5, 3: 1}
@@ -146,15 +148,29 @@ KEPT_IMPORTANCE = 8
 TARGET_IMPORTANCE = {1: 16, 2: 4, 3: 1}
 """The same for a link of the `target`, by its members."""
 LEAST_ASKED_CELLS = 16
-"""The fewest cells that a link which is asked for counts as, so that one with a small group gets enough budget."""
+"""The fewest cells that a link which is asked for counts as, so that a small table is measured well."""
+COST_POWER = 0.33
+"""The power of a link's number of sums by which its strength is divided, when the second round ranks it."""
+SMALL_GROUP_SIGMAS = 7
+"""The size, in σ, that a minority should have in its own count and in a pair that is asked for."""
+DECIDED_SIGMAS = 12
+"""The size, in σ, that the median category should have in its link to place, where place decides it."""
+HIGHEST_FLOOR = 0.07
+"""The most of the charge that one link gets for either of those reasons."""
+MOST_FOR_FLOORS = 0.3
+"""The most of the links' budget that all of them get."""
+MOST_FOR_MINORITIES = 0.03
+"""The most of the charge that counts minorities again."""
+DECIDED_ZONES = 0.05
+"""The most zones of a category that place decides, for each unit of its signal."""
 BALANCING_ROUNDS = 6
 """How often the budget is shared out again, each time without the faintest links.
 
 With none, counts by place and attribute were 9% to 14% further off on three public tables at ε = 1.
 """
-LEAST_SIGNAL = 6
+LEAST_SIGNAL = 3
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
-SIGNAL_PER_SUM = {1: 0, 2: 0, 3: 4}
+SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 4}
 """By a link's members, the least signal for each of its sums."""
 TRIPLE_SUMS = 0.004
 """The most sums in a triple that is probed, over the rows in σ of the whole charge."""
@@ -171,6 +187,10 @@ LEAST_COSINES = 2
 
 # Denoising (denoise.py)
 
+FALSE_SURPRISES = 0.02
+"""The chance that noise alone widens a link's prior."""
+WIDEST_PRIOR = 2.0
+"""The standard deviation of log odds that a prior may be widened to."""
 OVERLAP_DISCOUNT = 0.5
 """Scales the number of coefficients that the data determine, since basis functions overlap."""
 
@@ -178,6 +198,8 @@ OVERLAP_DISCOUNT = 0.5
 
 SCALING_ROUNDS = 6
 """How often each conditional is scaled toward its fitted tables."""
+BALANCED_ROWS = 20
+"""The fewest rows in the mean cell of a table whose counts are held to their expectations."""
 POLISH_ROUNDS = 2
 """How often the drawn rows are corrected toward each fitted table."""
 EMPTY_FRACTION = 0.15
@@ -194,6 +216,14 @@ LEAST_PAIR_SPREAD = 0.05
 """The least standard deviation that is expected of a pair's coefficients."""
 DECIDED_STRENGTH = 0.7
 """The fraction of the greatest possible strength above which place is taken to decide a category."""
+TERRITORY_SIGMAS = 40
+"""Such categories start from compact territories if the median one has fewer rows than this many σ."""
+TERRITORY_WIDTH = 0.7
+"""The squared distance at which a territory's weight falls to 1/e, over that which would just hold its rows."""
+TERRITORY_DOUBT = 4
+"""The χ² by which a territory may fit worse than an even scatter."""
+LEAST_DECIDED = 0.3
+"""The least strength of such a link, since noise alone can exceed that fraction for a rare value."""
 SHARPENING = 6
 """The power to which such a category's odds are raised."""
 MISFIT_TOLERANCE = 1.5
