@@ -71,14 +71,15 @@ def test_tables_list_every_combination_with_rates_and_are_certified(tmp_path):
 
 
 def test_points_are_counted_by_area_once_and_drawn_to_agree(tmp_path):
-    wards = LAYER.set_geometry(LAYER.envelope)[:-8]
+    wards = tracts.layer(side=25)  # far smaller than the cells that the rest of ε can count
+    wards = wards.set_geometry(wards.envelope)[:-200]
     wards.to_parquet(tmp_path / "wards.parquet")
     changes = {"areas.ward": {"path": "wards.parquet", "field": "GEOID"}, "tables": [["ward"]], "columns": None}
     release = api.release(None, town.write(tmp_path, changes))
     table, records = release.tables["ward"], town.records()
     true = [shapely.contains_xy(ward, records["lon"], records["lat"]).sum() for ward in wards.geometry]
     assert abs(table["count"] - true).mean() < 1.5
-    assert abs(counted(release.data, table) - table["count"]).mean() < 1
+    assert abs(counted(release.data, table) - table["count"]).mean() < 0.1
     assert "areas" not in [charge["name"] for charge in release.certificate["charges"]]
 
 

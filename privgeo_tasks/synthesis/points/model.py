@@ -11,6 +11,7 @@ from privgeo_tasks.measurements.areas import NoisyAreas
 from privgeo_tasks.measurements.cells import NoisyCells, laplace_variance
 from privgeo_tasks.synthesis.points.areas import adjust_to_areas, keep_in_areas
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
+from privgeo_tasks.synthesis.points.small_areas import in_whole_runs, reaching_every_area
 from privgeo_tasks.synthesis.points.smoothing import Tiles, smooth
 
 
@@ -37,7 +38,8 @@ class PointModel:
     ) -> "PointModel":
         """The model of these tiles, adjusted to the noisy counts by area."""
         for layer in areas:
-            tiles = adjust_to_areas(tiles, layer, base, laplace_variance(cells.scale))
+            tiles = adjust_to_areas(reaching_every_area(tiles, layer, base), layer, base, laplace_variance(cells.scale))
+        tiles = in_whole_runs(tiles, areas[-1], base) if areas else tiles
         return cls(border, base, areas, tiles.mass_before, np.cumulative_sum(tiles.counts, include_initial=True))
 
     @property
