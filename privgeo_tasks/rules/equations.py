@@ -15,6 +15,7 @@ from privgeo_tasks.contract.columns import TIME_STEPS
 from privgeo_tasks.contract.rules import Condition, IsNull, Joined, Linear, names_in
 from privgeo_tasks.rules.rulebook import Rule, Rulebook, Values, excess, solved
 
+TRUST_IN_TOTAL = 0.5  # a drawn total and the sum of its drawn parts are two estimates, and count equally
 SWEEPS = 100
 PATIENCE = 10  # sweeps without a gain, after which the best arrangement so far is taken
 MEMORY = 0.7  # the part of a push that outlasts a sweep, so that small ones add up to move a column of few values
@@ -64,7 +65,10 @@ def settle(
         if (ordinary := ~np.any(is_apart, axis=0)).any():
             rows = {name: table[name][ordinary] for name in test.weights}
             computed = equation.unknowns[np.argmax([rows[name].std() for name in equation.unknowns])]
-            rows = _rearranged(test, computed, rows, settled, slack.get(computed, 0))
+            arrangement = _Arrangement(test, computed, rows, settled)
+            if not equation.duration:
+                arrangement.meet_drawn()
+            rows = arrangement.matched(slack.get(computed, 0))
             for name, column in (rows | {computed: solved(test, computed, rows)}).items():
                 table[name][ordinary] = column
         settled |= set(test.weights)
@@ -104,38 +108,47 @@ def _with_duration(book: Rulebook, rule: Rule, test: Linear, free: Sequence[str]
     return Equation(rule, Linear({end: 1, start: -1, name: -1}, 0, "=="), (computed,), (name, duration))
 
 
-def _rearranged(
-    test: Linear, computed: str, rows: dict[str, Floats], fixed: set[str], slack: float
-) -> dict[str, Floats]:
-    """Permute each column that is not `fixed` so that the equation nearly holds, and ranks change little.
+class _Arrangement:
+    """The rows of one equation, whose movable columns are permuted so that it nearly holds and ranks change little."""
 
-    Each sweep gives the rows the computed column's drawn values, in the order of their computed ones. It shares each
-    row's excess among the other columns, by how widely each is spread around its value, and puts those columns' own
-    values back in the new order. It is alternating projection.
-    """
-    wanted = np.sort(rows[computed])
-    ordered = {name: np.sort(column) for name, column in rows.items() if name not in {computed, *fixed}}
-    spreads = {name: _local_spread(column) ** 2 * test.weights[name] ** 2 for name, column in ordered.items()}
-    orders = {name: np.argsort(rows[name]) for name in ordered}
-    pushed = dict(rows)
-    best, least, best_sweep = dict(rows), np.inf, 0
-    for sweep in range(SWEEPS if ordered else 0):
-        found = solved(test, computed, rows)
-        order = np.argsort(found)
-        if (distance := _ks_distance(found[order], wanted)) < least - CLOSE_ENOUGH / 10:
-            best, least, best_sweep = dict(rows), distance, sweep
-        if least <= max(slack, CLOSE_ENOUGH) or sweep > best_sweep + PATIENCE:
-            break
-        excesses = excess(test, rows | {computed: _placed(wanted, order)})
-        shares = {name: _placed(spreads[name], orders[name]) for name in ordered}
-        excesses /= sum(shares.values()) + 1e-300
-        for name in ordered:
-            pushed[name] = (
-                rows[name] + MEMORY * (pushed[name] - rows[name]) - excesses * shares[name] / test.weights[name]
-            )
-            orders[name] = np.argsort(pushed[name])
-            rows[name] = _placed(ordered[name], orders[name])
-    return best
+    def __init__(self, test: Linear, computed: str, rows: dict[str, Floats], fixed: set[str]) -> None:
+        self._test, self._computed, self._rows = test, computed, rows
+        self._orders = {name: np.argsort(column) for name, column in rows.items() if name not in {computed, *fixed}}
+        self._ordered = {name: rows[name][order] for name, order in self._orders.items()}
+        self._spreads = {name: (_local_spread(each) * test.weights[name]) ** 2 for name, each in self._ordered.items()}
+        self._pushed = dict(rows)
+
+    def meet_drawn(self) -> None:
+        """Move the parts some way toward each row's drawn total, which knows of links that they do not."""
+        self._push(TRUST_IN_TOTAL * excess(self._test, self._rows))
+        self._pushed = dict(self._rows)
+
+    def matched(self, slack: float) -> dict[str, Floats]:
+        """The rows, arranged so that the computed column has its drawn distribution, to a KS distance of `slack`.
+
+        Each sweep gives the rows that column's drawn values in the order of their computed ones, and pushes the other
+        columns toward them. It is alternating projection.
+        """
+        wanted, best, least, best_sweep = np.sort(self._rows[self._computed]), dict(self._rows), np.inf, 0
+        for sweep in range(SWEEPS):
+            found = solved(self._test, self._computed, self._rows)
+            order = np.argsort(found)
+            if (distance := _ks_distance(found[order], wanted)) < least - CLOSE_ENOUGH / 10:
+                best, least, best_sweep = dict(self._rows), distance, sweep
+            if least <= max(slack, CLOSE_ENOUGH) or sweep > best_sweep + PATIENCE:
+                break
+            self._push(excess(self._test, self._rows | {self._computed: _placed(wanted, order)}))
+        return best
+
+    def _push(self, excesses: Floats) -> None:
+        """Share each row's excess among its columns by their spread, and put their own values back in the new order."""
+        shares = {name: _placed(self._spreads[name], order) for name, order in self._orders.items()}
+        excesses = excesses / (sum(shares.values()) + 1e-300)
+        for name, share in shares.items():
+            remembered = MEMORY * (self._pushed[name] - self._rows[name])
+            self._pushed[name] = self._rows[name] + remembered - excesses * share / self._test.weights[name]
+            self._orders[name] = np.argsort(self._pushed[name])
+            self._rows[name] = _placed(self._ordered[name], self._orders[name])
 
 
 def _placed(ordered: Floats, order: Indices) -> Floats:

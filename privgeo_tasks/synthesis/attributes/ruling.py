@@ -54,19 +54,19 @@ class Ruling:
         return [Constraint(tuple(rule.columns), rule.holds) for rule in self.book.rules if rule not in settled]
 
     def for_model(self, contract: Contract) -> Contract:
-        """The contract, with no links sought for a computed column: they come with its parts, for no budget.
+        """The contract, with no links sought for a computed date: they come with the other date and the duration.
 
         It keeps its links if they were asked for, if another rule reads it, or if they may decide where it is
-        null or special.
+        null.
         """
         asked = {contract.target, *(name for group in contract.keep for name in group)}
         uses = Counter(name for rule in self.book.rules for name in rule.columns)
         unlinked = [
             name
             for each in self.equations
-            if not any(self.columns[name].nullable or self.columns[name].special for name in each.rule.columns)
+            if each.duration and not any(self.columns[name].nullable for name in each.rule.columns)
             for name in each.unknowns
-            if len(each.unknowns) == uses[name] == 1 and name not in asked
+            if uses[name] == 1 and name not in asked
         ]
         return contract.model_copy(update={"independent": (*contract.independent, *unlinked)})
 
