@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -48,7 +49,7 @@ def with_source(contract: Contract, window: Window | None, rows: pa.Table, path:
 
     Each row is a person of its own, so a cap drops none of them and the noise is that of the real release.
     """
-    declared = contract.declared() | {"source": {"path": str(path), "area": contract.source.area}}
+    declared: dict[str, Any] = contract.declared() | {"source": {"path": str(path), "area": contract.source.area}}
     for column in declared.get("columns", {}).values():
         for key in KEYS_FOR_READING:
             column.pop(key, None)
