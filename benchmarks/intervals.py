@@ -9,6 +9,7 @@ only. Width is the mean half-width over the mean error, which is 2.06 for an exa
 import argparse
 import itertools
 import os
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -31,6 +32,12 @@ SIDES = (1 / 100, 1 / 5)  # of squares, as shares of the records' width
 LEAST_ROWS = 20  # real ones, in a square or a group that is averaged over
 LARGEST_GROUP = 0.05  # of the records
 COMMON_CATEGORIES = 3  # of each column, which stand for it in means, correlations and regressions
+
+INTERVAL = """
+import sys
+from privgeo_tasks import api
+api.Release(sys.argv[1]).interval(lambda rows: rows.price.mean())
+"""
 
 
 class Questions:
@@ -136,7 +143,9 @@ def show(contract_file, keys):
         if len(errors):
             coverage, width = np.mean(errors <= half_widths), half_widths.mean() / errors.mean()
             verdict = "met" if coverage >= LEAST_COVERAGE and width <= MOST_WIDTH else "MISSED"
-            print(f"    {kind:<24} {coverage:4.0%} of {len(errors):>4}, width {width:.1f}; target {verdict}", flush=True)
+            print(
+                f"    {kind:<24} {coverage:4.0%} of {len(errors):>4}, width {width:.1f}; target {verdict}", flush=True
+            )
 
 
 def run(scratch):
@@ -144,9 +153,8 @@ def run(scratch):
     with unscored_release(load_contract(EXAMPLE), 0) as (job, _, _):
         for stage in ("score", "gate"):
             runner.run_stage(job, stage)
-        code = "import sys; from privgeo_tasks import api; api.Release(sys.argv[1]).interval(lambda rows: rows.price.mean())"
-        with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(scratch)):
-            first, later = (harness.python(code, job.release) for _ in range(2))
+        command = (sys.executable, "-c", INTERVAL, job.release)
+        first, later = (harness.process(*command, PRIVGEO_CACHE=str(scratch)) for _ in range(2))
     baseline = harness.release(EXAMPLE)
     harness.show("The first interval", first, "the release", baseline)
     harness.show("A later interval", later, "the release", baseline)

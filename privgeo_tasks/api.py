@@ -3,7 +3,7 @@
 import html
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -19,6 +19,8 @@ from privgeo_tasks.contract.loading import read_declared
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.release import joining, withdrawal
+from privgeo_tasks.reruns.intervals import Interval, interval_of
+from privgeo_tasks.reruns.published import Published
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, Job
@@ -27,6 +29,7 @@ __all__ = [
     "BudgetRefused",
     "GateBlocked",
     "InputError",
+    "Interval",
     "PrivgeoError",
     "Release",
     "current",
@@ -70,6 +73,13 @@ class Release:
     @property
     def report(self) -> Path:
         return Path(self.folder, "report.html")
+
+    def interval(self, statistic: Callable[[geopandas.GeoDataFrame], Any], level: float = 0.9) -> Interval:
+        """Return error bars for any function of the table that gives a number, an array or a Series.
+
+        They say where its value on the real records lies, and spend nothing. The first call makes the replicates.
+        """
+        return interval_of(Published.open(Path(self.folder)), statistic, level)
 
     def _repr_html_(self) -> str:
         page = html.escape(self.report.read_text(encoding="utf-8"))

@@ -14,6 +14,7 @@ from privgeo_tasks.errors import PrivgeoError
 COMMANDS = (
     *("demo", "init", "check", "plan", "run", "backfill", "judge", "compare"),
     *("export", "withdraw"),
+    *("mock", "rehearse", "sample", "replicates"),
     *("verify", "replay", "stage", "schema"),
 )
 

@@ -1,20 +1,17 @@
 """`privgeo export`: a dataset's current releases in one file."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from privgeo_tasks.commands.options import AsJson, Dataset
+from privgeo_tasks.commands.options import AsJson, Dataset, OutputFile
 from privgeo_tasks.workspace.home import Home
-
-OUTPUT_HELP = "Where to write. It ends in .parquet, .gpkg, .geojson, .shp, .fgb or .csv."
 
 
 def export(
     dataset: Dataset,
-    output: Annotated[Path, Option(metavar="FILE", help=OUTPUT_HELP)],
+    output: OutputFile,
     crs: Annotated[str | None, Option(help="The file's CRS. The default is that of the latest window.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,16 +1,11 @@
 """`privgeo verify`: a release checked against its certificate."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
-
-from privgeo_tasks.commands.options import AsJson, Opacus
+from privgeo_tasks.commands.options import AsJson, Opacus, ReleaseFolder
 from privgeo_tasks.commands.showing import show_faults
 
 
 def verify(
-    release: Annotated[Path, Argument(metavar="RELEASE_DIR", help="The folder that holds certificate.json.")],
+    release: ReleaseFolder,
     opacus: Opacus = False,
     as_json: AsJson = False,
 ) -> None:

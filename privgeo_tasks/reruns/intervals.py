@@ -1,16 +1,19 @@
 """Error bars for any statistic of a release, from how far it moves in the release's replicates."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import geopandas
 import numpy as np
 import pandas
-from scipy.special import stdtrit
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.reruns import tuning
+from privgeo_tasks.reruns.published import Published
+from privgeo_tasks.reruns.replicates import replicates_of
+from privgeo_tasks.workspace.job import DATA_NAME
 
 LABELLED = (pandas.Series, pandas.DataFrame)
 
@@ -28,23 +31,28 @@ class Interval:
     level: float
 
 
-def interval(estimate: Any, replicated: Iterable[Any], level: float) -> Interval:
-    """Return the estimate, give or take a multiple of its root mean square difference from the replicates' values.
+def interval_of(release: Published, statistic: Callable[[geopandas.GeoDataFrame], Any], level: float) -> Interval:
+    """Return the release's statistic, give or take a multiple of its root mean square difference from the replicates'.
 
     A replicate in which a value is missing is left out. Where that is so of most of them, the interval has no ends.
     """
     if not 0 < level < 1:
         raise InputError(f"level is {level!r}. Give a number between 0 and 1, such as 0.9.")
+    estimate = statistic(geopandas.read_parquet(release.folder / DATA_NAME))
     centre = _numbers(estimate, estimate)
+    replicated = (statistic(geopandas.read_parquet(path)) for path in replicates_of(release))
     squares = np.array([(_numbers(value, estimate) - centre) ** 2 for value in replicated])
     known = np.count_nonzero(~np.isnan(squares), axis=0)
     spread = np.sqrt(np.nansum(squares, axis=0) / np.maximum(known, 1))
     half_width = np.where(2 * known > len(squares), multiplier(level) * spread, np.inf)
-    return Interval(*(_like(estimate, each) for each in (centre, centre - half_width, centre + half_width)), level)
+    low, high = (_like(estimate, end) for end in (centre - half_width, centre + half_width))
+    return Interval(_like(estimate, centre), low, high, level)
 
 
 def multiplier(level: float) -> float:
     """How many root mean square differences an interval reaches on each side."""
+    from scipy.special import stdtrit
+
     return tuning.INFLATION * float(stdtrit(tuning.TAIL_DEGREES, (1 + level) / 2))
 
 

@@ -32,7 +32,9 @@ def mock_frame(contract: Contract) -> Frame:
     return build_frame(contract, parse_crs(contract.source.crs or LONLAT, "source.crs"))
 
 
-def mock_rows(contract: Contract, window: Window | None, frame: Frame, count: int, rng: np.random.Generator) -> pa.Table:
+def mock_rows(
+    contract: Contract, window: Window | None, frame: Frame, count: int, rng: np.random.Generator
+) -> pa.Table:
     """Make up rows in the release's schema, which obey the contract's bounds, steps and rules."""
     refuse_if_unsatisfiable(Rulebook.of(contract, window))
     assumed = {name: _with_domain(name, column) for name, column in contract.within(window).columns.items()}

@@ -50,7 +50,9 @@ def mock_geometry(contract: Contract, frame: Frame, count: int, rng: np.random.G
         (x_m, y_m), (x, y), coded = frame.anchors_m[codes].T, frame.anchors[codes].T, {area: codes.astype(float)}
     else:
         layer = frame.place_on
-        x_m, y_m = (layer.xy_m[_uneven_choice(layer.masses, count, rng)] if layer else _towns_m(territory, count, rng)).T
+        x_m, y_m = (
+            layer.xy_m[_uneven_choice(layer.masses, count, rng)] if layer else _towns_m(territory, count, rng)
+        ).T
         x, y = frame.to_source(x_m, y_m)
     return MockGeometry(wkb.from_points(x, y), ["Point"], _areas_at(frame, x_m, y_m) | coded)
 

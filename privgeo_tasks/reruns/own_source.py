@@ -25,8 +25,9 @@ def refuse_as_stand_in(contract: Contract, stand_in: Path) -> None:
 
 def refuse_to_replace(contract: Contract, replaced: Sequence[Path]) -> None:
     """Refuse to write over the source or a public layer."""
-    public = [contract.boundary, contract.place_on and contract.place_on.path]
-    layers = [*_source_files(contract), *filter(None, public), *(area.path for area in contract.areas.values())]
+    public = [contract.boundary, contract.place_on.path if contract.place_on else None]
+    public += [area.path for area in contract.areas.values()]
+    layers: list[Path | str] = [*_source_files(contract), *filter(None, public)]
     kept = [file for layer in layers for file in layer_files(Path(layer))]
     for path in replaced:
         if any(map(path.samefile, kept)):

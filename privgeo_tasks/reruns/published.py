@@ -24,7 +24,7 @@ from privgeo_tasks.release.certificate import FORMAT
 from privgeo_tasks.release.verification import certified_frame
 from privgeo_tasks.reruns import implied_layers
 from privgeo_tasks.reruns.throwaway import run_on_public_rows, with_source
-from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME
+from privgeo_tasks.workspace.job import CERTIFICATE_NAME, DATA_NAME, checked_label
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Published:
     @property
     def digest(self) -> str:
         return str(self.certificate["sha256"][DATA_NAME])
+
+    @property
+    def name(self) -> str:
+        """The dataset and the label, as they may stand in a file's name."""
+        return "-".join(checked_label(self.certificate[key]) for key in ("dataset", "label"))
 
     @cached_property
     def rows(self) -> pa.Table:

@@ -52,7 +52,9 @@ def _with_stand_in(
     """Return the contract with public rows in place of its source. Those may be written to `path`."""
     if not isinstance(stand_in, Path):
         count = stand_in or contract.expected_rows or MOCK_ROWS
-        return with_source(contract, window, mock.mock_rows(contract, window, mock.mock_frame(contract), count, rng), path)
+        return with_source(
+            contract, window, mock.mock_rows(contract, window, mock.mock_frame(contract), count, rng), path
+        )
     own_source.refuse_as_stand_in(contract, stand_in)
     if _is_written_by_privgeo(stand_in):
         return with_source(contract, window, pq.read_table(stand_in), path)

@@ -3,19 +3,18 @@
 Each is the release put through the stages once more, and then roughened. They are made once, and kept in a cache.
 """
 
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-import typer
 from filelock import FileLock
 
 from privgeo_tasks import __version__
 from privgeo_tasks.common import files
 from privgeo_tasks.reruns import saving, tuning
 from privgeo_tasks.reruns.published import Published
+from privgeo_tasks.reruns.roughening import roughened
 from privgeo_tasks.workspace.home import replicates_folder
 from privgeo_tasks.workspace.job import LOCK_NAME
 
@@ -43,8 +42,6 @@ def write_replicates(release: Published, folder: Path, suffix: str) -> list[Path
 
 
 def _make(release: Published, paths: dict[int, Path]) -> None:
-    from privgeo_tasks.reruns.roughening import roughened
-
     with release.as_source() as contract:
         for number, path in paths.items():
             print(f"[{number + 1}/{tuning.REPLICATES}] making replicates, once for this release", file=sys.stderr)

@@ -28,7 +28,9 @@ def roughened(rows: pa.Table, release: Published, contract: Contract, rng: np.ra
     if not (columns and count):
         return rows
     values = {name: type_of(column).from_arrow(rows[name].combine_chunks()) for name, column in columns.items()}
-    field = _random_field(np.array(release.frame.to_metres(*wkb.centroids(rows[geoparquet.GEOMETRY].combine_chunks()))), rng)
+    field = _random_field(
+        np.array(release.frame.to_metres(*wkb.centroids(rows[geoparquet.GEOMETRY].combine_chunks()))), rng
+    )
 
     def link(name: str, pattern: Floats, chosen: Mask) -> None:
         values[name] = _sorted_along(values[name], _ranks(values[name], columns[name], rng), pattern, chosen)
@@ -79,7 +81,7 @@ def _random_field(xy_m: Floats, rng: np.random.Generator) -> Floats:
     """Each position's rank, from 0 to 1, in a sum of waves that run from the rows' whole width down to local ones."""
     lengths_m = 4 * max(float(xy_m.std(axis=1).max()), 1.0) / 2 ** np.linspace(-1, 4, tuning.WAVES)
     waves = (np.sin(rng.normal(0, np.pi / each_m, 2) @ xy_m + rng.uniform(0, 2 * np.pi)) for each_m in lengths_m)
-    return _as_ranks(sum(waves, rng.normal(0, 1e-6, xy_m.shape[1])))
+    return _as_ranks(np.sum(list(waves), axis=0) + rng.normal(0, 1e-6, xy_m.shape[1]))
 
 
 def _as_ranks(keys: Floats) -> Floats:
