@@ -117,3 +117,12 @@ def test_public_polygons_that_are_looked_up_in_their_own_layer_get_their_own_nam
     rows = api.release(None, tracts.write(tmp_path, changes | {"columns": None})).data
     assert len(rows) == len(LAYER) and rows["tract"].notna().all()
     assert shapely.equals(LAYER.set_index("GEOID").geometry[rows["tract"]].to_numpy(), rows.geometry.to_numpy()).all()
+
+
+def test_each_window_fits_a_cap_of_one_release_whatever_share_the_areas_take(tmp_path):
+    x, y = np.indices((60, 60)).reshape(2, -1) / 100
+    layer = geopandas.GeoDataFrame({"GEOID": np.arange(len(x)).astype(str)}, geometry=shapely.points(x, y), crs=4326)
+    changes = {"time": {"column": "day", "timezone": "UTC"}, "privacy.budget": {"epsilon": 1, "delta": 1e-6}}
+    contract = tracts.write(tmp_path, changes, layer, tracts.cases(layer, rows=12_000))
+    for window in (("2024-01-01", "2024-07-01"), ("2024-07-01", "2025-01-01")):
+        assert len(api.release(None, contract, window=window).data) == pytest.approx(6000, rel=0.15)
