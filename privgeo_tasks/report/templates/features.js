@@ -1,6 +1,7 @@
 // A layer's dots or shapes: how they are drawn, and how many are in view.
 const PLAIN = "#1d5c8f", PASSES = 7, LARGEST_CIRCLE_PX = 16;
 const MEAN_ERROR_SIGMAS = Math.sqrt(2 / Math.PI);
+const fullest = data.layers.flatMap(({ areas }) => areas ?? []).reduce((most, [, rows]) => Math.max(most, rows), 1);
 
 // Each feature is counted at a dot, or at the mean of the vertices of its first path.
 function unpackLayer(packed) {
@@ -11,14 +12,16 @@ function unpackLayer(packed) {
     layer.xy = new Float32Array(2 * (owners.at(-1) + 1));
     trace(vertices, layer.pathSizes, (path, at) => {
       const feature = owners[path];
-      if (shapes[feature]) return layer.kind === "polygons" && shapes[feature].closePath(), shapes[feature];
+      if (shapes[feature]) {
+        if (layer.kind === "polygons") shapes[feature].closePath();
+        return shapes[feature];
+      }
       for (let n = 0; n < 2 * sizes[path]; n++) layer.xy[2 * feature + (n % 2)] += vertices[at + n] / sizes[path];
       return (shapes[feature] = new Path2D());
     });
     if (layer.kind === "polygons") shapes.forEach((shape) => shape.closePath());
   }
   layer.count = layer.xy.length / 2;
-  layer.fullest = layer.areas?.reduce((most, [, rows]) => Math.max(most, rows), 1);
   return layer;
 }
 
@@ -27,7 +30,7 @@ function paintFeatures(pen, sight, layer, colours) {
   else paintDots(pen, sight, layer, colours);
 }
 
-function paintDots(pen, { width, height, zoom, px, py }, { xy, count, classOf, areas, fullest }, colours) {
+function paintDots(pen, { width, height, zoom, px, py }, { xy, count, classOf, areas }, colours) {
   const usual = clamp(0.2 * Math.sqrt(((width * height) / count) * zoom), 0.55, 4);
   const largest = Math.min(LARGEST_CIRCLE_PX, 4 * usual);
   pen.globalAlpha = colours.length > 1 ? 0.85 : clamp(0.3 + usual / 6, 0, 0.8);
