@@ -1,14 +1,15 @@
 """The one shape in which rows travel, real or synthetic, and evenly spaced samples of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 
 from privgeo_tasks.common import parallel
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.common.arrays import Floats, blocks
 
 Part = TypeVar("Part")
 
@@ -37,11 +38,17 @@ class Records:
         sizes = [part.size for part in parts if part.size is not None]
         return cls(x_m, y_m, values, np.concatenate(sizes) if sizes else None)
 
+    def blocks(self) -> Iterator["Records"]:
+        """The rows in blocks that fit the processor's cache. Nothing is copied."""
+        return (self._with_each(itemgetter(block)) for block in blocks(len(self)))
+
     def every(self, stride: int) -> "Records":
         """Every `stride`th row, copied so that the other rows can be freed."""
-        values = {name: column[::stride].copy() for name, column in self.values.items()}
-        size = None if self.size is None else self.size[::stride].copy()
-        return Records(self.x_m[::stride].copy(), self.y_m[::stride].copy(), values, size)
+        return self._with_each(lambda column: column[::stride].copy())
+
+    def _with_each(self, pick: Callable[[Floats], Floats]) -> "Records":
+        values = {name: pick(column) for name, column in self.values.items()}
+        return Records(pick(self.x_m), pick(self.y_m), values, None if self.size is None else pick(self.size))
 
 
 def stride_for(rows: int, at_most: int) -> int:

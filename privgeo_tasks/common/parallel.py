@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_DEFAULT_WORKERS = 8  # each holds a partition in memory
+KEPT_BYTES = 30 << 20
 
 
 def thread_count() -> int:
@@ -28,6 +29,7 @@ def thread_count() -> int:
 def _pool(scheduler: str | None, threads: int) -> tuple[Executor, int]:
     """Return an executor, and how many tasks it runs at once."""
     if not scheduler:
+        bytes(KEPT_BYTES)  # once glibc has freed a block this large, it reuses smaller ones and does not unmap them
         return ThreadPoolExecutor(threads, "privgeo"), threads
     if find_spec("distributed") is None:
         raise InputError("PRIVGEO_DASK_SCHEDULER is set, but Dask is not installed. Install privgeo[dask].")

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from privgeo_tasks.common import files, parallel
+from privgeo_tasks.common.arrays import BLOCK_ROWS
 
 PARTITION_ROWS = 1 << 19
 
@@ -29,6 +30,7 @@ def listed(folder: Path) -> list[Path]:
 
 
 def write(path: Path, columns: Mapping[str, Any]) -> None:
+    """Write a partition, laid out for speed: plain values in large pages, with checksums for `_is_whole`."""
     with files.atomic(path) as draft:
         pq.write_table(
             pa.table(dict(columns)),
@@ -37,11 +39,14 @@ def write(path: Path, columns: Mapping[str, Any]) -> None:
             use_dictionary=False,
             write_statistics=False,
             write_page_checksum=True,
+            write_batch_size=BLOCK_ROWS,
+            max_rows_per_page=BLOCK_ROWS,
         )
 
 
 def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+    """Read a partition. Its checksums are skipped, since every finished one is held to its SHA-256 before use."""
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         return file.read(names, use_threads=False)
 
 
@@ -85,7 +90,8 @@ def _make_and_write(folder: Path, make: Callable[[int], Columns], index: int) ->
 def _is_whole(path: Path) -> bool:
     """Whether a partition exists and passes its checksums."""
     try:
-        read_table(path)
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            file.read(use_threads=False)
     except (OSError, pa.ArrowInvalid):
         return False
     return True

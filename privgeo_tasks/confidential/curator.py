@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -103,9 +103,9 @@ class Curator:
         """Return a seed for sampling from a fitted model. It does not depend on the records."""
         return int.from_bytes(self._key.derive("sampling", self.job.dataset, self.job.label, purpose))
 
-    def scan(self, look: Callable[[Records], Result], columns: Mapping[str, Column]) -> list[Result]:
-        """Return what `look` finds in each partition, with the given columns held to their domains."""
-        return list(parallel.each(partial(_look_at, self._snapshot, look, columns), range(self._snapshot.parts)))
+    def scan(self, look: Callable[[Records], Result], columns: Mapping[str, Column]) -> Iterator[Result]:
+        """Yield what `look` finds in each partition, with the given columns held to their domains."""
+        return parallel.each(partial(_look_at, self._snapshot, look, columns), range(self._snapshot.parts))
 
     def count_texts(self, column: str) -> tuple[pa.Array, Counts]:
         """The distinct texts of a category column with no declared values, sorted, and the exact count of each."""
@@ -127,7 +127,7 @@ class Curator:
 
     def total(self, count: Callable[[Records], Sequence[Counts]], columns: Mapping[str, Column]) -> list[Counts]:
         """Return the exact tables that `count` makes, summed over partitions, so that noise is drawn once."""
-        parts = parallel.each(partial(_look_at, self._snapshot, count, columns), range(self._snapshot.parts))
+        parts = self.scan(count, columns)
         totals = [np.array(table, np.int64) for table in next(parts)]
         for tables in parts:
             for total, table in zip(totals, tables, strict=True):

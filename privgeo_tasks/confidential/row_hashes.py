@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +18,10 @@ def hash_rows(key: bytes, table: pa.Table) -> Hashes:
     """Return a keyed hash of each row. It is CBC-MAC, a pseudorandom function because all rows have one length."""
     names = [name for name in table.column_names if not name.startswith(HASHED_AS)]
     columns = [table[HASHED_AS + name if HASHED_AS + name in table.column_names else name] for name in names]
-    words = [word for column in columns for word in _words(column.combine_chunks())]
+    words = (word for column in columns for word in _words(column.combine_chunks()))
     state = np.zeros((table.num_rows, 2), np.uint64)
-    for first in range(0, len(words), 2):
-        for half, word in enumerate(words[first : first + 2]):
+    while pair := list(islice(words, 2)):
+        for half, word in enumerate(pair):
             state[:, half] ^= word
         state = encrypt_blocks(key, state)
     return state
@@ -29,8 +30,9 @@ def hash_rows(key: bytes, table: pa.Table) -> Hashes:
 def _words(column: pa.Array) -> Iterator[NDArray[np.uint64]]:
     """Yield a column as 64-bit words: one for a number, and two for the digest of anything else."""
     if pa.types.is_floating(column.type):
-        numbers = column.to_numpy()
-        yield np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)  # one spelling of NaN, and of zero
+        numbers = column.to_numpy() + 0.0  # one spelling of zero
+        numbers[np.isnan(numbers)] = np.inf  # and of NaN
+        yield numbers.view(np.uint64)
         return
     encoded = column.cast(pa.binary()).dictionary_encode(null_encoding="encode")
     digests = b"".join(

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.arrays import Floats, Integers, blocks
 
 AXIS_BITS = 24
 KEY_BITS = 2 * AXIS_BITS  # few enough that a float holds any key exactly
@@ -21,7 +22,6 @@ CELL_DEPTHS = (24, 44)  # limits on the greatest depth; the rest of a key places
 STEP_BITS = 6  # of each axis, in one table look-up
 STEP_MASK = (1 << STEP_BITS) - 1
 SHIFTS = range(AXIS_BITS - STEP_BITS, -1, -STEP_BITS)
-BLOCK = 1 << 14  # keys that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,7 @@ class HilbertCurve:
 
     def keys(self, x_m: Floats, y_m: Floats) -> Integers:
         """Each position's key. One beyond the square takes that of the nearest edge."""
-        offsets_m = np.array([x_m - self.west_m, y_m - self.south_m])
-        column, row = np.clip(offsets_m / self.side_m * PIXELS, 0, PIXELS - 1).astype(np.int64)
-        return encode(column, row)
+        return np.concatenate([self._keys(x_m[block], y_m[block]) for block in blocks(len(x_m))])
 
     def positions(self, keys: Integers) -> tuple[Floats, Floats]:
         """The x and y of the middle of each key's pixel."""
@@ -56,15 +54,19 @@ class HilbertCurve:
         """The x and y of places that are given in pixels."""
         return self.west_m + column / PIXELS * self.side_m, self.south_m + row / PIXELS * self.side_m
 
+    def _keys(self, x_m: Floats, y_m: Floats) -> Integers:
+        offsets_m = x_m - self.west_m, y_m - self.south_m
+        return _encode(*(np.clip(offset_m / self.side_m * PIXELS, 0, PIXELS - 1) for offset_m in offsets_m))
+
 
 def encode(column: Integers, row: Integers) -> Integers:
     """The pixels' keys."""
-    return np.concatenate([_encode(column[block], row[block]) for block in _blocks(len(column))])
+    return np.concatenate([_encode(column[block], row[block]) for block in blocks(len(column))])
 
 
 def decode(keys: Integers) -> Integers:
     """Two rows: the pixels' columns, and their rows."""
-    return np.concatenate([_decode(keys[block]) for block in _blocks(len(keys))], axis=1)
+    return np.concatenate([_decode(keys[block]) for block in blocks(len(keys))], axis=1)
 
 
 def subdivide(edges: Integers, halvings: Integers) -> Integers:
@@ -77,15 +79,12 @@ def spare_bits(edges: Integers) -> Integers:
     return np.frexp(np.diff(edges))[1].astype(np.int64) - 1
 
 
-def _blocks(count: int) -> list[slice]:
-    return [slice(start, start + BLOCK) for start in range(0, max(count, 1), BLOCK)]
-
-
-def _encode(column: Integers, row: Integers) -> Integers:
+def _encode(*pixels: Integers | Floats) -> Integers:
     table, _ = _tables()
-    keys, turn = np.zeros_like(column), np.zeros_like(column)
+    column, row = (along.astype(np.int32) for along in pixels)
+    keys, turn = np.zeros(len(column), np.int64), np.zeros_like(column)
     for shift in SHIFTS:
-        entry = table[(turn << STEP_BITS | column >> shift & STEP_MASK) << STEP_BITS | row >> shift & STEP_MASK]
+        entry = table.take((turn << STEP_BITS | column >> shift & STEP_MASK) << STEP_BITS | row >> shift & STEP_MASK)
         keys, turn = keys << 2 * STEP_BITS | entry >> 2, entry & 3
     return keys
 
@@ -94,14 +93,14 @@ def _decode(keys: Integers) -> tuple[Integers, Integers]:
     _, table = _tables()
     column, row, turn = np.zeros_like(keys), np.zeros_like(keys), np.zeros_like(keys)
     for shift in SHIFTS:
-        entry = table[turn << 2 * STEP_BITS | keys >> 2 * shift & (1 << 2 * STEP_BITS) - 1]
+        entry = table.take(turn << 2 * STEP_BITS | keys >> 2 * shift & (1 << 2 * STEP_BITS) - 1)
         column = column << STEP_BITS | entry >> STEP_BITS + 2
         row, turn = row << STEP_BITS | entry >> 2 & STEP_MASK, entry & 3
     return column, row
 
 
 @cache
-def _tables() -> tuple[Integers, Integers]:
+def _tables() -> tuple[NDArray[np.int32], Integers]:
     """Look-up tables from (turn, column, row) to (key, next turn), and back.
 
     A turn is the curve's orientation in a square: its low bit transposes, and its high bit reverses.
@@ -114,4 +113,4 @@ def _tables() -> tuple[Integers, Integers]:
         key, turn = key << 2 | quadrant, turn ^ np.array([1, 0, 0, 3])[quadrant]
     inverse = np.empty_like(key)
     inverse[first_turn << 2 * STEP_BITS | key] = (column << STEP_BITS | row) << 2 | turn
-    return key << 2 | turn, inverse
+    return (key << 2 | turn).astype(np.int32), inverse

@@ -106,8 +106,27 @@ class Territory:
         return confined
 
     def _contains_projected(self, x_m: Floats, y_m: Floats) -> Mask:
-        inside = projection.extent_contains(self.frame.extent, *self.frame.to_lonlat(x_m, y_m))
+        west_m, south_m, east_m, north_m = self._inner_box_m
+        inside = (x_m > west_m) & (x_m < east_m) & (y_m > south_m) & (y_m < north_m)
+        others = ~inside  # only these are turned into degrees, which is slow
+        inside[others] = projection.extent_contains(self.frame.extent, *self.frame.to_lonlat(x_m[others], y_m[others]))
         return inside & self.frame.boundary.contains_m(x_m, y_m) if self.frame.boundary else inside
+
+    @cached_property
+    def _inner_box_m(self) -> projection.Extent:
+        """A box that lies well inside the projected extent. It is empty if the map distorts, tears or turns that."""
+        edge_m = np.column_stack(self.frame.from_lonlat(*projection.edge(self.frame.extent)))
+        if projection.scale_error(self.frame.scales) > projection.MAX_SCALE_ERROR or not np.isfinite(edge_m).all():
+            return 0, 0, 0, 0
+        south, east, north, west = edge_m[:-1].reshape(4, -1, 2)
+        # A side strays from its vertices by less than the longest step between two of them.
+        step_m = np.hypot(*np.diff(edge_m, axis=0).T).max()
+        return (
+            west[:, 0].max() + step_m,
+            south[:, 1].max() + step_m,
+            east[:, 0].min() - step_m,
+            north[:, 1].min() - step_m,
+        )
 
     @cached_property
     def _core_m(self) -> shapely.Geometry:

@@ -13,7 +13,7 @@ from privgeo_tasks.scores.budget import ScoreBudget
 from privgeo_tasks.scores.joint.layouts import ScoreLayouts
 from privgeo_tasks.scores.joint.moran import Lattices
 from privgeo_tasks.scores.results import Score, Scores, Statistic
-from privgeo_tasks.scores.rulers import Ruler
+from privgeo_tasks.scores.rulers import Ruler, add_up
 
 NoisyDistances = dict[tuple[str, Statistic], tuple[int, float]]  # by subject: n times the distance, and the noise's σ
 NoisyTables = list[tuple[Counts, float]]  # for each layout: its statistic, and the noise's σ
@@ -38,7 +38,10 @@ class Scorecard:
 
     def count(self, records: Records) -> list[Counts]:
         """A table for each ruler, and then one for each layout. Tables of different rows add up."""
-        return [ruler.count(records) for ruler in self.rulers.values()] + self.layouts.count(records)
+        return add_up(
+            [ruler.count(block) for ruler in self.rulers.values()] + self.layouts.count(block)
+            for block in records.blocks()
+        )
 
     def split(self, tables: list[Counts]) -> tuple[dict[str, Counts], list[Counts]]:
         """The tables of `count`, parted into the rulers' histograms, by subject, and the layouts' tables."""

@@ -10,6 +10,7 @@ from privgeo_tasks.geo.border import Border
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import END, HilbertCurve
 from privgeo_tasks.geo.polygons import PolygonLayer
+from privgeo_tasks.geo.projection import extent_contains
 from privgeo_tasks.geo.territory import Territory
 from tests.support import town
 
@@ -38,3 +39,22 @@ def test_every_view_of_a_territory_agrees(tmp_path, extent, crs, boundary):
     for moved_m in (territory.confine(xy_m), np.column_stack(border.scatter_inside(*xy_m.T, rng))):
         assert territory.contains_m(*moved_m.T).all()
         assert (moved_m == xy_m).all(axis=1)[inside].mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("extent", "crs"),
+    [
+        ([8, 48, 12, 51], None),
+        ([8, 48, 12, 51], "EPSG:3035"),
+        ([178, -19, -178, -16], None),  # across the antimeridian
+        ([178.1, -2, -178, 2], "EPSG:3857"),  # across a seam of the map
+        ([-180, 86, 180, 90], None),  # around the pole
+        ([100, -74, 110, -70], "EPSG:3031"),  # turned on its side
+    ],
+)
+def test_the_inner_box_changes_no_answer(tmp_path, extent, crs):
+    frame = Frame.build(parse_contract(town.declared({"extent": extent, "crs": crs}), tmp_path), CRS(4326))
+    x_m, y_m = np.random.default_rng(0).uniform(frame.bounds_m[:2], frame.bounds_m[2:], (50_000, 2)).T
+    expected = extent_contains(frame.extent, *frame.to_lonlat(x_m, y_m))
+    assert 0 < expected.mean() < 1
+    assert np.array_equal(Territory(frame).contains_m(x_m, y_m), expected)

@@ -1,8 +1,9 @@
 """Which of a record's locations a mechanism counts: its own point, or another such as the end of a trip."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common.arrays import Counts, Floats
@@ -10,6 +11,7 @@ from privgeo_tasks.confidential.curator import Curator
 from privgeo_tasks.contract import Column
 from privgeo_tasks.privacy.measurement import Measurement
 
+Result = TypeVar("Result")
 CountPoints = Callable[[Floats, Floats], Sequence[Counts]]  # exact tables, from x and y in metres
 
 
@@ -32,10 +34,14 @@ class Location:
 
     def total(self, curator: Curator, count: CountPoints) -> list[Counts]:
         """Return the exact tables that `count` makes of these points, summed over the partitions."""
-        return curator.total(partial(self._count, count), self.columns)
+        return curator.total(partial(self._look_at, count), self.columns)
 
-    def _count(self, count: CountPoints, records: Records) -> Sequence[Counts]:
-        return count(*self.coordinates_m(records))
+    def scan(self, curator: Curator, look: Callable[[Floats, Floats], Result]) -> Iterator[Result]:
+        """Yield what `look` finds in each partition's points."""
+        return curator.scan(partial(self._look_at, look), self.columns)
+
+    def _look_at(self, look: Callable[[Floats, Floats], Result], records: Records) -> Result:
+        return look(*self.coordinates_m(records))
 
 
 OWN = Location()

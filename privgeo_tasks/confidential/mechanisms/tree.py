@@ -4,7 +4,7 @@ Both take neighbours that differ by one privacy unit, which has at most m record
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ import numpy as np
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.common import parallel
 from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.ragged import run_of_each, take_runs
 from privgeo_tasks.confidential.curator import Curator, Question
 from privgeo_tasks.confidential.mechanisms.locations import OWN, Location
 from privgeo_tasks.geo.hilbert import END, KEY_BITS, HilbertCurve
@@ -20,7 +21,8 @@ from privgeo_tasks.measurements import cells
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, SplitRule
 from privgeo_tasks.privacy.measurement import Measurement
 
-Count = Callable[[Integers, Integers, int], Integers]  # as `count_slots`, over all the records
+Scan = Callable[[Callable[[Floats, Floats], Integers]], Iterable[Integers]]  # as `Location.scan`
+Count = Callable[[Integers, Integers, int], Integers]  # `count_slots`, given its records and curve
 Draw = Callable[[Integers], Integers]  # discrete Laplace noise, by address
 
 TREE_SENSITIVITY = 3  # for each record
@@ -42,7 +44,8 @@ def measure_regions(curator: Curator, curve: HilbertCurve, size: NoisySize, loca
     limits = cells.region_threshold(size.count), curve.greatest_depth - cells.POOL_HALVINGS
     # Which nodes are counted depends on the noise, so the records' own fingerprint stands for the exact input.
     (noise,) = curator.noise([Question(measurement, np.empty(0, np.int64), _as_asked(curve, repr(limits)))])
-    return grow_regions(partial(_count_records, curator, location, curve), noise.at, noise.scale, *limits)
+    count = partial(count_slots, partial(location.scan, curator), curve)
+    return grow_regions(count, noise.at, noise.scale, *limits)
 
 
 def measure_cells(
@@ -57,19 +60,19 @@ def measure_cells(
     measurement = location.measurement(curator, "cells")
     measurement = replace(measurement, portion=measurement.portion * portion)
     halvings = cells.pool_halvings(len(regions) - 1)
-    exact_counts = _count_records(curator, location, curve, regions[:-1], np.diff(regions), halvings)
+    exact_counts = count_slots(partial(location.scan, curator), curve, regions[:-1], np.diff(regions), halvings)
     asked = _as_asked(curve, f"NoisySize(count={size.count!r}, scale={size.scale!r})")
     (noise,) = curator.noise([Question(measurement, exact_counts, asked.encode() + regions.tobytes())])
     settle = partial(curator.choose_once, f"{location.prefix}split rule")
     return refine_cells(exact_counts, regions, noise.at, noise.scale, size.count, settle)
 
 
-def count_slots(keys: Integers, starts: Integers, widths: Integers, halvings: int) -> Integers:
+def count_slots(scan: Scan, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int) -> Integers:
     """Exact counts: a row for each of the ascending, disjoint cells, cut into 2^halvings equal slots."""
-    cell = np.searchsorted(starts, keys, "right") - 1
-    slot = (keys - starts[cell]) // (widths >> halvings)[cell]
-    counted = ((cell << halvings) + slot)[(cell >= 0) & (slot >> halvings == 0)]
-    return np.bincount(counted, minlength=len(starts) << halvings).reshape(len(starts), -1)
+    exact_counts = np.zeros(len(starts) << halvings, np.int64)  # too large to make once for each partition
+    for slots in scan(partial(_slots_of, curve, starts, widths, halvings)):
+        np.add.at(exact_counts, slots, 1)
+    return exact_counts.reshape(len(starts), -1)
 
 
 def grow_regions(count: Count, draw: Draw, scale: float, threshold: int, greatest_depth: int) -> Integers:
@@ -144,17 +147,16 @@ def _as_asked(curve: HilbertCurve, details: str) -> str:
     return f"(Curve(west_m={curve.west_m!r}, south_m={curve.south_m!r}, side_m={curve.side_m!r}), {details})"
 
 
-def _count_records(
-    curator: Curator, location: Location, curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int
-) -> Integers:
-    """`count_slots`, summed over all the partitions of the records."""
-    return location.total(curator, partial(_slots_of, curve, starts, widths, halvings))[0]
-
-
 def _slots_of(
     curve: HilbertCurve, starts: Integers, widths: Integers, halvings: int, x_m: Floats, y_m: Floats
-) -> list[Integers]:
-    return [count_slots(curve.keys(x_m, y_m), starts, widths, halvings)]
+) -> Integers:
+    """The slot of each point that lies in one of the cells, in ascending order."""
+    keys = np.sort(curve.keys(x_m, y_m))  # so that each cell's keys are one run
+    cells_and_gaps = np.searchsorted(keys, np.column_stack([starts, starts + widths]).ravel())
+    inside, offsets = take_runs(cells_and_gaps, 2 * np.arange(len(starts)))
+    cell = run_of_each(offsets)
+    slot: Integers = (keys.take(inside) - starts.take(cell)) // (widths >> halvings).take(cell)
+    return (cell << halvings) + slot
 
 
 def _size_of(records: Records) -> list[Integers]:
@@ -167,4 +169,6 @@ def _draw_all(draw: Draw, count: int) -> Integers:
 
 
 def _running_total(values: Integers) -> Integers:
-    return np.cumulative_sum(values, include_initial=True)
+    totals = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, out=totals[1:])  # `include_initial` would copy millions of slots once more
+    return totals

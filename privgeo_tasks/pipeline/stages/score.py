@@ -1,5 +1,7 @@
 """Stage 6: noisy distances between the records and the release, as it is written."""
 
+from threadpoolctl import threadpool_limits
+
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
 from privgeo_tasks.confidential.curator import Curator
@@ -37,7 +39,8 @@ def run(job: Job, ledger: Ledger) -> None:
 
     budget = ScoreBudget(contract, curator.charges[CHARGE], rows)
     scorecard = Scorecard.of(budget, columns, sample, axes)
-    released = add_up(release.scan(scorecard.count))
-    scorecard, released = curator.choose("scores", (scorecard, released), about=files.digest_file(release.path))
-    noisy = measure_scores(curator, budget, columns | contract.trip_numbers, scorecard, released)
+    with threadpool_limits(1):  # the workers already fill the cores, and BLAS's own threads would only spin
+        released = add_up(release.scan(scorecard.count))
+        scorecard, released = curator.choose("scores", (scorecard, released), about=files.digest_file(release.path))
+        noisy = measure_scores(curator, budget, columns | contract.trip_numbers, scorecard, released)
     checkpoints.SCORES.save(job, scorecard.scores(rows, released, noisy, expected))

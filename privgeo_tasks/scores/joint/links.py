@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.arrays import Floats, Integers, blocks
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Bins, Cells
 from privgeo_tasks.scores.budget import LINKS, link_sensitivity
@@ -28,7 +28,7 @@ from privgeo_tasks.scores.results import LINK_LOSS, JointScore
 
 TOP_WEIGHT = 32
 NEGLIGIBLE = 0.03  # of a link, which is at most 1: about a correlation of 0.05
-BLOCK_ROWS = 8192
+EXACT_ROWS = (1 << 24) // TOP_WEIGHT**2  # a 32-bit float holds any sum of so many products of weights
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Links:
         splits = [*zip(self.place_weights, (bins.cells(places, np.int64) for bins in self.place_bins), strict=True)]
         splits += [(weights, codes[name]) for name, weights in self.column_weights]
         sums = np.zeros((len(self.column_weights), len(splits)), np.int64)
-        for start in range(0, len(records), BLOCK_ROWS):
-            block = np.array([weights.take(coded[start : start + BLOCK_ROWS]) for weights, coded in splits])
+        for rows in blocks(len(records), EXACT_ROWS):
+            block = np.array([weights.astype(np.float32).take(coded[rows]) for weights, coded in splits])
             sums += (block[len(self.place_bins) :] @ block.T).astype(np.int64)  # small whole numbers, so exact
         return sums
 

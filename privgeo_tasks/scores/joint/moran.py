@@ -41,11 +41,12 @@ class Lattice:
         return cls(np.quantile(sample.x_m, shares), np.array([np.quantile(strip, shares) for strip in strips]))
 
     def zones(self, records: Records) -> Integers:
-        strip = np.searchsorted(self.x_cuts_m, records.x_m)
-        zones = strip * len(self.y_cuts_m)
-        for cuts_m in self.y_cuts_m.T:
-            zones += records.y_m > cuts_m[strip]
-        return zones
+        """The zone of each record: its strip, and then the number of that strip's cuts that lie south of it."""
+        strip = (records.x_m > self.x_cuts_m[:, None]).sum(axis=0, dtype=np.uint8).astype(np.int64)
+        is_grid = (self.y_cuts_m == self.y_cuts_m[0]).all()
+        cuts_m = self.y_cuts_m[0] if is_grid else (each.take(strip) for each in self.y_cuts_m.T)
+        within = np.sum([records.y_m > cut_m for cut_m in cuts_m], axis=0, dtype=np.uint8)
+        return np.asarray(strip * len(self.y_cuts_m) + within)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ class Lattices:
     def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         side, zones = len(self.boxes.y_cuts_m), self.populations.zones(records)
         tables = [TOP_RANK * np.bincount(self.boxes.zones(records), minlength=side**2)]
-        tables += [np.bincount(zones, ranks[codes[name]], side**2) for name, ranks in self.ranks.items()]
+        tables += [
+            np.bincount(zones, ranks.astype(float).take(codes[name]), side**2) for name, ranks in self.ranks.items()
+        ]
         return np.array(tables, np.int64).reshape(-1, side, side)
 
     def statistic(self, real: Integers, released: Integers) -> Integers:

@@ -10,16 +10,18 @@ import pytest
 from scipy.stats import dlaplace
 
 from privgeo_tasks.confidential.mechanisms import tree
-from privgeo_tasks.geo.hilbert import END
+from privgeo_tasks.geo.hilbert import END, HilbertCurve
 from privgeo_tasks.measurements.cells import SplitRule
 
+CURVE = HilbertCurve(0, 0, 1000)
 DEPTH = 4
 FORCE = 10**6
 
 
 def grow(slot_counts, draw, scale, threshold=0):
     keys = np.repeat(np.arange(len(slot_counts)) * (END // len(slot_counts)), slot_counts)
-    return tree.grow_regions(partial(tree.count_slots, keys), draw, scale, threshold, DEPTH)
+    count = partial(tree.count_slots, lambda look: [look(*CURVE.positions(keys))], CURVE)
+    return tree.grow_regions(count, draw, scale, threshold, DEPTH)
 
 
 def halving_chances(slot_counts, scale, threshold):

@@ -33,7 +33,7 @@ def villages(rows=10_000):
 
 
 def measure(records_m, epsilon=1.0):
-    count = partial(tree.count_slots, CURVE.keys(*records_m.T))
+    count = partial(tree.count_slots, lambda look: [look(*records_m.T)], CURVE)
     for_size, for_tree, for_cells = (
         Noise(bytes([index]) * 32, "laplace", scale / epsilon) for index, scale in enumerate((100, 150, 3))
     )
