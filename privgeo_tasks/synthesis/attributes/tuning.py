@@ -129,7 +129,7 @@ PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
 PLACE_IMPORTANCE = 0.25
 """The weight of all links to place, against that of all pairs."""
-FIRST_PAIRS_PER_VARIABLE = 2
+FIRST_PAIRS_PER_VARIABLE = 3
 """About how many of those the first round measures, where there is a second."""
 FIRST_PART = 0.6
 """The part of its planned portion that such a pair gets in the first round."""
