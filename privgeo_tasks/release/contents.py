@@ -58,4 +58,8 @@ def warnings(scores: Scores, thresholds: Thresholds, unfound: Collection[str]) -
             "The custodian accepted that. Use each column alone: correlations, models and maps of a column's values "
             "will understate what the records hold."
         )
+    elif scores.lost_links:
+        found[f"Do not rely on the links of {'; '.join(scores.lost_links)}."] = (
+            "They were asked for, but most of one is gone. The custodian accepted that."
+        )
     return found

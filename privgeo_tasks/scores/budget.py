@@ -12,6 +12,7 @@ from privgeo_tasks.privacy.measurement import Measurement
 
 CHARGE = "scores"
 GATED, WASSERSTEIN, LINKS = "gated scores", "wasserstein scores", "link score"
+ASKED_LINKS = "asked link scores"
 GATED_WEIGHT = 0.52
 LEAST_SPARE_WEIGHT = 0.12  # of all the other scores together, where links are among them
 LINK_PRECISION = 0.015  # the σ that is wanted of the link score
@@ -68,7 +69,9 @@ class ScoreBudget:
         whole_sigma = self._measurement(LINKS, 1, link_sensitivity(contract)).scale(self.charge)
         wanted = (GATED_WEIGHT + spare) * (whole_sigma / self.rows / LINK_PRECISION) ** 2
         part = float(np.clip(wanted / spare, *LINK_PARTS))
-        return {GATED: GATED_WEIGHT, LINKS: part * spare} | {name: (1 - part) * each for name, each in optional.items()}
+        asked = len(contract.keep) + bool(contract.target)
+        gated = {GATED: GATED_WEIGHT, LINKS: part * spare, ASKED_LINKS: min(asked * part * spare, GATED_WEIGHT / 2)}
+        return gated | {name: (1 - part) * each for name, each in optional.items()}
 
     def _measurement(self, name: str, portion: float, record_sensitivity: float) -> Measurement:
         return Measurement(name, CHARGE, portion, self.contract.privacy.max_records * record_sensitivity)

@@ -56,7 +56,8 @@ class Scores:
     def band(self, score: Score | JointScore, threshold: float) -> float:
         """The highest score that passes: the threshold, widened by the noise of the release and of the score."""
         if isinstance(score, JointScore):
-            chances = 1 if score.statistic == LINK_LOSS else 2 * len(self.spatial)  # Moran's I may err either way
+            links = sum(other.statistic == LINK_LOSS for other in self.spatial)
+            chances = links if score.statistic == LINK_LOSS else 2 * len(self.spatial)  # Moran's I may err either way
         else:
             chances = max(1, sum(other.is_gated for other in self.distances))
         return threshold + score.expected + NormalDist().inv_cdf(1 - FALSE_ALARMS / chances) * score.sigma
@@ -77,9 +78,15 @@ class Scores:
         return bands
 
     @property
+    def lost_links(self) -> list[str]:
+        """The subjects of the link scores that are over their bands: `links`, a kept group, or the target."""
+        links = (score for score in self.spatial if score.statistic == LINK_LOSS)
+        return [score.subject for score in links if score.noisy_distance > self.band(score, 0)]
+
+    @property
     def has_lost_links(self) -> bool:
         """Whether most of the dependence between columns, or between them and place, is surely gone."""
-        return any(score.noisy_distance > self.band(score, 0) for score in self.spatial if score.statistic == LINK_LOSS)
+        return "links" in self.lost_links
 
     def spatial_entries(self, gate: Gate) -> list[dict[str, Any]]:
         """The joint scores as the certificate lists them. With no threshold, a band is what noise could explain."""

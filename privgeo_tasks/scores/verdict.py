@@ -29,9 +29,18 @@ def score_fault(scores: Scores, thresholds: Thresholds) -> str | None:
         (_vacuous_band_fault(score, band, thresholds, scores.rows) for score, band in gated.items()),
         (_distance_fault(score, band) for score, band in gated.items()),
         (_spatial_fault(scores, *limit) for limit in thresholds.spatial_thresholds().items()),
-        [LINKS_GONE] if thresholds.require_links and scores.has_lost_links else [],
+        map(_link_fault, scores.lost_links if thresholds.require_links else []),
     )
     return next(filter(None, faults), None)
+
+
+def _link_fault(subject: str) -> str:
+    if subject == "links":
+        return LINKS_GONE
+    return (
+        f"the contract asks for the links of [{subject}], and most of one is gone: {TOO_FEW}, or too many columns. If "
+        "the release is of use without it, `privgeo judge --accept-lost-links` promotes it at no cost."
+    )
 
 
 def _vacuous_band_fault(score: Score, band: float, thresholds: Thresholds, rows: int) -> str | None:

@@ -15,13 +15,14 @@ from privgeo_tasks.contract import Contract
 from privgeo_tasks.measurements.axes import Bins
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.scores.budget import linked_columns
+from privgeo_tasks.scores.joint.asked import AskedLinks
 from privgeo_tasks.scores.joint.coarse_bins import coarse_bins, middle_ranks
 from privgeo_tasks.scores.joint.links import Links
 from privgeo_tasks.scores.joint.moran import Lattices
 from privgeo_tasks.scores.joint.pairs import Pairs
 from privgeo_tasks.scores.joint.slices import Slices
 
-Layout = Slices | Lattices | Pairs | Links
+Layout = Slices | Lattices | Pairs | Links | AskedLinks
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class ScoreLayouts:
         bins = {name: coarse_bins(sample, name, column.is_ordered) for name, column in columns.items()}
         layouts: list[Layout] = [Pairs.of(list(columns))] if len(columns) > 1 else []
         if columns:
-            layouts += [Links.of(contract, sample, bins, rows)]
+            links = Links.of(contract, sample, bins, rows)
+            layouts += [links, AskedLinks.of(contract, links)] if contract.keep or contract.target else [links]
         if method_of(contract).scores_locations:
             ranks = {name: middle_ranks(bins[name], sample) for name in columns if columns[name].is_ordered}
             layouts += [Slices.of(sample), Lattices.of(sample, ranks, rows / moran_sigma)]

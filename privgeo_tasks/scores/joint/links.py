@@ -61,22 +61,30 @@ class Links:
 
     def count(self, records: Records, codes: Mapping[str, Cells]) -> Integers:
         """The sum of products of weights, for each split of a column (a row) with each split of place or a column."""
-        places = _places(records, self.centre_m)
-        splits = [*zip(self.place_weights, (bins.cells(places, np.int64) for bins in self.place_bins), strict=True)]
-        splits += [(weights, codes[name]) for name, weights in self.column_weights]
-        sums = np.zeros((len(self.column_weights), len(splits)), np.int64)
-        for rows in blocks(len(records), EXACT_ROWS):
-            block = np.array([weights.astype(np.float32).take(coded[rows]) for weights, coded in splits])
+        sums = np.zeros((len(self.column_weights), len(self.place_bins) + len(self.column_weights)), np.int64)
+        for block in self.split_weights(records, codes):
             sums += (block[len(self.place_bins) :] @ block.T).astype(np.int64)  # small whole numbers, so exact
         return sums
 
+    def split_weights(self, records: Records, codes: Mapping[str, Cells]) -> Iterator[NDArray[np.float32]]:
+        """Each record's weight in each split, those of place first, in blocks of splits × records."""
+        places = _places(records, self.centre_m)
+        splits = [*zip(self.place_weights, (bins.cells(places, np.int64) for bins in self.place_bins), strict=True)]
+        splits += [(weights, codes[name]) for name, weights in self.column_weights]
+        for rows in blocks(len(records), EXACT_ROWS):
+            yield np.array([weights.astype(np.float32).take(coded[rows]) for weights, coded in splits])
+
     def statistic(self, real: Integers, released: Integers) -> Integers:
         """The largest excess, in records."""
-        excesses = []
-        for theirs, ours in zip(self._groups(real), self._groups(released), strict=True):
-            allowed = np.hypot(_largest_means(ours), self.rows * self._by_chance(len(ours)))
-            excesses.append(_largest_means(theirs - ours) - np.ceil(allowed).astype(np.int64))
-        return np.array([np.concatenate(excesses).max()], np.int64)
+        groups = zip(self._groups(real), self._groups(released), strict=True)
+        return np.array(
+            [max(self.excess(theirs, ours, TOP_WEIGHT**2) for theirs, ours in groups if len(ours))], np.int64
+        )
+
+    def excess(self, real: Integers, released: Integers, record_weight: int) -> int:
+        """By how many records, at most, the errors of some links exceed the release's own links and chance."""
+        allowed = np.hypot(_largest_means(released, record_weight), self.rows * self._by_chance(len(released)))
+        return int((_largest_means(real - released, record_weight) - np.ceil(allowed).astype(np.int64)).max())
 
     def sensitivity(self, released: Integers) -> float:
         """A record that comes or goes moves each sum by at most TOP_WEIGHT², which is one record; one that changes,
@@ -130,7 +138,7 @@ def _centred(side: NDArray[np.bool_], counts: Integers) -> Floats:
     return np.asarray(np.rint(TOP_WEIGHT * (side - share) / max(share, 1 - share)) * (0 < share < 1))
 
 
-def _largest_means(sums: Integers) -> Integers:
+def _largest_means(sums: Integers, record_weight: int) -> Integers:
     """For each k, the mean of the k largest absolute sums, in records, floored."""
     totals: Integers = np.sort(np.abs(sums))[::-1].cumsum()
-    return totals // (np.arange(1, len(sums) + 1) * TOP_WEIGHT**2)
+    return totals // (np.arange(1, len(sums) + 1) * record_weight)
