@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import BudgetRefused, InputError, Withdrawn
-from privgeo_tasks.ledger.accounts import Account, Booking
+from privgeo_tasks.ledger.accounts import Account
+from privgeo_tasks.ledger.bookings import Booking
 from privgeo_tasks.ledger.cap_check import shortfall
 from privgeo_tasks.ledger.window_check import partial_cover
 from privgeo_tasks.privacy import accounting
@@ -80,9 +81,8 @@ def check_contract(account: Account, contract: Contract) -> None:
 
 def check_label(account: Account, label: str) -> None:
     """Refuse a label that differs from another only in case, since on some disks they would share a folder."""
-    for other in account.bookings:
-        if other != label and other.lower() == label.lower():
-            raise InputError(f"The label {label!r} differs only in case from {other!r}. Write that, or a new one.")
+    if (other := account.bookings.spelling_of(label)) != label:
+        raise InputError(f"The label {label!r} differs only in case from {other!r}. Write that, or a new one.")
 
 
 def check_not_withdrawn(booking: Booking) -> None:

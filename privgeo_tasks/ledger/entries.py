@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, time
+from functools import cache
+from operator import attrgetter
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -71,11 +73,11 @@ class Book:
 
     def entries(self, label: str | None = None) -> list[Entry]:
         """Return the entries, oldest first: all of them, or one label's and those of the whole account."""
-        query = sa.select(_entries).filter_by(dataset=self.dataset).order_by(_entries.c.number)
-        if label is not None:
-            query = query.where(_entries.c.label.in_([label, WHOLE_ACCOUNT]))
-        rows = self.connection.execute(query).mappings()
-        return [Entry(**dict(row, facts=json.loads(row["facts"]))) for row in rows]
+        return self._read(*([] if label is None else [_entries.c.label.in_([label, WHOLE_ACCOUNT])]))
+
+    def entries_from(self, number: int, but: Sequence[Kind]) -> list[Entry]:
+        """Return the entries from this number on, oldest first, leaving out some kinds."""
+        return self._read(_entries.c.number >= number, _entries.c.kind.not_in(but))
 
     def append(self, kind: Kind, label: str, **facts: Any) -> Entry:
         """Add an entry to the end of the hash chain."""
@@ -99,6 +101,15 @@ class Book:
         ]
         if rows:
             self._insert(_fingerprints, rows)
+
+    def _read(self, *conditions: sa.ColumnElement[bool]) -> list[Entry]:
+        rows = self.connection.execute(sa.select(_entries).filter_by(dataset=self.dataset).where(*conditions))
+        parse = cache(json.loads)  # a series repeats the same charges many times
+        found = [
+            Entry(dataset, number, recorded_at, kind, label, parse(facts), digest)
+            for dataset, number, recorded_at, kind, label, facts, digest in rows.all()
+        ]
+        return sorted(found, key=attrgetter("number"))  # asked to sort, SQLite would pass over the index of labels
 
     def _insert(self, table: sa.TableClause, rows: Sequence[Mapping[str, Any]]) -> None:
         if self.read_only:

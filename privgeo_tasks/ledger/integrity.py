@@ -7,6 +7,7 @@ from privgeo_tasks.ledger import home_check, receipts
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.operations import Ledger
+from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME
 
@@ -16,7 +17,7 @@ FROM_BACKUP = "The ledger may be an old backup, and would then let that budget b
 def home_faults(home: Home) -> list[str]:
     """Return the faults of the home's ledger. A missing ledger is one."""
     try:
-        home_check.refuse_fresh_start(home, receipts.gather(home))
+        home_check.refuse_fresh_start(home)
     except InputError as missing:
         return [missing.message]
     with Ledger(home.ledger_url) as ledger:  # `Ledger.of` would stop at the first fault
@@ -45,13 +46,14 @@ def _chain_faults(history: Sequence[Entry]) -> Iterator[str]:
 
 def _disk_faults(history: Sequence[Entry], held: Sequence[receipts.Receipt], home: Home, dataset: str) -> Iterator[str]:
     """Yield where the home's files disagree with a history, as they do if its chain was cut short or rewritten."""
-    yield from (f"{fault} {FROM_BACKUP}" for fault in receipts.unmatched(held, dataset, history))
+    account = Account.from_entries(history)
+    outline = Outline(account, list(history))
+    yield from (f"{fault} {FROM_BACKUP}" for fault in receipts.unmatched(held, dataset, outline))
     for path in sorted((home.releases / dataset).glob(f"[!.]*/{CERTIFICATE_NAME}")):
         try:
             receipts.read_entry_receipt(path)
         except receipts.UNREADABLE:
             yield f"{path} is damaged."
-    account = Account.from_entries(history)
     for label, booking in account.bookings.items() if account else ():
         copies = [home.releases / dataset / label / CERTIFICATE_NAME, *home.root.glob(f"work/{dataset}/{label}/*/")]
         if booking.withdrawal and any(path.exists() for path in copies):

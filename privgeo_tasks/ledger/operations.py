@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 from privgeo_tasks.contract.loading import parse_section
 from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.ledger import admission, database, entries, home_check, receipts
-from privgeo_tasks.ledger.accounts import Account, Booking
+from privgeo_tasks.ledger.accounts import Account
+from privgeo_tasks.ledger.bookings import Booking, Bookings
 from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
+from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.privacy.accounting import Charge
 from privgeo_tasks.privacy.measurement import PORTION_SLACK, Measurement
 from privgeo_tasks.privacy.plan import make_plan
@@ -39,18 +41,20 @@ class Ledger:
         self._engine, self.read_only = database.connect(url), read_only
         self._opened_on = entries.today()  # before any record is read, so passing midnight does not show either
         self._home: Home | None = None
+        self._outlines: dict[str, Outline] = {}
 
     @classmethod
     def of(cls, home: Home, read_only: bool = False) -> Self:
         """Open the home's ledger. Refuse one that is missing, is another, or is older than what the home holds."""
-        held = receipts.gather(home)
-        home_check.refuse_fresh_start(home, held)
+        home_check.refuse_fresh_start(home)
         with cls(home.ledger_url, read_only) as ledger:  # closed in case of refusal; it connects again when used
-            histories = {dataset: ledger.history(dataset) for dataset in {receipt.dataset for receipt in held}}
-        home_check.refuse_another(home, held, histories)
+            outlines = {dataset: ledger._outline(dataset) for dataset in ledger.datasets()}
+            held = receipts.gather(home, {dataset: outline.account for dataset, outline in outlines.items()})
+            for dataset in sorted({receipt.dataset for receipt in held}):
+                home_check.refuse_another(home, held, dataset, ledger._outline(dataset))
         ledger._home = None if read_only else home
-        for history in histories.values():
-            ledger._leave_receipt(history)
+        for outline in outlines.values():
+            ledger._leave_receipt(outline.entries)
         return ledger
 
     def __enter__(self) -> Self:
@@ -73,8 +77,15 @@ class Ledger:
         return Account.from_entries(self.history(dataset))
 
     def account_for(self, job: Job) -> Account:
-        """Return the job's account or, if there is none yet, the empty one that its reservation would open."""
-        return self.account(job.dataset) or admission.new_account(job.contract, make_plan(job.windowed_contract))
+        """Return the job's account or, if there is none yet, the empty one that its reservation would open.
+
+        Only the job's own booking has its measurements and outputs.
+        """
+        account, own = self._outline(job.dataset).account, self.booking(job)
+        if account is None:
+            return admission.new_account(job.contract, make_plan(job.windowed_contract))
+        bookings = {**account.bookings, **({job.label: own} if own else {})}
+        return replace(account, bookings=Bookings(bookings.values()))
 
     def booking(self, job: Job) -> Booking | None:
         """Return what the job's label has reserved and spent, or None before its reservation."""
@@ -83,7 +94,7 @@ class Ledger:
     def reserve(self, job: Job, terms: Mapping[str, str], plan: list[Charge]) -> list[Charge]:
         """Set the whole release's budget aside. A label that has done so keeps its first plan, which is returned."""
         with self._locked(job.dataset) as book:
-            return _reserve(book, job, terms, plan, job.contract.privacy.epsilon)
+            return _reserve(book, self._caught_up(book).account, job, terms, plan, job.contract.privacy.epsilon)
 
     def spend_at_once(self, job: Job, charge: Charge, epsilon: float) -> None:
         """Reserve and charge in one step, for noise that cannot be drawn again, as in training.
@@ -93,7 +104,7 @@ class Ledger:
         with self._locked(job.dataset) as book:
             if _find_booking(book.entries(job.label), job.label):
                 raise InputError(f"The label {job.label!r} is taken. Each training run spends again: give a new one.")
-            _reserve(book, job, {"training": charge.name}, [charge], epsilon)
+            _reserve(book, self._caught_up(book).account, job, {"training": charge.name}, [charge], epsilon)
             book.append("charged", job.label, charges=[asdict(charge)])
         self._leave_receipt(self.history(job.dataset, job.label))
 
@@ -151,7 +162,7 @@ class Ledger:
             admission.check_not_withdrawn(booking)
             if booking.promoted_files != digests:
                 book.append("promoted", job.label, files=digests)
-            publish_index(_account(book))
+            publish_index(self._account(book))
 
     def withdraw(self, dataset: str, label: str, reason: str, publish_index: Callable[[Account], None]) -> Booking:
         """Record that a release is withdrawn, write the dataset's index without it, and return its booking."""
@@ -161,15 +172,15 @@ class Ledger:
                 raise InputError(f"{label!r} is a training run, which has no files to withdraw.")
             if not booking.withdrawal:
                 book.append("withdrawn", label, reason=_stated(reason))
-            account = _account(book)
-            publish_index(account)
+            publish_index(self._account(book))
+            booking = _booking(book, label)
         self._leave_receipt(self.history(dataset, label))
-        return account.bookings[label]
+        return booking
 
     def raise_cap(self, dataset: str, epsilon: float, delta: float | None, reason: str) -> Budget:
         """Raise an account's cap. It keeps its Rényi order and its split of δ, so its filter simply has more room."""
         with self._locked(dataset) as book:
-            account = _account(book)
+            account = self._account(book)
             declared = {"epsilon": epsilon, "delta": account.delta if delta is None else delta}
             cap = parse_section(Budget, declared, name="The new cap")
             if cap.epsilon < account.epsilon or cap.delta < account.delta:
@@ -187,6 +198,20 @@ class Ledger:
             if not booking.freed:
                 book.append("freed", label, reason=_stated(reason))
 
+    def _outline(self, dataset: str) -> Outline:
+        with database.transaction(self._engine) as connection:
+            return self._caught_up(Book(connection, dataset))
+
+    def _caught_up(self, book: Book) -> Outline:
+        outline = self._outlines.setdefault(book.dataset, Outline())
+        outline.catch_up(book)
+        return outline
+
+    def _account(self, book: Book) -> Account:
+        if account := self._caught_up(book).account:
+            return account
+        raise InputError(f"The ledger has no account {book.dataset!r}. `privgeo ledger` lists them.")
+
     def _leave_receipt(self, history: Sequence[Entry]) -> None:
         """Leave the home a receipt. Call it after a commit: a receipt for a lost entry would shut the home."""
         if self._home:
@@ -195,15 +220,20 @@ class Ledger:
     @contextmanager
     def _locked(self, dataset: str) -> Iterator[Book]:
         """Open a transaction that holds off every other writer to the account."""
-        with database.transaction(self._engine) as connection:
-            book = Book(connection, dataset, self.read_only, self._opened_on)
-            book.lock()
-            yield book
+        try:
+            with database.transaction(self._engine) as connection:
+                book = Book(connection, dataset, self.read_only, self._opened_on)
+                book.lock()
+                yield book
+        except BaseException:
+            self._outlines.pop(dataset, None)  # it may hold entries that are now undone
+            raise
 
 
-def _reserve(book: Book, job: Job, terms: Mapping[str, str], plan: list[Charge], epsilon: float) -> list[Charge]:
+def _reserve(
+    book: Book, account: Account | None, job: Job, terms: Mapping[str, str], plan: list[Charge], epsilon: float
+) -> list[Charge]:
     """Append the label's reservation, opening the account if it is new, and return the plan that holds."""
-    account = Account.from_entries(book.entries())
     if account is None:
         account = admission.new_account(job.contract, plan)
         facts = {key: value for key, value in vars(account).items() if key not in ("dataset", "bookings")}
@@ -235,12 +265,6 @@ def _overdrawn(charges: Sequence[Charge], measurements: Sequence[Mapping[str, An
         for name in sorted({measurement["charge"] for measurement in measurements})
         if name not in deltas or used(name, "portion") > PORTION_SLACK or used(name, "delta") > deltas[name]
     ]
-
-
-def _account(book: Book) -> Account:
-    if account := Account.from_entries(book.entries()):
-        return account
-    raise InputError(f"The ledger has no account {book.dataset!r}. `privgeo ledger` lists them.")
 
 
 def _find_booking(history: Sequence[Entry], label: str) -> Booking | None:

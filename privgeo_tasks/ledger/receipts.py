@@ -4,14 +4,18 @@ An entry's hash covers every entry before it. So a ledger that holds the entries
 ledger, or a copy of it that is new enough, wherever either has been moved and whatever its address.
 """
 
-from collections.abc import Iterator, Sequence
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from privgeo_tasks.common import files
 from privgeo_tasks.ledger.accounts import Account
+from privgeo_tasks.ledger.bookings import Booking
 from privgeo_tasks.ledger.entries import Entry
+from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, INDEX_NAME
 
@@ -41,22 +45,53 @@ class LabelReceipt:
 Receipt = EntryReceipt | LabelReceipt
 
 
-def gather(home: Home) -> list[Receipt]:
-    """Find the home's receipts. Call this before reading the ledger, since a file is written after its entry."""
+def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> list[Receipt]:
+    """Find the home's receipts, passing quickly over those that the `known` accounts are seen to bear out.
+
+    Read the ledger after this call, since a file is written after its entry.
+    """
+    bookings = {dataset: account.bookings for dataset, account in (known or {}).items() if account}
     found: list[Receipt] = []
-    for path in sorted([*home.releases.glob(f"[!.]*/[!.]*/{CERTIFICATE_NAME}"), *home.receipts.glob("*.json")]):
+    certificates = [
+        home.releases / dataset / label / CERTIFICATE_NAME
+        for dataset, label in _labels_in(home.releases)
+        if not _names_judgement(home.releases, dataset, bookings.get(dataset, {}).get(label))
+    ]
+    for path in sorted([*certificates, *home.receipts.glob("*.json")]):
         with suppress(*UNREADABLE):  # a damaged release is mended by running its label again
             found.append(read_entry_receipt(path))
     for path in sorted(home.releases.glob(f"[!.]*/{INDEX_NAME}")):
         with suppress(*UNREADABLE):
             index = files.read_json(path)
-            found += [LabelReceipt(index["dataset"], path, release["label"]) for release in index["releases"]]
-    for path in sorted(home.root.glob("work/*/*/allocate/plan.json")):
-        work = path.parents[1]
-        with suppress(FileNotFoundError):  # a running stage is replacing its folder
-            stages = frozenset(file.parent.name for file in work.glob("*/[!.]*") if file.is_file())
-            found.append(LabelReceipt(work.parent.name, work, work.name, stages))
+            dataset, labels = index["dataset"], [release["label"] for release in index["releases"]]
+            found += [LabelReceipt(dataset, path, label) for label in labels if label not in bookings.get(dataset, {})]
+    for dataset, label in _labels_in(home.root / "work"):
+        booking = bookings.get(dataset, {}).get(label)
+        if booking and set(booking.plan) <= set(booking.charges):  # whatever its folder holds is paid for
+            continue
+        work = home.root / "work" / dataset / label
+        with suppress(FileNotFoundError, PermissionError):  # a running stage is replacing its folder
+            if (work / "allocate" / "plan.json").exists():
+                stages = frozenset(file.parent.name for file in work.glob("*/[!.]*") if file.is_file())
+                found.append(LabelReceipt(dataset, work, label, stages))
     return found
+
+
+def _labels_in(folder: Path) -> list[tuple[str, str]]:
+    """Return the dataset and label of each folder two levels down, but for hidden ones."""
+    paths = glob.glob("*/*/", root_dir=folder)  # noqa: PTH207, since paths for years of labels are slow to make
+    return sorted((dataset, label) for dataset, label, _ in (path.split(os.sep) for path in paths))  # noqa: PTH206
+
+
+def _names_judgement(releases: Path, dataset: str, booking: Booking | None) -> bool:
+    """Whether a label's certificate names its last judgement, as we write it. Parsing it takes ten times as long."""
+    if not (booking and booking.judgements):
+        return False
+    entry = booking.judgements[-1]
+    named = f'"ledger_entry": {{\n    "number": {entry.number},\n    "hash": "{entry.hash}"'
+    with suppress(OSError), open(f"{releases}/{dataset}/{booking.label}/{CERTIFICATE_NAME}", "rb", 0) as file:  # noqa: PTH123
+        return file.read().rfind(named.encode()) >= 0
+    return False
 
 
 def read_entry_receipt(path: Path) -> EntryReceipt:
@@ -64,9 +99,9 @@ def read_entry_receipt(path: Path) -> EntryReceipt:
     return EntryReceipt(saved["dataset"], path, saved["ledger_entry"]["number"], saved["ledger_entry"]["hash"])
 
 
-def unmatched(receipts: Sequence[Receipt], dataset: str, history: Sequence[Entry]) -> Iterator[str]:
-    """Yield a sentence for each receipt of `dataset` that its history does not bear out."""
-    hashes, account = {entry.number: entry.hash for entry in history}, Account.from_entries(history)
+def unmatched(receipts: Sequence[Receipt], dataset: str, outline: Outline) -> Iterator[str]:
+    """Yield a sentence for each receipt of `dataset` that its outline does not bear out."""
+    hashes, account = {entry.number: entry.hash for entry in outline.entries}, outline.account
     for receipt in (receipt for receipt in receipts if receipt.dataset == dataset):
         if isinstance(receipt, LabelReceipt):
             if not _is_paid(receipt, account):

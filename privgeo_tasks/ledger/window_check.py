@@ -1,11 +1,9 @@
 """The rule that a window supersedes only the releases that it covers whole."""
 
 import json
-from collections.abc import Mapping
 from datetime import datetime, time
-from itertools import takewhile
 
-from privgeo_tasks.contract.windows import Window, overlap
+from privgeo_tasks.contract.windows import Window
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.workspace.job import Job
 
@@ -14,20 +12,11 @@ def partial_cover(account: Account, job: Job) -> str | None:
     """Return why the job's window is refused, if it would replace only part of a release in index.json."""
     if job.window is None:
         return None
-    passed_over = {*account.superseded(), *job.contract.accept.superseded}
-    earlier = takewhile(lambda booking: booking.label != job.label, account.bookings.values())
-    standing = {
-        booking.label: booking.window
-        for booking in earlier
-        if booking.status not in ("abandoned", "training", "withdrawn")
-        and booking.label not in passed_over
-        and (booking.window or job.contract.time)  # without `time`, a window leaves out none of its source's records
-    }
-    cut = _cut_by(job.window, standing)
+    cut = _cut_by(job.window, account, job)
     if not cut:
         return None
     options = "--all-time"
-    if whole := _widened(job.window, standing):
+    if whole := _widened(job.window, account, job):
         options = "--from {} --to {}".format(*map(_typed, whole.local(job.contract.timezone)))
     return (
         f"The window covers only part of {', '.join(map(repr, cut))}, all of which it would drop from index.json. "
@@ -36,18 +25,25 @@ def partial_cover(account: Account, job: Job) -> str | None:
     )
 
 
-def _cut_by(window: Window, others: Mapping[str, Window | None]) -> dict[str, Window | None]:
-    """Return those of `others` that `window` overlaps but does not contain."""
-    return {
-        label: other
-        for label, other in others.items()
-        if overlap(window, other) and not (other and window.start <= other.start and other.end <= window.end)
-    }
+def _cut_by(window: Window, account: Account, job: Job) -> dict[str, Window | None]:
+    """Return the releases from before the job's that still stand, and that `window` overlaps but does not contain."""
+    bookings = account.bookings
+    cut = (
+        other
+        for other in bookings.overlapping(window)
+        if not (other.window and window.start <= other.window.start and other.window.end <= window.end)
+        and (other.window or job.contract.time)  # without `time`, a window leaves out none of its source's records
+        and bookings.position(other.label) < bookings.position(job.label)
+        and other.status not in ("abandoned", "training", "withdrawn")
+        and other.label not in job.contract.accept.superseded
+        and not bookings.is_superseded(other)
+    )
+    return {other.label: other.window for other in bookings.in_order(cut)}
 
 
-def _widened(window: Window, others: Mapping[str, Window | None]) -> Window | None:
-    """The least window that contains this one and cuts none of `others`. None is all time."""
-    while cut := _cut_by(window, others):
+def _widened(window: Window, account: Account, job: Job) -> Window | None:
+    """The least window that contains this one and cuts no release. None is all time."""
+    while cut := _cut_by(window, account, job):
         if None in cut.values():
             return None
         spans = [window, *filter(None, cut.values())]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from privgeo_tasks.contract.extracts import files_of
 from privgeo_tasks.errors import PrivgeoError
-from privgeo_tasks.ledger import Account, Booking, Ledger, admission
+from privgeo_tasks.ledger import Account, Booking, Entry, Ledger, admission
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.workspace.job import Job
 
@@ -37,7 +37,10 @@ def _preview(job: Job, account: Account) -> Preview:
         preview.extracts = list(map(str, files_of(job.extracts())))
         job.check_settled()
         if plan := admission.plan_to_reserve(account, job, job.terms(), make_plan(job.windowed_contract)):
-            account.bookings[job.label] = Booking(job.label, "", privacy.epsilon, privacy.delta, job.window, {}, plan)
+            if booking:  # it was freed, and takes up its plan again
+                account.apply(Entry(job.dataset, 0, "", "reserved", job.label, {}, ""))
+            else:
+                account.bookings.add(Booking(job.label, "", privacy.epsilon, privacy.delta, job.window, {}, plan))
     except PrivgeoError as error:
         preview.problem = error.message
     preview.left_after = account.usage(job.window).left

@@ -11,6 +11,7 @@ from privgeo_tasks.contract import Window, parse_contract
 from privgeo_tasks.contract.windows import overlap
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.ledger import Booking, admission
+from privgeo_tasks.ledger.bookings import Bookings
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.workspace.job import Job
 from tests.support import town
@@ -29,7 +30,7 @@ def held(label, window, **state):
 def account_of(bookings, changes=DATED):
     contract = parse_contract(town.declared(changes), Path())
     account = admission.new_account(contract, make_plan(contract))
-    account.bookings = {booking.label: booking for booking in bookings}
+    account.bookings = Bookings(bookings)
     return account, contract
 
 
