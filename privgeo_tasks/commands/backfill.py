@@ -29,25 +29,28 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Release each interval of the schedule between two dates."""
+    from privgeo_tasks.pipeline import runner
+
     jobs = _scheduled_jobs(contract, start, end, epsilon, opacus)
     if dry_run:
         show_dry_run(jobs, as_json)
         return
     outcomes: list[dict[str, Any]] = []
     failures: list[PrivgeoError] = []
-    for job in jobs:
-        try:
-            release_with_progress(job, compare_source=False)
-            outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
-            show_exports_left_out(job)
-        except Withdrawn as error:
-            outcomes.append({"label": job.label, "status": "withdrawn", "message": error.message})
-        except PrivgeoError as error:  # one bad month does not hold up the others
-            failures.append(error)
-            outcomes.append({"label": job.label, "status": "failed", "message": error.message})
-            print(error.detail, end="\n" * bool(error.detail), file=sys.stderr)
-        if not as_json:
-            print("{label}: {status}. {message}".format(**outcomes[-1]))
+    with runner.open_series(jobs[0]) as series:
+        for job in jobs:
+            try:
+                release_with_progress(job, series)
+                outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
+                show_exports_left_out(job)
+            except Withdrawn as error:
+                outcomes.append({"label": job.label, "status": "withdrawn", "message": error.message})
+            except PrivgeoError as error:  # one bad month does not hold up the others
+                failures.append(error)
+                outcomes.append({"label": job.label, "status": "failed", "message": error.message})
+                print(error.detail, end="\n" * bool(error.detail), file=sys.stderr)
+            if not as_json:
+                print("{label}: {status}. {message}".format(**outcomes[-1]))
     if as_json:
         print(json.dumps(outcomes, indent=2))
     if failures:

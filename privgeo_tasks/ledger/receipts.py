@@ -4,8 +4,6 @@ An entry's hash covers every entry before it. So a ledger that holds the entries
 ledger, or a copy of it that is new enough, wherever either has been moved and whatever its address.
 """
 
-import glob
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,7 +52,7 @@ def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> lis
     found: list[Receipt] = []
     certificates = [
         home.releases / dataset / label / CERTIFICATE_NAME
-        for dataset, label in _labels_in(home.releases)
+        for dataset, label in files.folders_below(home.releases, depth=2)
         if not _names_judgement(home.releases, dataset, bookings.get(dataset, {}).get(label))
     ]
     for path in sorted([*certificates, *home.receipts.glob("*.json")]):
@@ -65,7 +63,7 @@ def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> lis
             index = files.read_json(path)
             dataset, labels = index["dataset"], [release["label"] for release in index["releases"]]
             found += [LabelReceipt(dataset, path, label) for label in labels if label not in bookings.get(dataset, {})]
-    for dataset, label in _labels_in(home.root / "work"):
+    for dataset, label in files.folders_below(home.root / "work", depth=2):
         booking = bookings.get(dataset, {}).get(label)
         if booking and set(booking.plan) <= set(booking.charges):  # whatever its folder holds is paid for
             continue
@@ -75,12 +73,6 @@ def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> lis
                 stages = frozenset(file.parent.name for file in work.glob("*/[!.]*") if file.is_file())
                 found.append(LabelReceipt(dataset, work, label, stages))
     return found
-
-
-def _labels_in(folder: Path) -> list[tuple[str, str]]:
-    """Return the dataset and label of each folder two levels down, but for hidden ones."""
-    paths = glob.glob("*/*/", root_dir=folder)  # noqa: PTH207, since paths for years of labels are slow to make
-    return sorted((dataset, label) for dataset, label, _ in (path.split(os.sep) for path in paths))  # noqa: PTH206
 
 
 def _names_judgement(releases: Path, dataset: str, booking: Booking | None) -> bool:

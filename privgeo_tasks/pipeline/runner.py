@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,17 +20,18 @@ if TYPE_CHECKING:
     from privgeo_tasks.confidential.ingest.tally import Tally
 
 
-def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, compare_source: bool = True) -> None:
+def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, series: Ledger | None = None) -> None:
     """Run every stage that is not yet done, and then the gate.
 
-    With `compare_source`, a label that is already promoted is refused if the source now holds other records.
+    A label that is already promoted is refused if the source now holds other records, except in an `open_series`.
     """
     from privgeo_tasks.pipeline.stages import allocate, ingest
 
-    with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch, _lock(job):
+    opened = nullcontext(series) if series else Ledger.of(job.home)
+    with opened as ledger, raw_records.scratch(job) as scratch, _lock(job):
         try:
             allocate.check_admission(job, ledger)
-            if compare_source and progress.is_published(job, ledger.booking(job)):
+            if not series and progress.is_published(job, ledger.booking(job)):
                 ingest.read_source(job, ledger, scratch)
             with _saying_if_spent(job, ledger):
                 for stage in STAGES:
@@ -38,6 +39,15 @@ def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, compare_
                     _run_noting_failure(job, ledger, stage)
         finally:
             raw_records.discard_unless_begun(job)
+
+
+@contextmanager
+def open_series(first: Job) -> Iterator[Ledger]:
+    """Open the ledger once for several windows of one contract, which also share their reading of the source."""
+    from privgeo_tasks.confidential.ingest import shared_reading
+
+    with Ledger.of(first.home) as ledger, raw_records.series_scratch(first) as scratch, shared_reading.kept_in(scratch):
+        yield ledger
 
 
 def run_stage(job: Job, stage: str) -> None:

@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import FROZEN, Job, pinned_file
 
 WAIT_FOR_ALLOCATE_S = 86_400  # on Airflow no process lives between `ingest` and `allocate`
+SERIES = "_series"  # which no label can be
 
 current_scratch: ContextVar[Path | None] = ContextVar("current_scratch", default=None)
 
@@ -34,13 +35,26 @@ def scratch(job: Job) -> Iterator[Path]:
             yield Path(inner)
         return
     sweep(job.home)
-    folder = files.private_folder(job.snapshot) / f"scratch-{secrets.token_hex(8)}"
-    with _unwinding_on_sigterm(), _claimed(folder):
-        token = current_scratch.set(files.private_folder(folder))
+    with _own_scratch(job.snapshot) as folder:
+        token = current_scratch.set(folder)
         try:
             yield folder
         finally:
             current_scratch.reset(token)
+
+
+def series_scratch(job: Job) -> AbstractContextManager[Path]:
+    """A scratch folder that several labels of the job's dataset share, and that withdrawing one does not remove."""
+    return _own_scratch(job.snapshot.with_name(SERIES))
+
+
+@contextmanager
+def _own_scratch(parent: Path) -> Iterator[Path]:
+    folder = files.private_folder(parent) / f"scratch-{secrets.token_hex(8)}"
+    with _unwinding_on_sigterm(), _claimed(folder):
+        try:
+            yield files.private_folder(folder)
+        finally:
             files.remove_folder(folder)
 
 
@@ -52,7 +66,8 @@ def discard_unless_begun(job: Job) -> None:
 
 def sweep(home: Home) -> None:
     """Remove the records that killed processes have left, under any label."""
-    for folder in sorted(home.root.glob("snapshots/*/*/*/")):
+    for names in files.folders_below(home.root / "snapshots", depth=3):
+        folder = home.root.joinpath("snapshots", *names)
         frozen = folder.with_name(FROZEN)
         with suppress(OSError):  # it is claimed by a live process, already gone, or another user's
             if folder != frozen:

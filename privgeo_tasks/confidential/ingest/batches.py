@@ -39,12 +39,8 @@ def ingest_points(
     """Write a batch's usable points, with their columns, as a partition. Count the rest by why they are dropped."""
     index, batch = numbered
     counts = Tally()
-    codes = None
-    if AREA in batch:
-        codes, counts.location = area_codes.read_codes(batch[AREA], contract, frame)
-    x, y = _coordinates(contract, batch, counts) if codes is None else area_codes.anchors_of(codes, frame)
+    x, y, codes, destination = locate(contract, frame, batch, counts)
     kept = np.ones(len(x), bool)
-    counts.rows["read"] = len(x)
     ids = values.identifiers(batch[people.PERSON], contract.source) if contract.privacy.person else None
 
     def keep_only(passes: NDArray[np.bool_], cause: str) -> NDArray[np.bool_]:
@@ -69,8 +65,8 @@ def ingest_points(
     counts.rows[tally.AT_ORIGIN] = int(np.count_nonzero(kept & is_at_origin))
     territory = Territory(frame)
     is_located, is_inside = np.isfinite(x) & np.isfinite(y) & ~is_at_origin, territory.contains(x, y)
-    if contract.destination:  # a trip needs both of its ends
-        to_xy, ends_inside = destinations.read(contract, territory, batch, counts)
+    if destination:  # a trip needs both of its ends
+        to_xy, ends_inside = destination
         is_located, is_inside = is_located & np.isfinite(to_xy).all(axis=0), is_inside & ends_inside
     keep_only(is_located, tally.NO_LOCATION)
     outside = keep_only(is_inside, tally.OUTSIDE)
@@ -91,6 +87,18 @@ def ingest_points(
     stored |= area_codes.stored_areas(contract, frame, stored, codes, kept)
     partitions.write(partitions.path_of(folder, index), stored | _typed_columns(contract, batch, kept, counts))
     return counts
+
+
+def locate(
+    contract: Contract, frame: Frame, batch: Batch, counts: Tally
+) -> tuple[Floats, Floats, Floats | None, tuple[Floats, NDArray[np.bool_]] | None]:
+    """Return each row's x and y, and any area codes and destinations. Only these counts take in other windows' rows."""
+    codes = None
+    if AREA in batch:
+        codes, counts.location = area_codes.read_codes(batch[AREA], contract, frame)
+    x, y = _coordinates(contract, batch, counts) if codes is None else area_codes.anchors_of(codes, frame)
+    counts.rows["read"] = len(x)
+    return x, y, codes, destinations.read(contract, Territory(frame), batch, counts) if contract.destination else None
 
 
 def _as_stored_m(frame: Frame, x: Floats, y: Floats, counts: Tally) -> Floats:

@@ -1,12 +1,22 @@
 """From a source to a snapshot. Each step looks at one row at a time, except the cap on a person's records."""
 
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from privgeo_tasks.common import files, parallel, partitions
-from privgeo_tasks.confidential.ingest import batches, destinations, features, people, pushdown, refusals, tally
+from privgeo_tasks.confidential.ingest import (
+    batches,
+    destinations,
+    features,
+    people,
+    pushdown,
+    refusals,
+    shared_reading,
+    tally,
+)
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.row_hashes import hash_rows
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint, stored_name
@@ -30,8 +40,7 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     if not keeps_features:
         source, total.dropped = pushdown.narrowed(source, job, frame)
         total.rows["read"] = total.dropped.total()
-    ingest_batch = batches.ingest_features if keeps_features else partial(batches.ingest_points, job.window)
-    parts = parallel.each(partial(ingest_batch, contract, frame, folder), enumerate(source.batches(wanted)))
+    parts = _ingested(job, frame, source, wanted, folder, is_whole=not total.dropped)
     for part in _capped(job, key, folder, list(parts)) if person else parts:
         total.add(part)
     if keeps_features:
@@ -44,6 +53,20 @@ def draft_snapshot(job: Job, key: Key, source: OpenSource, frame: Frame, folder:
     sums = np.sum(list(parallel.each(partial(_sum_of_hashes, row_key), paths)), axis=0, dtype=np.uint64)
     records = key.derive("fingerprints", job.dataset, job.label, "records", sums.tobytes()).hex()
     return Snapshot(folder, len(paths), {"key": key_fingerprint(job, key), "records": records}), total
+
+
+def _ingested(
+    job: Job, frame: Frame, source: OpenSource, wanted: Mapping[str, str], folder: Path, is_whole: bool
+) -> Iterator[Tally]:
+    """Write each batch as a partition, and yield its tally. Windows may share a source of which none is skipped."""
+    contract, shared = job.contract, shared_reading.current.get()
+    if method_of(contract).keeps_features:
+        ingest_batch = partial(batches.ingest_features, contract, frame, folder)
+    elif shared and is_whole and job.window and (kept := shared.batches(contract, frame, source, wanted)):
+        return parallel.each(partial(shared_reading.ingest_points, job.window, contract, frame, folder), kept)
+    else:
+        ingest_batch = partial(batches.ingest_points, job.window, contract, frame, folder)
+    return parallel.each(ingest_batch, enumerate(source.batches(wanted)))
 
 
 def _capped(job: Job, key: Key, folder: Path, parts: list[Tally]) -> list[Tally]:

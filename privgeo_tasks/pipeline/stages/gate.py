@@ -13,10 +13,10 @@ from privgeo_tasks.workspace.job import Job
 def run(job: Job, ledger: Ledger) -> None:
     """Judge the release and, if it passes, publish it."""
     # Only the ledger is believed: anyone can mark an Airflow task as a success.
-    account = ledger.account(job.dataset)
-    booking = account and account.bookings.get(job.label)
+    account = ledger.account_for(job)
+    booking = account.bookings.get(job.label)
     undone = [stage for stage in progress.RECORDED if not booking or stage not in booking.outputs]
-    if not account or not booking or undone:
+    if not booking or undone:
         raise GateBlocked(f"Blocked: `{undone[0]}` has not completed for {job.label!r}. Nothing was promoted.")
 
     digests = booking.promoted_files
