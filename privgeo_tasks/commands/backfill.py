@@ -40,7 +40,7 @@ def backfill(
     with runner.open_series(jobs[0]) as series:
         for job in jobs:
             try:
-                release_with_progress(job, series)
+                release_with_progress(job, compare_source=False, series=series)
                 outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
                 show_exports_left_out(job)
             except Withdrawn as error:

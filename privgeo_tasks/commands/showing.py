@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from privgeo_tasks.workspace.job import Job
 
 
-def release_with_progress(job: "Job", series: "Ledger | None" = None) -> None:
+def release_with_progress(job: "Job", compare_source: bool = True, series: "Ledger | None" = None) -> None:
     """Run a job, with a progress bar on a terminal or plain lines in a log, and then print its exact counts."""
     from privgeo_tasks.pipeline import runner
 
@@ -36,7 +36,7 @@ def release_with_progress(job: "Job", series: "Ledger | None" = None) -> None:
                 print(f"[{len(reached)}/{len(STAGES)}] {name}", file=sys.stderr)
 
         try:
-            runner.run(job, show_stage, series)
+            runner.run(job, show_stage, compare_source, series)
             bar.update(1)
         except KeyboardInterrupt:
             print("\nStopped. The same command resumes, and spends nothing twice.", file=sys.stderr)

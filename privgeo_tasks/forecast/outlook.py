@@ -1,7 +1,7 @@
 """What to expect of a release at one ε. It reads no records and changes no account."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from privgeo_tasks.common import wording
@@ -85,9 +85,7 @@ def forecast(contract: Contract, rows: int, frame: Frame, account: Account | Non
 
 def _budget(account: Account, spend: Spend) -> Budget:
     if account.parallel_windows:
-        account = replace(
-            account, bookings={label: held for label, held in account.bookings.items() if not held.window}
-        )
+        account = account.with_only(held for held in account.bookings.values() if not held.window)
     quote = account.quote(spend)
     return Budget(quote.left, quote.requested, account.room_for(spend))
 

@@ -1,7 +1,7 @@
 """What an account's entries add up to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from privgeo_tasks.contract.windows import Window
@@ -64,6 +64,10 @@ class Account:
             self.epsilon, self.delta = entry.facts["epsilon"], entry.facts["delta"]
         else:
             self.bookings.apply(entry)
+
+    def with_only(self, bookings: Iterable[Booking]) -> "Account":
+        """Return a copy of the account that has these bookings."""
+        return replace(self, bookings=Bookings(bookings))
 
     @property
     def filter(self) -> Filter:

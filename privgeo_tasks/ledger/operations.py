@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, Self
 
 from privgeo_tasks.contract.loading import parse_section
@@ -11,7 +11,7 @@ from privgeo_tasks.contract.model import Budget
 from privgeo_tasks.errors import BudgetRefused, InputError
 from privgeo_tasks.ledger import admission, database, entries, home_check, receipts
 from privgeo_tasks.ledger.accounts import Account
-from privgeo_tasks.ledger.bookings import Booking, Bookings
+from privgeo_tasks.ledger.bookings import Booking
 from privgeo_tasks.ledger.entries import WHOLE_ACCOUNT, Book, Entry
 from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.privacy.accounting import Charge
@@ -84,8 +84,7 @@ class Ledger:
         account, own = self._outline(job.dataset).account, self.booking(job)
         if account is None:
             return admission.new_account(job.contract, make_plan(job.windowed_contract))
-        bookings = {**account.bookings, **({job.label: own} if own else {})}
-        return replace(account, bookings=Bookings(bookings.values()))
+        return account.with_only({**account.bookings, **({job.label: own} if own else {})}.values())
 
     def booking(self, job: Job) -> Booking | None:
         """Return what the job's label has reserved and spent, or None before its reservation."""

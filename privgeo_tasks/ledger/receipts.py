@@ -4,6 +4,7 @@ An entry's hash covers every entry before it. So a ledger that holds the entries
 ledger, or a copy of it that is new enough, wherever either has been moved and whatever its address.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from privgeo_tasks.common import files
 from privgeo_tasks.ledger.accounts import Account
-from privgeo_tasks.ledger.bookings import Booking
+from privgeo_tasks.ledger.bookings import Booking, Bookings
 from privgeo_tasks.ledger.entries import Entry
 from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.workspace.home import Home
@@ -48,12 +49,12 @@ def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> lis
 
     Read the ledger after this call, since a file is written after its entry.
     """
-    bookings = {dataset: account.bookings for dataset, account in (known or {}).items() if account}
+    bookings = defaultdict(Bookings, {name: account.bookings for name, account in (known or {}).items() if account})
     found: list[Receipt] = []
     certificates = [
         home.releases / dataset / label / CERTIFICATE_NAME
         for dataset, label in files.folders_below(home.releases, depth=2)
-        if not _names_judgement(home.releases, dataset, bookings.get(dataset, {}).get(label))
+        if not _names_judgement(home.releases, dataset, bookings[dataset].get(label))
     ]
     for path in sorted([*certificates, *home.receipts.glob("*.json")]):
         with suppress(*UNREADABLE):  # a damaged release is mended by running its label again
@@ -62,9 +63,9 @@ def gather(home: Home, known: Mapping[str, Account | None] | None = None) -> lis
         with suppress(*UNREADABLE):
             index = files.read_json(path)
             dataset, labels = index["dataset"], [release["label"] for release in index["releases"]]
-            found += [LabelReceipt(dataset, path, label) for label in labels if label not in bookings.get(dataset, {})]
+            found += [LabelReceipt(dataset, path, label) for label in labels if label not in bookings[dataset]]
     for dataset, label in files.folders_below(home.root / "work", depth=2):
-        booking = bookings.get(dataset, {}).get(label)
+        booking = bookings[dataset].get(label)
         if booking and set(booking.plan) <= set(booking.charges):  # whatever its folder holds is paid for
             continue
         work = home.root / "work" / dataset / label

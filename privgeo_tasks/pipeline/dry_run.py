@@ -1,11 +1,12 @@
 """What a series of releases would read and spend, worked out with no records and no change to the ledger."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from privgeo_tasks.contract.extracts import files_of
 from privgeo_tasks.errors import PrivgeoError
 from privgeo_tasks.ledger import Account, Booking, Entry, Ledger, admission
+from privgeo_tasks.pipeline.stages import allocate
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.workspace.job import Job
 
@@ -24,6 +25,8 @@ class Preview:
 
 def preview_budget(jobs: Sequence[Job]) -> list[Preview]:
     """Return a preview of each job, given the budget that those before it would leave."""
+    area_count = allocate.with_area_count(jobs[0]).contract.area_count  # the plan follows it
+    jobs = [replace(job, contract=job.contract.with_area_count(area_count)) for job in jobs]
     with Ledger.of(jobs[0].home) as ledger:
         account = ledger.account_for(jobs[0])
     return [_preview(job, account) for job in jobs]

@@ -20,10 +20,16 @@ if TYPE_CHECKING:
     from privgeo_tasks.confidential.ingest.tally import Tally
 
 
-def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, series: Ledger | None = None) -> None:
+def run(
+    job: Job,
+    on_stage: Callable[[str], None] = lambda stage: None,
+    compare_source: bool = True,
+    series: Ledger | None = None,
+) -> None:
     """Run every stage that is not yet done, and then the gate.
 
-    A label that is already promoted is refused if the source now holds other records, except in an `open_series`.
+    With `compare_source`, a label that is already promoted is refused if the source now holds other records.
+    `series` is the ledger from `open_series`, if the job is one of several.
     """
     from privgeo_tasks.pipeline.stages import allocate, ingest
 
@@ -31,7 +37,7 @@ def run(job: Job, on_stage: Callable[[str], None] = lambda stage: None, series: 
     with opened as ledger, raw_records.scratch(job) as scratch, _lock(job):
         try:
             allocate.check_admission(job, ledger)
-            if not series and progress.is_published(job, ledger.booking(job)):
+            if compare_source and progress.is_published(job, ledger.booking(job)):
                 ingest.read_source(job, ledger, scratch)
             with _saying_if_spent(job, ledger):
                 for stage in STAGES:

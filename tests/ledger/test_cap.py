@@ -14,7 +14,6 @@ from scipy import stats
 from privgeo_tasks.contract import parse_contract
 from privgeo_tasks.errors import BudgetRefused
 from privgeo_tasks.ledger import Booking, Ledger, admission
-from privgeo_tasks.ledger.bookings import Bookings
 from privgeo_tasks.ledger.summary import summarise
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
@@ -39,7 +38,7 @@ def admit(account, *request):
     account = account or admission.new_account(job.contract, plan)
     plan = admission.plan_to_reserve(account, job, {}, plan)
     booking = Booking(job.label, "", privacy.epsilon, privacy.delta, None, {}, plan)
-    return replace(account, bookings=Bookings([*account.bookings.values(), booking]))
+    return account.with_only([*account.bookings.values(), booking])
 
 
 def filled(releases, cap, changes=FOUND):

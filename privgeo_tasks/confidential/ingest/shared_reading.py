@@ -5,7 +5,7 @@ the very partitions and tally that the whole batch would have given it.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -61,8 +61,10 @@ class SharedReading:
         if not self.was_tried and not (is_new and contract.source.is_dated):
             self.was_tried = True
             keep = partial(_keep, contract, frame, files.private_folder(self.folder))
-            with suppress(InputError):  # each window then meets the fault in its own words
+            try:
                 self.kept = list(parallel.each(keep, enumerate(source.batches(wanted))))
+            except (InputError, OSError):  # each window then meets the fault itself, or needs less of a full disk
+                files.remove_folder(self.folder)
         return self.kept
 
 

@@ -13,14 +13,14 @@ from privgeo_tasks.workspace.job import Job
 def run(job: Job, ledger: Ledger) -> None:
     """Judge the release and, if it passes, publish it."""
     # Only the ledger is believed: anyone can mark an Airflow task as a success.
-    account = ledger.account_for(job)
-    booking = account.bookings.get(job.label)
+    booking = ledger.booking(job)
     undone = [stage for stage in progress.RECORDED if not booking or stage not in booking.outputs]
     if not booking or undone:
         raise GateBlocked(f"Blocked: `{undone[0]}` has not completed for {job.label!r}. Nothing was promoted.")
 
     digests = booking.promoted_files
     if not progress.is_published(job, booking):
+        account = ledger.account_for(job)
         digests = promotion.publish(job, account, _passed(job, ledger, account, booking), render_report)
     promotion.record(job, ledger, digests)
 
