@@ -18,6 +18,7 @@ from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.contract.loading import read_declared
 from privgeo_tasks.errors import BudgetRefused, GateBlocked, InputError, PrivgeoError
 from privgeo_tasks.pipeline import runner
+from privgeo_tasks.readers import data_frames
 from privgeo_tasks.release import joining, withdrawal
 from privgeo_tasks.reruns.intervals import Interval, interval_of
 from privgeo_tasks.reruns.published import Published
@@ -107,7 +108,7 @@ def release(
     else:
         with raw_records.scratch(job) as scratch:
             path = scratch / "data.parquet"
-            _needed(data, terms).to_parquet(path, index=False, compression=None)
+            data_frames.write_parquet(data, _needed(data, terms), path)
             runner.run(job.amended("source", path=str(path)))
     for reason in job.exports_left_out().values():
         warnings.warn(reason, stacklevel=2)
@@ -153,8 +154,8 @@ def read_contract(contract: ContractLike, data: pandas.DataFrame | None = None) 
     return parse_contract(declared, folder, name)
 
 
-def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
-    """Return the columns that the contract names. Python objects become text, so that no row decides another's type."""
+def _needed(data: pandas.DataFrame, contract: Contract) -> list[int]:
+    """Return the positions of the columns that the contract names."""
     person, source = contract.privacy.person, contract.source
     names: list[object] = [
         *contract.columns,
@@ -167,7 +168,7 @@ def _needed(data: pandas.DataFrame, contract: Contract) -> pandas.DataFrame:
     names += [contract.time and contract.time.column, getattr(data, "active_geometry_name", None)]
     names += contract.destination.source_columns if contract.destination else []
     wanted = {str(name).strip().casefold() for name in names if name}
-    needed = data.loc[:, [str(name).strip().casefold() in wanted for name in data.columns]]
-    if needed.columns.has_duplicates:
-        raise InputError(f"The data has more than one column {needed.columns[needed.columns.duplicated()][0]!r}.")
-    return needed.astype({name: "string" for name, kind in needed.dtypes.items() if kind == object})  # noqa: E721
+    positions = [position for position, name in enumerate(data.columns) if str(name).strip().casefold() in wanted]
+    if (needed := data.columns[positions].map(str)).has_duplicates:
+        raise InputError(f"The data has more than one column {needed[needed.duplicated()][0]!r}.")
+    return positions

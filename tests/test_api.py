@@ -3,9 +3,16 @@ import re
 
 import geopandas
 import numpy as np
+import pandas
+import pyarrow as pa
 import pytest
+import shapely
+from pyproj import CRS
 
 from privgeo_tasks import api
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.readers import data_frames
+from privgeo_tasks.readers.opening import open_layer
 from tests.support import town
 from tests.support.programs import ROOT
 
@@ -59,3 +66,23 @@ def test_the_examples_in_the_reference_run(monkeypatch):
 
     assert isinstance(names["release"], api.Release)
     assert names["refused"]
+
+
+@pytest.mark.parametrize("odd", [None, shapely.Point(), shapely.Point(1, 2, 3), shapely.box(0, 0, 1, 1)])
+def test_a_table_is_written_in_parts_as_geopandas_writes_it_whole(tmp_path, monkeypatch, odd):
+    monkeypatch.setattr(data_frames, "PARTITION_ROWS", 2)
+    columns = {"mixed": [1, 2, "a"], "kind": pandas.Categorical(["a", None, "b"]), "price": [1.5, 2, np.nan]}
+    data = geopandas.GeoDataFrame(columns, geometry=[shapely.Point(1, 2), shapely.Point(3, 4), odd], crs=25832)
+    data["end"] = data.geometry.set_crs(4326, allow_override=True)
+
+    data_frames.write_parquet(data, list(range(5)), tmp_path / "parts.parquet")
+
+    data.astype({"mixed": "string"}).to_parquet(tmp_path / "whole.parquet")
+    parts, whole = (open_layer(tmp_path / name, Source(path=name)) for name in ("parts.parquet", "whole.parquet"))
+    ours, theirs = (pa.Table.from_batches(each.batches(whole.columns)) for each in (parts, whole))
+    for name in ("mixed", "kind", "price"):
+        assert ours[name].to_pylist() == theirs[name].to_pylist()
+    for name in ("geometry", "end"):
+        assert list(shapely.force_2d(shapely.from_wkb(ours[name]))) == list(shapely.force_2d(data[name]))
+        assert CRS(parts.crs_by_column[name]) == data[name].crs
+    assert parts.geometry == "geometry"

@@ -21,6 +21,17 @@ def from_points(x: Floats, y: Floats) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(x), [None, pa.py_buffer(offsets), pa.py_buffer(points.view("u1"))])
 
 
+def from_shapes(shapes: NDArray[Any]) -> pa.Array:
+    """Encode Shapely geometries as WKB, with null for None. Points may lose their heights."""
+    import shapely
+
+    if (shapely.get_type_id(shapes) == shapely.GeometryType.POINT).all():
+        xy = shapely.get_coordinates(shapes)
+        if len(xy) == len(shapes):  # none is empty
+            return from_points(*xy.T)
+    return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())
+
+
 def plain_points(wkb: pa.Array) -> tuple[Floats, Floats] | None:
     """Decode x and y, if every geometry is a little-endian point in two dimensions."""
     wkb = wkb.cast(pa.binary())

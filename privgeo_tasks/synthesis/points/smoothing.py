@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privgeo_tasks.common import parallel
-from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.arrays import Floats, Integers, blocks
 from privgeo_tasks.geo import hilbert
 from privgeo_tasks.synthesis.points import tuning
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
 
 MOST_CELLS_CUT = 1 << 19  # beyond this, tiles would take too much memory
+BLOCK_TILES = 1 << 13  # whose neighbours stay in the processor's cache
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
 
@@ -38,32 +40,41 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     mass_before = base.up_to(tiles)
     masses = np.diff(mass_before)
     beside = partial(_neighbours, tiles, hilbert.decode(tiles[:-1]))
-    first, last = np.stack(list(parallel.each(beside, SIDES)), axis=1)
-    neighbour_masses = mass_before[last] - mass_before[first]
-    weights = tuning.OWN_WEIGHT + np.count_nonzero(neighbour_masses, axis=0)  # a neighbour with no mass has no say
+    neighbours = list(parallel.each(beside, SIDES))
 
     def share_out(claims: Floats) -> Floats:
         return np.multiply(claims, ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
 
+    def claims_of(block: slice, tile_counts: Floats, count_before: Floats) -> Floats:
+        runs = np.array([side[:, block] for side in neighbours], np.intp)
+        around_masses, around_counts = (np.diff(each.take(runs), axis=1)[:, 0] for each in (mass_before, count_before))
+        # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
+        own, around = np.sqrt(ratio(tile_counts[block], masses[block])), np.sqrt(ratio(around_counts, around_masses))
+        weights = tuning.OWN_WEIGHT + np.count_nonzero(around_masses, axis=0)  # a neighbour with no mass has no say
+        return np.asarray(((tuning.OWN_WEIGHT * own + around.sum(axis=0)) / weights) ** 2 * masses[block])
+
     tile_counts = share_out(masses)
     for _ in range(tuning.SMOOTHING_ROUNDS):
         count_before = np.cumulative_sum(tile_counts, include_initial=True)
-        around = ratio(count_before[last] - count_before[first], neighbour_masses)
-        # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
-        roots = (tuning.OWN_WEIGHT * np.sqrt(ratio(tile_counts, masses)) + np.sqrt(around).sum(axis=0)) / weights
-        tile_counts = share_out(roots**2 * masses)
+        claims = [claims_of(block, tile_counts, count_before) for block in blocks(len(masses), BLOCK_TILES)]
+        tile_counts = share_out(np.concatenate(claims))
     return Tiles(mass_before, cell, tile_counts)
 
 
-def _neighbours(tiles: Integers, places: Integers, steps: tuple[int, int]) -> tuple[Integers, Integers]:
+def _neighbours(tiles: Integers, places: Integers, steps: tuple[int, int]) -> NDArray[np.int32]:
     """For each tile, the start and end of the run of tiles that covers the equal square on one side of it."""
-    bits = hilbert.spare_bits(tiles)
-    side, widths = 1 << bits // 2, 1 << bits
-    beside = (np.clip(place + step * side, 0, hilbert.PIXELS - 1) for place, step in zip(places, steps, strict=True))
-    start = hilbert.encode(*beside) & -widths
-    return np.searchsorted(tiles, start, "right") - 1, np.searchsorted(tiles, start + widths)
+    runs, all_bits = np.empty((2, len(tiles) - 1), np.int32), hilbert.spare_bits(tiles)
+    for block in blocks(len(all_bits)):
+        side, widths = 1 << all_bits[block] // 2, 1 << all_bits[block]
+        beside = np.clip(places[:, block] + np.outer(steps, side), 0, hilbert.PIXELS - 1)
+        start = hilbert.encode(*beside) & -widths
+        first = np.searchsorted(tiles, start, "right") - 1
+        runs[:, block] = first, first + 1
+        is_cut = tiles.take(first + 1) < start + widths
+        runs[1, block][is_cut] = np.searchsorted(tiles, (start + widths)[is_cut])
+    return runs
 
 
 def ratio(counts: Floats, sizes: Floats) -> Floats:
     """The quotients, with zero where a size is zero."""
-    return np.divide(counts, sizes, out=np.zeros_like(counts), where=sizes > 0)
+    return counts / np.where(sizes > 0, sizes, np.inf)
