@@ -53,7 +53,7 @@ def multiplier(level: float) -> float:
     """How many root mean square differences an interval reaches on each side."""
     from scipy.special import stdtrit
 
-    return tuning.INFLATION * float(stdtrit(tuning.TAIL_DEGREES, (1 + level) / 2))
+    return float(stdtrit(tuning.TAIL_DEGREES, (1 + level) / 2))
 
 
 def _numbers(value: Any, estimate: Any) -> Floats:

@@ -1,13 +1,25 @@
-"""The constants of error bars and samples."""
+"""The constants of error bars and samples.
 
-REVISION = 1
-REPLICATES = 12
-INFLATION = 1.2
-TAIL_DEGREES = 4
-LEAST_SHARE = 0.0
-SHARE_PER_PAIR_ERROR = 1.0
-MOST_SHARE = 0.3
-SHARE_PER_VARIATION = 1.5
-WAVES = 8
-SAMPLE_EPSILON = 30
-SPARE_SHARE, SPARE_ROWS = 0.01, 100
+Those of error bars were set with benchmarks/intervals.py on house sales and two tables of crimes, at 4,000 to 20,000
+rows, and then checked on other tables. docs/accuracy.md has the coverage.
+"""
+
+REVISION = 1  # part of the cache's path: raise it with any change to how replicates are made
+REPLICATES = 12  # their root mean square is then good to about a fifth
+
+# Errors over that root mean square have heavy tails, like Student's t with so many degrees of freedom.
+TAIL_DEGREES = 3
+
+# Points are bunched over stretches of so many rows for each unit of the noise scale of the cells' counts,
+BUNCH_ROWS_PER_SCALE = 7
+BUNCH_SHIFT = 0.3  # and move by about this share of a stretch.
+
+# The share of rows that are given random links, which is about the correlation that they add to a pair of columns.
+SHARE_PER_SIGMA = 1.3  # of the score of pairs: what is too faint to be seen
+SHARE_PER_PAIR_ERROR = 0.5  # beyond two sigmas: what was seen to be wrong
+SHARE_PER_VARIATION = 1.3  # beyond one sigma, for a link that the certificate names as unmeasured
+MOST_SHARE = 0.3  # a 90% interval of a correlation then reaches 0.7 each way
+WAVE_LENGTHS = (16, 10, 6, 4, 2.5, 1.5, 1, 0.5)  # of the random pattern, in standard deviations of the positions
+
+SAMPLE_EPSILON = 30  # of the rerun that draws a sample, whose noise is then small beside the release's own
+SPARE_SHARE, SPARE_ROWS = 0.01, 100  # drawn beyond those asked for, since the number that a run gives is noisy
