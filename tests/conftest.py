@@ -27,6 +27,7 @@ def home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("PRIVGEO_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PRIVGEO_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PRIVGEO_CACHE", str(tmp_path / "cache"))
     return town.new_home(tmp_path / "home")
 
 
