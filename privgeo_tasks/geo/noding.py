@@ -27,9 +27,10 @@ def noded(structure: Structure, xy_m: Floats) -> Structure:
     starts, ends, vertices = starts[step], ends[step], loose[found]
 
     from_start_m, from_end_m = (np.hypot(*(xy_m[vertices] - xy_m[ids[end]]).T) for end in (starts, ends))
-    owned, owner = structure.owners()
-    feature = run_of_each(structure.vertex_offsets)[starts]
-    is_own = np.isin(vertices * structure.feature_count + feature, owned * structure.feature_count + owner)
+    feature_of = run_of_each(structure.vertex_offsets)
+    uses = np.flatnonzero(np.isin(ids, vertices, kind="table"))
+    count = structure.feature_count
+    is_own = np.isin(vertices * count + feature_of[starts], ids[uses] * count + feature_of[uses])
     added = np.flatnonzero(~is_own & (np.minimum(from_start_m, from_end_m) > CLEAR_OF_ENDS_M))
     added = added[np.lexsort((vertices[added], from_start_m[added], starts[added]))]
     new_places = offsets_of(1 + np.bincount(starts[added], minlength=len(ids)))

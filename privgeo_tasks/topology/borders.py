@@ -1,72 +1,93 @@
-"""Find the polygon on the other side of each segment, where neighbours' edges match exactly."""
+"""Match each polygon's segments with its neighbours', and find the boundary: the segments that have no match.
+
+Polygons are oriented. Each segment then has its own polygon on its left, and a neighbour has it backwards.
+"""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import shapely
 
 from privgeo_tasks.common.arrays import Floats, Indices, Mask
-from privgeo_tasks.common.ragged import greatest_of_each, run_of_each, scramble
+from privgeo_tasks.common.ragged import greatest_of_each, run_of_each
 from privgeo_tasks.geo.geometries import Geometries, take_apart, vertex_keys
-from privgeo_tasks.geo.structure import POLYGONS
+from privgeo_tasks.geo.structure import LINES, POLYGONS
+from privgeo_tasks.topology.tiles import polygon_tiles
 
 NO_POLYGON = -1
 
 
-class Borders:
-    """An index of the segments of oriented polygons.
+@dataclass(frozen=True)
+class Segments:
+    """Directed segments, and the geometry that each belongs to."""
 
-    Each segment has its own polygon on its left, so a neighbour has the same segment backwards.
-    """
+    ends: Floats
+    """For each segment, the x and y of its start and of its end."""
+    owner: Indices
 
-    def __init__(self, polygons: Geometries) -> None:
-        self._segments = _Segments(polygons)
-        order = np.argsort(self._segments.forwards)
-        self._keys, self._owners = self._segments.forwards[order], self._segments.owner[order]
-        self._is_boundary = self._owner_of(self._segments.backwards) == NO_POLYGON
+    @classmethod
+    def of(cls, geometries: Geometries, dimension: int = POLYGONS) -> Self:
+        """The segments of lines or polygons, less any that have no length."""
+        structure, xy = take_apart(geometries, dimension)
+        points = xy.view(np.complex128).ravel()
+        starts = np.delete(structure.vertex_ids, structure.path_offsets[1:] - 1)
+        starts = starts[points[starts] != points[starts + 1]]
+        return cls(xy.take(starts[:, None] + np.arange(2), axis=0), run_of_each(structure.vertex_offsets)[starts])
 
-    def boundary(self) -> Geometries:
-        """The segments with no polygon on their other side, as lines."""
-        return np.asarray(shapely.linestrings(self._segments.ends(self._is_boundary)))
+    def take(self, chosen: Mask | Indices) -> Self:
+        return type(self)(self.ends[chosen], self.owner[chosen])
 
-    def unmatched(self) -> Indices:
-        """The polygons that have a boundary segment, or a segment that another polygon has on the same side."""
-        is_repeat = self._keys[1:] == self._keys[:-1]
-        doubled = [self._owners[1:][is_repeat], self._owners[:-1][is_repeat]]
-        return np.unique(np.concatenate([self._segments.owner[self._is_boundary], *doubled]))
+    def lines(self) -> Geometries:
+        return np.asarray(shapely.linestrings(self.ends))
 
-    def gaps(self) -> Geometries:
-        """The empty spaces that the polygons enclose."""
-        faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize(self.boundary())))
-        segments = _Segments(faces)
-        return np.delete(faces, segments.owner[self._owner_of(segments.forwards) != NO_POLYGON])
+    def matches(self) -> tuple[Mask, Mask]:
+        """Whether each segment is on the boundary, and whether another polygon has it on the same side."""
+        first, second = vertex_keys(self.ends.reshape(-1, 2)).reshape(-1, 2).T
+        side = 2 * np.unique(first + second, return_inverse=True)[1] + (first < second)
+        uses = np.bincount(side, minlength=2 * len(side))
+        return uses[side ^ 1] == 0, uses[side] > 1
 
-    def longest_neighbour(self, gaps: Geometries) -> Indices:
-        """The polygon that shares the longest border with each gap."""
-        segments = _Segments(gaps)
-        across = self._owner_of(segments.backwards)
-        pairs, pair_of = np.unique(np.column_stack([segments.owner, across]), axis=0, return_inverse=True)
-        lengths = np.bincount(pair_of, np.hypot(*np.diff(segments.ends(slice(None)), axis=1)[:, 0].T))
-        return np.asarray(pairs[greatest_of_each(pairs[:, 0], lengths.astype(np.float64)), 1])
+    def owners_of(self, ends: Floats) -> Indices:
+        """The owner of the segment with each pair of `ends`, or `NO_POLYGON` if there is no such segment."""
+        keys = vertex_keys(np.concatenate([self.ends, ends]).reshape(-1, 4))
+        distinct, segment = np.unique(keys, return_inverse=True)
+        owners = np.full(len(distinct), NO_POLYGON)
+        owners[segment[: len(self.ends)]] = self.owner
+        return owners[segment[len(self.ends) :]]
 
-    def _owner_of(self, keys: Indices) -> Indices:
-        """The polygon that has each hashed segment, or `NO_POLYGON`."""
-        order = np.argsort(keys)  # a search in order is several times as fast
-        found = np.empty(len(keys), dtype=np.int64)
-        found[order] = np.minimum(np.searchsorted(self._keys, keys[order]), len(self._keys) - 1)
-        return np.where(self._keys[found] == keys, self._owners[found], NO_POLYGON)
+    def owners_along(self, lines: Geometries) -> Indices:
+        """The owners of those segments that the lines run along, in the same direction."""
+        return np.setdiff1d(self.owners_of(Segments.of(lines, LINES).ends), NO_POLYGON)
 
 
-class _Segments:
-    """Each segment's polygon, and a hash of the segment in either direction."""
+def boundary_of(polygons: Geometries, executor: Executor) -> Segments:
+    """The segments with no polygon on their other side, in the order of their polygons."""
+    tiles = polygon_tiles(polygons, np.flatnonzero(~shapely.is_empty(polygons)))
+    jobs = [executor.submit(_own_boundary, polygons[tile.items], tile.items, tile.is_own) for tile in tiles]
+    found = [Segments.of(polygons[:0]), *(job.result() for job in jobs)]
+    boundary = Segments(np.concatenate([each.ends for each in found]), np.concatenate([each.owner for each in found]))
+    return boundary.take(np.argsort(boundary.owner, kind="stable"))
 
-    def __init__(self, polygons: Geometries) -> None:
-        structure, self._xy = take_apart(polygons, POLYGONS)
-        self._starts = np.delete(structure.vertex_ids, structure.path_offsets[1:] - 1)
-        self.owner = run_of_each(structure.vertex_offsets)[self._starts]
-        keys = vertex_keys(self._xy)
-        as_start = scramble(keys).view(np.int64)
-        self.forwards = as_start[self._starts] ^ keys[self._starts + 1]
-        self.backwards = as_start[self._starts + 1] ^ keys[self._starts]
 
-    def ends(self, chosen: Mask | slice) -> Floats:
-        """The two end points of each chosen segment."""
-        return self._xy.take(self._starts[chosen, None] + np.arange(2), axis=0)
+def _own_boundary(polygons: Geometries, items: Indices, is_own: Mask) -> Segments:
+    segments = Segments.of(polygons)
+    own = segments.take(segments.matches()[0] & is_own[segments.owner])
+    return Segments(own.ends, items[own.owner])
+
+
+def gaps_within(boundary: Segments) -> Geometries:
+    """The empty spaces that a layer's boundary encloses."""
+    faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize(boundary.lines())))
+    segments = Segments.of(faces)
+    return np.delete(faces, segments.owner[boundary.owners_of(segments.ends) != NO_POLYGON])
+
+
+def longest_neighbours(gaps: Geometries, boundary: Segments) -> Indices:
+    """The polygon that shares the longest border with each gap."""
+    segments = Segments.of(gaps)
+    across = boundary.owners_of(segments.ends[:, ::-1])
+    pairs, pair_of = np.unique(np.column_stack([segments.owner, across]), axis=0, return_inverse=True)
+    lengths = np.bincount(pair_of, np.hypot(*np.diff(segments.ends, axis=1)[:, 0].T))
+    return np.asarray(pairs[greatest_of_each(pairs[:, 0], lengths.astype(np.float64)), 1])

@@ -10,10 +10,10 @@ from privgeo_tasks.geo.graph import max_hole_count
 from privgeo_tasks.geo.structure import POLYGONS
 from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.shapes import NoisyShapes
-from privgeo_tasks.topology.borders import Borders
+from privgeo_tasks.topology.borders import boundary_of, gaps_within
+from privgeo_tasks.topology.conflicts import find_conflicts
 from privgeo_tasks.topology.connections import Connections, compare_connections
 from privgeo_tasks.topology.holes import sliver_radius_m
-from privgeo_tasks.topology.overlay import find_conflicts
 from privgeo_tasks.topology.repair import Topology
 
 
@@ -25,7 +25,7 @@ def topology_fault(
         return fault
     if topology == "network":
         return _network_fault(compare_connections(shapes.structure, geometries))
-    return _gap_fault(geometries, shapes, territory) if topology == "coverage" else None
+    return _gap_fault(geometries, shapes, territory, executor) if topology == "coverage" else None
 
 
 def evident_fault(
@@ -68,9 +68,9 @@ def _network_fault(connections: Connections) -> str | None:
     return None
 
 
-def _gap_fault(polygons: Geometries, shapes: NoisyShapes, territory: Territory) -> str | None:
+def _gap_fault(polygons: Geometries, shapes: NoisyShapes, territory: Territory, executor: Executor) -> str | None:
     """Describe the narrow gaps of a coverage, if there are more than its structure has holes."""
-    gaps = Borders(polygons).gaps()
+    gaps = gaps_within(boundary_of(polygons, executor))
     radii = inner_radii(gaps[territory.covers(gaps)])
     narrow_count = np.sum(radii < sliver_radius_m(shapes) * territory.units_per_m)
     if narrow_count and (extra := narrow_count - max_hole_count(shapes.structure)) > 0:

@@ -1,4 +1,4 @@
-"""Find the polygons that overlap or do not match, and resolve that by overlay, tile by tile.
+"""Cut polygons that overlap or do not match until they fit together, by overlay, tile by tile.
 
 `shapely.coverage_clean` is as exact, but cannot clip to an extent, and is ten times slower where conflicts are few.
 """
@@ -9,49 +9,15 @@ import numpy as np
 import shapely
 
 from privgeo_tasks.common.arrays import Indices, Mask
-from privgeo_tasks.common.ragged import greatest_of_each, offsets_of
+from privgeo_tasks.common.ragged import offsets_of
 from privgeo_tasks.geo.geometries import Geometries, made_valid
 from privgeo_tasks.geo.territory import Territory
-from privgeo_tasks.topology.borders import Borders
-from privgeo_tasks.topology.tiles import cut_tiles
+from privgeo_tasks.topology.conflicts import find_conflicts
+from privgeo_tasks.topology.tiles import polygon_tiles
 
-POLYGONS_PER_TILE = 20_000
 TILED_ROUNDS = 6
+BATCH_GROWTH = 8
 PINHOLE_M = 0.01  # the radius of what `_pinholes` cuts out
-INTERIORS_MEET = "T********"  # a DE-9IM pattern
-
-
-def find_conflicts(polygons: Geometries, among: Indices, must_match: bool, executor: Executor) -> Indices:
-    """Find those `among` that are invalid, overlap another or, if edges `must_match`, meet one on an unshared edge.
-
-    Here and in `resolve_conflicts`, valid polygons must be oriented.
-    """
-    tiles = cut_tiles(shapely.bounds(polygons), among, POLYGONS_PER_TILE)
-    jobs = [executor.submit(_in_conflict, polygons[tile.items], tile.is_own, must_match) for tile in tiles]
-    found = [tile.items[job.result()] for tile, job in zip(tiles, jobs, strict=True)]
-    return np.sort(np.concatenate([among[:0], *found]))
-
-
-def _in_conflict(polygons: Geometries, is_own: Mask, must_match: bool) -> Mask:
-    """Whether each polygon of one tile is the tile's own, and in conflict."""
-    is_invalid = ~shapely.is_valid(polygons)
-    valid = np.flatnonzero(~is_invalid)
-    polygons = polygons[valid]
-
-    # Ground changes hands cleanly across a matched segment, so GEOS need only look around the others.
-    suspects = Borders(polygons).unmatched()
-    suspects = suspects[is_own[valid[suspects]]]
-    one, other = shapely.STRtree(polygons).query(polygons[suspects])
-    nearby = np.unique(other)
-    if len(nearby):
-        is_flagged = np.zeros(len(polygons), dtype=bool)
-        is_flagged[nearby] = ~shapely.is_empty(shapely.coverage_invalid_edges(polygons[nearby]))
-        one = suspects[one]
-        one, other = one[is_flagged[one]], other[is_flagged[one]]
-        if not must_match:
-            one = one[(one != other) & shapely.relate_pattern(polygons[one], polygons[other], INTERIORS_MEET)]
-        is_invalid[valid[one]] = True
-    return np.asarray(is_invalid & is_own)
 
 
 def resolve_conflicts(
@@ -59,9 +25,9 @@ def resolve_conflicts(
 ) -> tuple[Geometries, bool]:
     """Cut polygons so that they fit together, inside the territory if there is one, and say whether any had to be cut.
 
-    Some may come back empty. Only faults that involve those `among` are looked for. Each round cuts the conflicting
-    polygons and whatever is near them, then looks again around what it changed. That also finds any seam on which two
-    tiles disagreed. Should that not end, the whole layer is cut in one piece.
+    Valid polygons must be oriented, and some may come back empty. Only faults that involve those `among` are looked
+    for. Each round cuts the conflicting polygons and whatever is near them, then looks again around what it changed.
+    That also finds any seam on which two tiles disagreed. Should that not end, the whole layer is cut in one piece.
     """
     polygons = polygons.copy()
     among = among[~shapely.is_empty(polygons[among])]
@@ -75,7 +41,7 @@ def resolve_conflicts(
         watched = np.unique(tree.query(polygons[changing])[1])
         pinholes = _pinholes(polygons, changing, conflicts, territory) if territory and attempt else shapely.Polygon()
         jobs = []
-        for tile in cut_tiles(shapely.bounds(polygons[watched]), np.searchsorted(watched, changing), POLYGONS_PER_TILE):
+        for tile in polygon_tiles(polygons[watched], np.searchsorted(watched, changing)):
             seen, limit = polygons[watched[tile.items]], None
             if territory and not (pinholes.is_empty and territory.covers(seen).all()):
                 limit = territory.inner - pinholes
@@ -114,9 +80,10 @@ def assign_faces(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | N
     faces = shapely.orient_polygons(shapely.get_parts(shapely.polygonize([noded])))
     inner_points = shapely.point_on_surface(faces)
     claims, claimed_by = shapely.get_parts(made_valid(polygons), return_index=True)
-    claimant, face = shapely.STRtree(inner_points).query(claims, predicate="intersects")
-    winning = greatest_of_each(face, -shapely.area(claims)[claimant])
-    face, owner = face[winning], claimed_by[claimant[winning]]
+    smallest_first = np.argsort(shapely.area(claims), kind="stable")
+    claim = _first_holders(inner_points, claims[smallest_first])
+    face = np.flatnonzero(claim < len(claims))
+    owner = claimed_by[smallest_first[claim[face]]]
     if limit is not None:
         inside = shapely.contains_xy(limit, shapely.get_coordinates(inner_points[face]))
         face, owner = face[inside], owner[inside]
@@ -124,6 +91,20 @@ def assign_faces(polygons: Geometries, wanted: Mask, limit: shapely.Geometry | N
     faces = faces[face[np.argsort(owner, kind="stable")]]
     offsets = offsets_of(np.bincount(owner, minlength=len(polygons)))
     return np.array([dissolved(faces[offsets[index] : offsets[index + 1]]) for index in np.flatnonzero(wanted)])
+
+
+def _first_holders(points: Geometries, polygons: Geometries) -> Indices:
+    """The first of the polygons that holds each point, or their number if none does.
+
+    Polygons are asked in growing batches, about the points that are left, so a deep pile is not listed at every point.
+    """
+    holders, start = np.full(len(points), len(polygons)), 0
+    while start < len(polygons):
+        left, end = np.flatnonzero(holders == len(polygons)), BATCH_GROWTH * (start + 1)
+        polygon, point = shapely.STRtree(points[left]).query(polygons[start:end], predicate="intersects")
+        np.minimum.at(holders, left[point], start + polygon)
+        start = end
+    return holders
 
 
 def dissolved(faces: Geometries) -> shapely.Geometry:

@@ -85,7 +85,7 @@ def _fit_together(
         tidied, dropped_count = drop_sliver_parts(polygons, part_counts, _resolutions(shapes, territory))
         filled_count, has_channels = 0, False
         if holes:
-            tidied, filled_count, has_channels = close_gaps(tidied, holes, xy, shapes.sigma_m, territory)
+            tidied, filled_count, has_channels = close_gaps(tidied, holes, xy, shapes.sigma_m, territory, executor)
         slivers_removed += dropped_count + filled_count
         changed = tidied[~shapely.equals_identical(tidied, polygons)]
         nearby = np.unique(shapely.STRtree(changed).query(tidied)[0])

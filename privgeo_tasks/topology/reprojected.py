@@ -7,7 +7,8 @@ import shapely
 
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.geometries import Geometries
-from privgeo_tasks.topology.overlay import find_conflicts, resolve_conflicts
+from privgeo_tasks.topology.conflicts import find_conflicts
+from privgeo_tasks.topology.overlay import resolve_conflicts
 
 
 def refitted(polygons: Geometries, is_coverage: bool, executor: Executor) -> Geometries:

@@ -1,5 +1,7 @@
 """Remove the slivers that noise and overlay leave: thin extra parts of features, and narrow gaps in a coverage."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 import shapely
 
@@ -7,7 +9,7 @@ from privgeo_tasks.common.arrays import Floats, Indices, Mask
 from privgeo_tasks.common.ragged import greatest_of_each, offsets_of, place_in_run, run_of_each
 from privgeo_tasks.geo.geometries import Geometries, collect, inner_radii, made_valid
 from privgeo_tasks.geo.territory import Territory
-from privgeo_tasks.topology.borders import Borders
+from privgeo_tasks.topology.borders import boundary_of, gaps_within, longest_neighbours
 from privgeo_tasks.topology.holes import HAIRLINE_M, WIDE_SIGMAS, Holes
 from privgeo_tasks.topology.overlay import assign_faces, dissolved
 
@@ -29,15 +31,15 @@ def drop_sliver_parts(polygons: Geometries, part_counts: Indices, sigma: Floats)
 
 
 def close_gaps(
-    polygons: Geometries, holes: Holes, xy: Floats, sigma_m: Floats, territory: Territory
+    polygons: Geometries, holes: Holes, xy: Floats, sigma_m: Floats, territory: Territory, executor: Executor
 ) -> tuple[Geometries, int, bool]:
     """Merge each narrow gap into a neighbour, and cut a channel to each bay that noise shut. Lakes stay.
 
     Returns the polygons, how many gaps were filled, and whether any bay was reopened. `xy` holds the structure's
     vertices in the output CRS. A wide gap that is far from other water is no work of the noise, and stays.
     """
-    borders = Borders(polygons)
-    gaps = borders.gaps()
+    boundary = boundary_of(polygons, executor)
+    gaps = gaps_within(boundary)
     gaps = gaps[territory.covers(gaps)]
     if not len(gaps):
         return polygons, 0, False
@@ -57,12 +59,12 @@ def close_gaps(
     is_bay = is_new & is_wide & (gap_sigma > 0)
     lines = np.full(len(gaps), None, dtype=object)
     if is_bay.any():
-        lines[is_bay] = _channel_lines(gaps[is_bay], gaps[is_new], borders)
+        lines[is_bay] = _channel_lines(gaps[is_bay], gaps[is_new], boundary.lines())
     is_bay &= shapely.length(lines) < LONGEST_CHANNEL_SIGMAS * gap_sigma
     slivers = gaps[is_new & ~is_bay & (on_sliver | (radius <= np.maximum(2 * WIDE_SIGMAS * gap_sigma, sliver_radius)))]
 
     polygons = polygons.copy()
-    hosts = borders.longest_neighbour(slivers)
+    hosts = longest_neighbours(slivers, boundary)
     for host in np.unique(hosts):
         polygons[host] = dissolved(np.append(slivers[hosts == host], polygons[host]))
     if is_bay.any():
@@ -83,9 +85,8 @@ def _are_lakes(gaps: Geometries, holes: Holes, xy: Floats) -> Mask:
     return np.isin(np.arange(len(gaps)), gap[best[shares[best] > LAKE_SHARE]])
 
 
-def _channel_lines(bays: Geometries, new_gaps: Geometries, borders: Borders) -> Geometries:
-    """The shortest line from each bay to a boundary that is not in or around a new gap."""
-    boundary = borders.boundary()
+def _channel_lines(bays: Geometries, new_gaps: Geometries, boundary: Geometries) -> Geometries:
+    """The shortest line from each bay to a line of the boundary that is not in or around a new gap."""
     with_islands = shapely.polygons(shapely.get_exterior_ring(new_gaps))
     boundary = np.delete(boundary, shapely.STRtree(boundary).query(with_islands, predicate="covers")[1])
     return np.asarray(shapely.shortest_line(bays, boundary[shapely.STRtree(boundary).nearest(bays)]))

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from privgeo_tasks.common.arrays import Floats, Indices, Mask
+from privgeo_tasks.geo.geometries import Geometries
+
+POLYGONS_PER_TILE = 20_000
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,11 @@ class Tile:
     """All that a worker must see, in ascending order."""
     is_own: Mask
     """Which of them it answers for. Each item is one tile's own."""
+
+
+def polygon_tiles(polygons: Geometries, own: Indices) -> list[Tile]:
+    """Tiles that answer for the `own` polygons, none of which may be empty, and that see all of their neighbours."""
+    return cut_tiles(shapely.bounds(polygons), own, POLYGONS_PER_TILE)
 
 
 def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> list[Tile]:

@@ -38,6 +38,13 @@ def blocks(side=10, width_m=30, gap_m=0):
     return shapely.box(x, y, x + width_m - gap_m, y + width_m - gap_m)
 
 
+def blocks_in_a_road(side=10):
+    """Squares on a grid and, last, one polygon that surrounds each of them."""
+    squares, half_m = blocks(side, 30, 10), 15 * side + 30
+    edge = shapely.box(-half_m, -half_m, half_m, half_m).exterior
+    return np.append(squares, shapely.Polygon(edge, shapely.get_exterior_ring(squares)))
+
+
 def streets(count=200, width_m=80, seed=0):
     """The edges of a coverage, a third of them removed, so that the network has several components."""
     lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(parcels(count, width_m, seed)))))

@@ -10,7 +10,7 @@ import pytest
 import shapely
 
 from privgeo_tasks.common import parallel
-from privgeo_tasks.topology import overlay, untangling
+from privgeo_tasks.topology import tiles, untangling
 from tests.support import layers, town
 
 
@@ -170,7 +170,7 @@ def test_a_coverage_may_cross_the_antimeridian(tmp_path):
 @pytest.mark.parametrize("shares_vertices", [True, False])
 def test_promises_hold_across_seams_and_workers_change_no_byte(shares_vertices, tmp_path, monkeypatch):
     monkeypatch.setattr(untangling, "EDGES_PER_TILE", 300)
-    monkeypatch.setattr(overlay, "POLYGONS_PER_TILE", 100)
+    monkeypatch.setattr(tiles, "POLYGONS_PER_TILE", 100)
     cells = layers.parcels(900)
     cells = cells if shares_vertices else shapely.buffer(cells, -0.01, join_style="mitre")
     releases = []

@@ -8,10 +8,11 @@ import pytest
 import shapely
 
 from privgeo_tasks.geo.graph import edges_of
-from privgeo_tasks.topology.borders import Borders
+from privgeo_tasks.topology.borders import boundary_of, gaps_within, longest_neighbours
+from privgeo_tasks.topology.conflicts import find_conflicts
 from privgeo_tasks.topology.connections import Connections, compare_connections
 from privgeo_tasks.topology.holes import find_holes
-from privgeo_tasks.topology.overlay import assign_faces, find_conflicts
+from privgeo_tasks.topology.overlay import assign_faces
 from privgeo_tasks.topology.placeholders import carve_placeholders
 from privgeo_tasks.topology.slivers import drop_sliver_parts
 from privgeo_tasks.topology.smoothing import is_folded, smooth
@@ -85,17 +86,46 @@ def test_conflicts(second, if_disjoint, if_coverage, executor):
         assert find_conflicts(polygons, np.arange(3), must_match, executor).tolist() == ([0, 1] if is_conflict else [])
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_conflicts_around_a_hub_are_those_that_geos_finds_in_the_whole_layer(seed, executor):
+    polygons, rng = layers.blocks_in_a_road(8), np.random.default_rng(seed)
+    block = rng.integers(64)
+    polygons[block] = [
+        polygons[block],
+        polygons[block].buffer(-1, join_style="mitre"),
+        polygons[block].buffer(1, join_style="mitre"),
+        shapely.segmentize(polygons[block], 15),
+        shapely.transform(polygons[block], lambda xy: xy + rng.uniform(-30, 30, 2)),
+        shapely.transform(polygons[block].centroid.buffer(1), lambda xy: xy + 15),  # wholly on the road
+        polygons[block - 1],
+        polygons[-1],
+    ][seed % 8]
+    polygons, every = shapely.orient_polygons(polygons), np.arange(65)
+    is_invalid = ~shapely.is_empty(shapely.coverage_invalid_edges(polygons))
+    overlaps = shapely.relate_pattern(polygons[:, None], polygons, "T********").sum(axis=1) > 1
+    assert is_invalid.any() == (seed % 8 > 1)
+    for must_match, expected in ((True, is_invalid), (False, is_invalid & overlaps)):
+        found = np.isin(every, find_conflicts(polygons, every, must_match, executor))
+        assert (found >= expected).all() and (found <= (expected | overlaps)).all()
+
+
+def test_each_face_of_a_deep_pile_goes_to_the_smallest_polygon():
+    sides = np.random.default_rng(0).permutation(100) + 1
+    cut = assign_faces(shapely.box(0, 0, sides, sides), np.ones(100, bool), None)
+    assert shapely.area(cut).tolist() == (2 * sides - 1).tolist()
+
+
 def test_an_overlap_goes_to_the_smaller_polygon_and_nothing_lies_past_the_limit():
     polygons = shapely.box([0, 3], 0, [4, 6], 1)
     cut = assign_faces(polygons, np.ones(2, bool), shapely.box(-1, -1, 5, 2))
     assert shapely.equals(cut, shapely.box([0, 3], 0, [3, 5], 1)).all() and shapely.coverage_is_valid(cut)
 
 
-def test_a_gap_is_found_with_the_neighbour_that_borders_most_of_it():
+def test_a_gap_is_found_with_the_neighbour_that_borders_most_of_it(executor):
     cells = layers.blocks(3)
-    borders = Borders(shapely.orient_polygons([cells[1], shapely.union_all(np.delete(cells, [1, 4]))]))
-    gaps = borders.gaps()
-    assert shapely.equals(gaps, cells[4]).tolist() == [True] and borders.longest_neighbour(gaps).tolist() == [1]
+    boundary = boundary_of(shapely.orient_polygons([cells[1], shapely.union_all(np.delete(cells, [1, 4]))]), executor)
+    gaps = gaps_within(boundary)
+    assert shapely.equals(gaps, cells[4]).tolist() == [True] and longest_neighbours(gaps, boundary).tolist() == [1]
 
 
 def test_a_lake_is_told_from_a_border_that_was_drawn_twice():
