@@ -14,6 +14,8 @@ from typing import Any
 
 from privgeo_tasks.common import parallel
 
+WORTH_THREADS_BYTES = 1 << 24
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -92,5 +94,7 @@ def _digest_version(path: Path, version: tuple[int, ...]) -> str:
 def digest_folder(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file, by name. Hidden files, such as drafts and a file manager's own, do not count."""
     paths = [path for path in sorted(folder.glob("[!.]*")) if path.is_file()]
+    if sum(path.stat().st_size for path in paths) < WORTH_THREADS_BYTES:
+        return {path.name: digest_file(path) for path in paths}
     with ThreadPoolExecutor(parallel.thread_count()) as threads:  # in this process, which caches the digests
         return dict(zip((path.name for path in paths), threads.map(digest_file, paths), strict=True))

@@ -1,10 +1,33 @@
 """What every part of a contract shares."""
 
+import ast
+import inspect
 import zoneinfo
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+
+def meanings(section: type[BaseModel]) -> dict[str, str]:
+    """Return the docstring under each key of a section.
+
+    pydantic can collect them, but only on import, which would add a tenth to the start of every stage.
+    """
+    classes = [each for each in reversed(section.__mro__) if issubclass(each, Section)]
+    definitions = [node for each in classes for node in ast.parse(inspect.getsource(each)).body]
+    found = {}
+    for pair in (pair for node in definitions if isinstance(node, ast.ClassDef) for pair in pairwise(node.body)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(docstring))):
+                found[key] = inspect.cleandoc(docstring)
+    return found
+
+
+def _add_meanings(schema: dict[str, Any], section: type[BaseModel]) -> None:
+    for key, meaning in meanings(section).items():
+        schema["properties"][key]["description"] = meaning
 
 
 class Section(BaseModel):
@@ -13,7 +36,7 @@ class Section(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_add_meanings,
         defer_build=True,
     )
 

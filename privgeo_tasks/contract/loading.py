@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from privgeo_tasks.contract.base import Section
+from privgeo_tasks.contract.base import Section, meanings
 from privgeo_tasks.contract.model import Contract
 from privgeo_tasks.errors import InputError
 
@@ -130,7 +130,7 @@ def _undecided(declared: Any, section: type[Section] = Contract) -> Iterator[str
 
 def _meaning(location: Sequence[int | str]) -> str | None:
     """Return the description of the key at `location`."""
-    return _section_of(location).model_fields[str(location[-1])].description
+    return meanings(_section_of(location)).get(str(location[-1]))
 
 
 def _problems(errors: list[ErrorDetails]) -> Iterator[str]:

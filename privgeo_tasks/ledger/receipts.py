@@ -4,6 +4,7 @@ An entry's hash covers every entry before it. So a ledger that holds the entries
 ledger, or a copy of it that is new enough, wherever either has been moved and whatever its address.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from privgeo_tasks.ledger.outline import Outline
 from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import CERTIFICATE_NAME, INDEX_NAME
 
+CERTIFICATE_END_BYTES = 2048  # which hold its ledger entry, unless the release has very many files
 UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 
 
@@ -83,7 +85,8 @@ def _names_judgement(releases: Path, dataset: str, booking: Booking | None) -> b
     entry = booking.judgements[-1]
     named = f'"ledger_entry": {{\n    "number": {entry.number},\n    "hash": "{entry.hash}"'
     with suppress(OSError), open(f"{releases}/{dataset}/{booking.label}/{CERTIFICATE_NAME}", "rb", 0) as file:  # noqa: PTH123
-        return file.read().rfind(named.encode()) >= 0
+        file.seek(-CERTIFICATE_END_BYTES, os.SEEK_END)
+        return named.encode() in file.read(CERTIFICATE_END_BYTES)
     return False
 
 

@@ -1,6 +1,8 @@
 """A home knows its ledger."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -126,3 +128,33 @@ def test_no_time_shows_how_long_a_stage_took(contract, home, monkeypatch):
     with Ledger.of(home) as ledger:
         times = {entry.recorded_at for entry in ledger.history("town")}
     assert times == {files.read_json(job.release / "certificate.json")["issued_at"]} == {"2025-03-01T00:00:00+00:00"}
+
+
+@pytest.mark.parametrize("lost", ["judged", "charged"])
+def test_a_promoted_label_is_still_held_to_its_certificate_and_checkpoints(contract, home, lost):
+    town.release(contract)
+    shutil.rmtree(home.receipts)
+    with closing(sqlite3.connect(home.root / "ledger.sqlite")) as database, database:
+        database.execute("DROP TRIGGER ledger_entries_no_delete")
+        database.execute("DELETE FROM ledger_entries WHERE kind = ?", [lost])
+
+    assert_refused(contract, home, "which .*certificate.json names" if lost == "judged" else "holds work")
+
+
+def test_a_certificate_from_another_ledger_is_found_under_a_promoted_label(contract, home, tmp_path):
+    own = town.release(contract)
+    other = town.release(contract, town.new_home(tmp_path / "other"), epsilon=0.9)
+    shutil.copy(other.release / "certificate.json", own.release)
+
+    assert_refused(contract, home, "is not the one that this home has used")
+
+
+def test_a_ledger_that_is_put_back_while_it_is_open_is_refused(contract, home, tmp_path):
+    town.release(contract)
+    old = shutil.copy(home.root / "ledger.sqlite", tmp_path / "old")
+    town.release(contract, label="second")
+    with Ledger.of(home) as ledger:
+        shutil.copy(old, home.root / "ledger.sqlite")
+
+        with pytest.raises(InputError, match="was replaced while in use"):
+            runner.run(town.job(contract, label="third"), series=ledger)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
 
 from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.variables import Variable
@@ -66,6 +65,8 @@ def _rehearse_values(
     snapshot: Snapshot, name: str, column: Column, threshold: int, sigma: float
 ) -> tuple[domains.Found, str | None]:
     """The categories that would be found, and why too few would be, if so."""
+    from scipy.special import ndtr  # slow to load, and most contracts list their categories
+
     values, exact_counts = snapshot.count_texts(name)
     found = domains.with_values(column, values.filter(exact_counts >= threshold).to_pylist())
     chances = ndtr((exact_counts - threshold + 0.5) / sigma)
