@@ -7,6 +7,7 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.contract import Column, Contract, Window
+from privgeo_tasks.contract.rules import Linear, parse_rule, tests_in
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.projection import LONLAT, parse_crs
 from privgeo_tasks.pipeline.stages.ingest import build_frame
@@ -37,7 +38,7 @@ def mock_rows(
 ) -> pa.Table:
     """Make up rows in the release's schema, which obey the contract's bounds, steps and rules."""
     refuse_if_unsatisfiable(Rulebook.of(contract, window))
-    assumed = {name: _with_domain(name, column) for name, column in contract.within(window).columns.items()}
+    assumed = {name: _with_domain(name, column, contract) for name, column in contract.within(window).columns.items()}
     ruling = Ruling.of(contract, window, assumed)
     values = obey(ruling.book, {name: _draw(column, count, rng) for name, column in ruling.columns.items()}, rng)
     arrays = {name: geoparquet.declared(values[name], column) for name, column in ruling.columns.items()}
@@ -53,14 +54,24 @@ def mock_rows(
     return pa.table(arrays, geoparquet.schema(columns, frame.source_crs, shapes.types, contract.destination))
 
 
-def _with_domain(name: str, column: Column) -> Column:
+def _with_domain(name: str, column: Column, contract: Contract) -> Column:
+    """Give a column that has no domain one, which reaches past every number that a rule compares it with."""
     if column.has_domain:
         return column
     if not column.is_ordered:
         return column.model_copy(update={"values": tuple(f"{name} {number + 1}" for number in range(CATEGORY_COUNT))})
     if isinstance(kind := type_of(column), Temporal):
-        return column.model_copy(update={"bounds": tuple(float(day * kind.units_per_day) for day in DAYS_SINCE_1970)})
-    return column.model_copy(update={"bounds": (0.0, STEP_COUNT * max(column.step or 1.0, 1.0))})
+        low, high = (float(day * kind.units_per_day) for day in DAYS_SINCE_1970)
+    else:
+        low, high = 0.0, STEP_COUNT * max(column.step or 1.0, 1.0)
+    tests = (test for rule in contract.rules for test in tests_in(parse_rule(rule, contract.columns)))
+    compared = (test for test in tests if isinstance(test, Linear) and list(test.weights) == [name])
+    limits, margin = [-test.constant // (test.weights[name] or 1) for test in compared], (high - low) // 10
+    bounds = (
+        min([low, *(limit - margin for limit in limits if limit < low)]),
+        max([high, *(limit + margin for limit in limits if limit >= high)]),
+    )
+    return column.model_copy(update={"bounds": bounds})
 
 
 def _draw(column: Column, count: int, rng: np.random.Generator) -> Floats:

@@ -43,7 +43,7 @@ def test_every_kind_of_release_can_be_run_again(kind, tmp_path, monkeypatch, hom
     assert_is_like(tmp_path / "mock.parquet", release, contract, window)
     assert published_geometry_fault(tmp_path / "mock.parquet", frame, contract.geometry.topology) is None
     if long or not contract.geometry.may_drop_records:
-        _, rehearsed, *tables = rehearsal.rehearse(contract, window, 400, tmp_path / "rehearsal", rng)
+        _, rehearsed, *tables = rehearsal.rehearse(contract, window, len(release.rows), tmp_path / "rehearsal", rng)
         assert_is_like(rehearsed, release, contract, window)
         assert len(tables) == len(contract.tables)
 
