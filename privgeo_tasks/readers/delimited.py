@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -84,7 +85,8 @@ class _CountingStream(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         block: bytes = self.stream.read(size)
         self.has_quotes |= b'"' in block
-        self.lines += block.count(b"\n") or block.count(b"\r")
+        line_feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))  # quicker than `bytes.count`
+        self.lines += int(line_feeds) or block.count(b"\r")
         self.last = block[-1:] or self.last
         return block
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -29,7 +31,10 @@ def layer_of(features: Sequence[Feature], name: str, crs: Any, source: Source) -
     def array(chunk: Sequence[Feature], column: str) -> pa.Array:
         if column == GEOMETRY:
             return pa.array([None if wkb is shapes.MALFORMED else wkb for _, _, wkb in chunk], pa.binary())
-        found = [None if (at := position(names, column)) is None else values[at] for names, values, _ in chunk]
+        found: list[Any] = []
+        for names, alike in groupby(chunk, itemgetter(0)):
+            at = position(names, column)
+            found += [None if at is None else values[at] for _, values, _ in alike]
         return cells.to_array(found, source, column)
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:

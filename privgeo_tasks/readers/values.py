@@ -3,6 +3,7 @@
 Arrow's casts are shortcuts for a batch that is all plain. They accept nothing that would otherwise be read differently.
 """
 
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -128,7 +129,7 @@ def _typed_times(array: pa.Array) -> tuple[Floats, Floats]:
     if zone is None:
         return seconds, np.full(len(array), np.nan)
     if zone[0] in "+-":
-        clock_s = seconds + int(zone[:3]) * 3600 + int(zone[0] + (zone[3:].lstrip(":") or "0")) * 60
+        clock_s = seconds + _iso_offset_s(zone)
     else:
         clock_s = clocks.to_clock(seconds, zone)
     return clock_s, clock_s - seconds
@@ -139,8 +140,10 @@ def _text_times(text: pa.Array, source: Source, last_short_year: int) -> tuple[F
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 text[:PROBED_ROWS].cast(pa.timestamp("us", zone))
-                if not (zone and pc.ends_with(text, "Z").false_count):  # the cast would forget an offset
-                    return _typed_times(text.cast(pa.timestamp("us", zone)))
+                seconds, offset_s = _typed_times(text.cast(pa.timestamp("us", zone)))
+                if zone:  # the cast forgets each offset, so they are read again from the texts' ends
+                    offset_s = by_distinct_value(pc.utf8_slice_codeunits(text, -len("+00:00")), _iso_offset_s)
+                return seconds + np.nan_to_num(offset_s), offset_s
     if source.date_format not in COUNTS:
         return dates.read(text, source, last_short_year)
     unit_s, zero_s, is_utc = COUNTS[source.date_format]
@@ -150,6 +153,12 @@ def _text_times(text: pa.Array, source: Source, last_short_year: int) -> tuple[F
     counted_s = np.floor(counts * unit_s + (1e-6 if is_utc else 0.5)) + zero_s  # a fraction of a day is seldom exact
     is_text = np.isnan(counts)
     return np.where(is_text, clock_s, counted_s), np.where(is_text, offset_s, 0 if is_utc else np.nan)
+
+
+def _iso_offset_s(ending: str) -> int:
+    """Return the offset at the end of an ISO time, such as `+01`, `+0100` or `+01:00`, and 0 for `Z`."""
+    found = re.search(r"([-+])(\d\d):?(\d\d)?$", ending)
+    return int(found[1] + found[2]) * 3600 + int(found[1] + (found[3] or "0")) * 60 if found else 0
 
 
 def _floats(array: pa.Array) -> Floats:

@@ -111,3 +111,16 @@ def test_the_shortcut_for_plain_batches_changes_no_value(case):
     text, kind = case
     column = {"timezone": "Europe/Oslo"} if kind == "datetime" else {}
     assert read([text], kind, column) == read([text, "odd"], kind, column)[:1]
+
+
+def test_iso_times_are_read_alike_with_and_without_an_odd_neighbour():
+    endings = ["Z", "+02", "-03", "+0530", "-0030", "+05:45", "-09:30", "+00:00"]
+    clocks = ["T10", " 10:15", "T10:15:30", "T23:59:59.75"]
+    texts = [f"{day}{clock}{end}" for day in ("1961-03-04", "2021-12-31") for clock in clocks for end in endings]
+    source = Source(path="a.csv")
+
+    alone = np.array(values.written_times(pa.array([*texts, None]), source, 2050))
+    beside = np.array(values.written_times(pa.array([*texts, "soon"]), source, 2050))
+
+    assert np.isnan(alone[0, -1])
+    assert np.array_equal(alone[:, :-1], beside[:, :-1])
