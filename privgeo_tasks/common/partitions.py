@@ -30,16 +30,16 @@ def listed(folder: Path) -> list[Path]:
 
 
 def write(path: Path, columns: Mapping[str, Any]) -> None:
-    """Write a partition, laid out for speed: plain values in large pages, with checksums for `_is_whole`."""
+    """Write a partition, laid out for speed: large pages, not compressed, with checksums for `_is_whole`."""
     with files.atomic(path) as draft:
         pq.write_table(
             pa.table(dict(columns)),
             draft,
             compression="none",
-            use_dictionary=False,
+            dictionary_pagesize_limit=1 << 14,  # codes take a few bits each, and other columns soon go plain
             write_statistics=False,
             write_page_checksum=True,
-            write_batch_size=BLOCK_ROWS,
+            write_batch_size=BLOCK_ROWS // 8,
             max_rows_per_page=BLOCK_ROWS,
         )
 
