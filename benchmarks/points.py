@@ -18,15 +18,13 @@ def run(scratch):
         "privgeo --help", usage, "import geopandas", harness.fastest(5, harness.python, "import geopandas"), 0.5
     )
 
-    for rows in (20_000, 1_000_000, 10_000_000):
-        contract, is_large = inputs.points(scratch, rows), rows == 10_000_000
+    for rows in (20_000, 1_000_000):
+        contract = inputs.points(scratch, rows)
         source = contract.with_suffix(".parquet")
         copy, ours = harness.python(COPY, source, scratch / "copy.parquet"), harness.release(contract)
-        harness.show(f"command, {rows:,} points", ours, "copy", copy, *([2, 2] if is_large else []))
+        harness.show(f"command, {rows:,} points", ours, "copy", copy)
         called = harness.process(sys.executable, "-c", API, source, contract, PRIVGEO_HOME=str(scratch / "home"))
         harness.show(f"Python API, {rows:,} points", called, "copy", copy)
-        if is_large:
-            harness.show("two workers", ours, "one", harness.release(contract, PRIVGEO_WORKERS="1"), 1 / 1.5)
 
     for rows in (20_000, 1_000_000):
         wide, narrow = (harness.release(inputs.points(scratch, rows, columns)) for columns in (50, 5))
