@@ -128,10 +128,7 @@ def _typed_times(array: pa.Array) -> tuple[Floats, Floats]:
     zone = getattr(array.type, "tz", None)
     if zone is None:
         return seconds, np.full(len(array), np.nan)
-    if zone[0] in "+-":
-        clock_s = seconds + _iso_offset_s(zone)
-    else:
-        clock_s = clocks.to_clock(seconds, zone)
+    clock_s = seconds + _iso_offset_s(zone) if zone[0] in "+-" else clocks.to_clock(seconds, zone)
     return clock_s, clock_s - seconds
 
 
