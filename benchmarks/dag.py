@@ -11,6 +11,7 @@ from tests.support import town
 from tests.support.programs import free_port
 
 LARGE_ROWS = 1_000_000
+MOST_EXTRA_S = 7
 
 
 def run(scratch):
@@ -27,7 +28,8 @@ def run(scratch):
         for (name, dataset, _), baseline in zip(cases, baselines, strict=True):
             api.wait_for_dag(f"privgeo_{dataset}")
             timing = min((time_run(api, dataset, label) for label in ("first", "second")), key=lambda t: t.seconds)
-            harness.show(f"DAG run, {name}", timing, "privgeo run", baseline)
+            at_most = 1 + MOST_EXTRA_S / baseline.seconds if name == "the demo" else None
+            harness.show(f"DAG run, {name}", timing, "privgeo run", baseline, at_most)
 
 
 def time_run(api, dataset, label):

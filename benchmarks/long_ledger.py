@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -15,28 +15,35 @@ INSERT = sa.text("INSERT INTO ledger_entries VALUES (:dataset, :number, :recorde
 
 
 def add_earlier_days(job, days):
-    """Give the home of a promoted one-day job that many more. Their certificates are whole; other files are empty."""
+    """Give the home of a promoted one-day job that many more. Each has a certificate, but empty checkpoints."""
     with Ledger.of(job.home) as ledger:
         history = ledger.history(job.dataset)
-    last, certificate, rows = history[-1], job.certificate(), []
-    checkpoints = [path.relative_to(job.work) for path in job.work.glob("*/*")]
+    last, rows, text = history[-1], [], (job.release / "certificate.json").read_text()
+    own_entry = _as_written(job.certificate()["ledger_entry"])
+    checkpoints = [min(folder.iterdir()).relative_to(job.work) for folder in job.work.glob("*/")]
     for back in range(days, 0, -1):
         window = Window(job.window.start - timedelta(back), job.window.end - timedelta(back))
         copy = replace(job, window=window, label=window.label("UTC"))
         for entry in history[1:]:
-            facts = entry.facts | ({"window": window.as_text()} if entry.kind == "reserved" else {})
+            facts = entry.facts
+            if entry.kind == "reserved":
+                facts = facts | {"window": window.as_text(), "terms": facts["terms"] | copy.terms()}
             entry = replace(entry, number=last.number + 1, label=copy.label, facts=facts)
             last = replace(entry, hash=entry.hash_after(last.hash))
-            rows.append(asdict(replace(last, facts=json.dumps(facts))))
+            rows.append(vars(last) | {"facts": json.dumps(facts)})
             if last.kind == "judged":
-                certificate |= {"label": copy.label, "ledger_entry": {"number": last.number, "hash": last.hash}}
+                judged = {"number": last.number, "hash": last.hash}
         for folder in (copy.release, copy.snapshot, *{copy.work / path.parent for path in checkpoints}):
             folder.mkdir(parents=True)
         for path in checkpoints:
             (copy.work / path).touch()
         shutil.copyfile(job.pinned_file, copy.pinned_file)
-        (copy.release / "certificate.json").write_text(json.dumps(certificate, indent=2))
+        (copy.release / "certificate.json").write_text(text.replace(own_entry, _as_written(judged)))
     with database.transaction(database.connect(job.home.ledger_url)) as connection:
         connection.execute(INSERT, rows)
     with Ledger.of(job.home) as ledger:
         write_index(job.release.parent, ledger.account(job.dataset))
+
+
+def _as_written(ledger_entry):
+    return json.dumps(ledger_entry, indent=2).replace("\n", "\n  ")

@@ -40,7 +40,7 @@ def privgeo(home, *arguments):
 
 def time_backfill(folder):
     contract = write_series(folder, "@monthly", BACKFILL_ROWS, days=1095)
-    whole = harness.fastest(2, harness.release, contract, *THREE_YEARS)
+    whole = harness.release(contract, *THREE_YEARS)
     for work, at_most in ((f"backfill of 36 months, {BACKFILL_ROWS:,} CSV rows", 3), ("the same, already done", 1)):
         timing = privgeo(folder / "home", "backfill", contract, *THREE_YEARS)
         harness.show(work, timing, "one release of it all", whole, at_most)
@@ -49,7 +49,7 @@ def time_backfill(folder):
 def time_dry_runs(contract):
     def dry_run(years):
         period = ("--from", f"{2021 - years}-01-01", "--to", "2021-01-01")
-        return harness.fastest(2, privgeo, contract.with_name("unused"), "backfill", contract, *period, "--dry-run")
+        return privgeo(contract.with_name(f"{years} years"), "backfill", contract, *period, "--dry-run")
 
     one_year = dry_run(1)
     for years in (3, 10):
