@@ -119,10 +119,14 @@ class Curator:
         """The curator of an earlier stage, through which its noise can be drawn again at no cost."""
         return Curator(self.job, self._ledger, stage)
 
-    def with_places(self, places: Mapping[str, Floats]) -> "Curator":
-        """A curator of the same stage, to whom each record lies at the given public place, by its snapshot's row."""
+    def keep_places(self, places: Mapping[str, Floats]) -> None:
+        """Keep the public place of each record, by its snapshot's row, for as long as the snapshot is kept."""
+        self._snapshot.keep_places(places)
+
+    def with_places(self, find_again: Callable[[], Mapping[str, Floats]]) -> "Curator":
+        """A curator of the same stage, to whom each record lies at its kept place, or else at the one found again."""
         placed = copy(self)
-        placed._snapshot = replace(self._snapshot, places=places)
+        placed._snapshot = replace(self._snapshot, places=self._snapshot.kept_places() or find_again())
         return placed
 
     def total(self, count: Callable[[Records], Sequence[Counts]], columns: Mapping[str, Column]) -> list[Counts]:

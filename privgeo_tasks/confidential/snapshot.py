@@ -22,6 +22,7 @@ from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.workspace.job import FROZEN, Job
 
 MANIFEST = "manifest.json"
+PLACES = "places.parquet"  # of each record's released feature: as secret as the records, and removed with them
 
 
 def stored_name(column: str) -> str:
@@ -73,6 +74,17 @@ class Snapshot:
         files.remove_folder(job.snapshot / FROZEN)
         self.folder.rename(job.snapshot / FROZEN)
 
+    def keep_places(self, places: Mapping[str, Floats]) -> None:
+        """Store where each record's feature was released, beside the records."""
+        partitions.write(self.folder / PLACES, places)
+
+    def kept_places(self) -> Mapping[str, Floats] | None:
+        """What `keep_places` stored, unless it is missing or damaged."""
+        try:
+            return partitions.read(self.folder / PLACES)
+        except (OSError, pa.ArrowException):
+            return None
+
     @property
     def paths(self) -> list[Path]:
         return partitions.listed(self.folder)
@@ -116,7 +128,7 @@ def _count_texts(name: str, path: Path) -> pa.Table:
 
 
 def _digests(folder: Path) -> list[str]:
-    return [digest for name, digest in files.digest_folder(folder).items() if name != MANIFEST]
+    return [digest for name, digest in files.digest_folder(folder).items() if name not in (MANIFEST, PLACES)]
 
 
 def _in_domain(stored: pa.ChunkedArray, column: Column) -> Floats:

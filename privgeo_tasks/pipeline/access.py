@@ -7,6 +7,7 @@ from privgeo_tasks.common import files
 from privgeo_tasks.contract.extracts import find_extracts
 from privgeo_tasks.contract.layer_files import layer_files
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
 from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import READ_RECORDS
@@ -20,8 +21,9 @@ def prepare_paths(job: Job, stage: str) -> tuple[list[Path], list[Path]]:
         if not job.home.key_file.exists():
             Key.load(job.home)
         readable.append(job.home.key_file)
-        # `ingest` makes the snapshot and `score` discards it.
-        (writable if stage in ("ingest", "score") else readable).append(files.private_folder(job.snapshot))
+        # `ingest` makes the snapshot, `perturb` adds where each record's feature went, and `score` discards it.
+        changes_it = stage in ("ingest", "score") or (stage == "perturb" and method_of(job.contract).keeps_features)
+        (writable if changes_it else readable).append(files.private_folder(job.snapshot))
     if stage == "ingest":
         readable += [file for layer in _layers(job) for file in layer_files(layer)]
     if stage == "gate":

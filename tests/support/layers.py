@@ -45,6 +45,11 @@ def blocks_in_a_road(side=10):
     return np.append(squares, shapely.Polygon(edge, shapely.get_exterior_ring(squares)))
 
 
+def buffers(count, radius_m=500):
+    """A pile of circles, nearly all of which overlap each other."""
+    return shapely.buffer(shapely.points(np.random.default_rng(0).uniform(-radius_m, radius_m, (count, 2))), radius_m)
+
+
 def streets(count=200, width_m=80, seed=0):
     """The edges of a coverage, a third of them removed, so that the network has several components."""
     lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(parcels(count, width_m, seed)))))

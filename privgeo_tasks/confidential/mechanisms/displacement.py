@@ -22,17 +22,24 @@ from privgeo_tasks.methods import method_of
 
 def release_shapes(curator: Curator, frame: Frame) -> NoisyShapes:
     """Release the shapes. Every id and order follows from the released positions and the shared-vertex structure."""
-    return _release(curator, frame)[0]
+    shapes, source_rows = _release(curator, frame)
+    if curator.contract.columns:
+        curator.keep_places(_places_of_records(shapes, source_rows))
+    return shapes
 
 
 def placed_as_released(curator: Curator, frame: Frame) -> Curator:
     """Return a curator for whom each record has the position and size of its released feature.
 
-    Which feature came from which record is a secret, so it is never stored: the paid-for noise is drawn again.
+    Which feature came from which record is a secret, kept only in the snapshot. If the snapshot has been made anew
+    since `perturb`, the paid-for noise is drawn again.
     """
-    shapes, source_rows = _release(curator.for_stage("perturb"), frame)
+    return curator.with_places(lambda: _places_of_records(*_release(curator.for_stage("perturb"), frame)))
+
+
+def _places_of_records(shapes: NoisyShapes, source_rows: Indices) -> dict[str, Floats]:
     released_rows = inverse(source_rows)
-    return curator.with_places({name: values[released_rows] for name, values in shapes.places().items()})
+    return {name: values[released_rows] for name, values in shapes.places().items()}
 
 
 def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:

@@ -9,7 +9,14 @@ from pyproj import CRS
 
 from privgeo_tasks import checkpoints
 from privgeo_tasks.common import files
-from privgeo_tasks.confidential.ingest import broken_rules, lost_columns, on_layer, refusals, repeated_geometry
+from privgeo_tasks.confidential.ingest import (
+    broken_rules,
+    lost_columns,
+    on_layer,
+    piled_polygons,
+    refusals,
+    repeated_geometry,
+)
 from privgeo_tasks.confidential.ingest.drafting import draft_snapshot
 from privgeo_tasks.confidential.ingest.features import UnusableGeometry
 from privgeo_tasks.confidential.ingest.opening import open_source
@@ -105,6 +112,7 @@ def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
     causes = refusals.losses(draft.tally, contract) + repeated_geometry.causes(contract, draft.frame, draft.snapshot)
     causes += broken_rules.causes(draft.tally) + lost_columns.causes(contract, draft.snapshot)
     causes += on_layer.causes(contract, draft.frame, draft.tally)
+    causes += piled_polygons.causes(contract, draft.frame, draft.snapshot)
     rows, nullable = draft.tally.kept, [name for name, column in contract.columns.items() if column.nullable]
     try:
         refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})
