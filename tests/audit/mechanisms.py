@@ -53,7 +53,7 @@ def _vertices(run, displace):
     """Neighbours number their vertices differently, so each is matched to the nearest: they lie far apart."""
 
     def frozen(curator, frame, structure, xy_m):
-        noisy_m, sigma_m = displace(curator, frame, structure, xy_m)
+        noded, noisy_m, sigma_m = displace(curator, frame, structure, xy_m)
         asked, stretches = run.latest, np.zeros(noisy_m.size)
         for addresses, stretch, _ in asked.draws:
             stretches[addresses] = stretch
@@ -66,7 +66,7 @@ def _vertices(run, displace):
         marks_before, units_before, noisy_before = run.keep("vertices", (marks, in_noise_units, noisy_m))
         _, twins = KDTree(marks_before).query(marks)
         run.check_change(asked, in_noise_units - units_before[twins])
-        return noisy_before[twins], sigma_m
+        return noded, noisy_before[twins], sigma_m
 
     return frozen
 

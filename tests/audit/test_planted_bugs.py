@@ -91,7 +91,7 @@ def cells_with_no_noise(patch):
 
 
 def true_positions_released(patch):
-    wrap(patch, displacement, "_displace", lambda displaced, curator, frame, structure, xy_m: (xy_m, displaced[1]))
+    wrap(patch, displacement, "_displace", lambda noisy, curator, frame, structure, xy_m: (noisy[0], xy_m, noisy[2]))
 
 
 def threshold_of_one(patch):
