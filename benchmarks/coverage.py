@@ -24,8 +24,7 @@ def write_parcels(folder, count):
 
 
 def run(scratch):
-    small, large, huge = (write_parcels(scratch / str(count), count) for count in (20_000, 200_000, 1_000_000))
-    baseline = harness.fastest(2, harness.release, small)
-    harness.show("200,000 polygons", harness.release(large), "20,000", baseline, at_most=12, at_most_gb=2)
+    small, large, huge = (write_parcels(scratch / str(count), count) for count in (20_000, 100_000, 1_000_000))
+    harness.show("100,000 polygons", harness.release(large), "20,000", harness.release(small), at_most=6, at_most_gb=2)
     copy = harness.python(COPY, huge.with_name("layer.parquet"), scratch / "copy.parquet")
-    harness.show("1,000,000 polygons", harness.release(huge), "GeoPandas", copy, at_most=8, at_most_gb=6)
+    harness.show("1,000,000 polygons", harness.release(huge), "GeoPandas", copy, at_most=4, at_most_gb=6)

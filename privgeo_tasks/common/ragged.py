@@ -42,10 +42,13 @@ def next_in_cycle(offsets: Indices) -> Indices:
 
 def scramble(values: Indices) -> NDArray[np.uint64]:
     """A fixed, public hash of integers (the SplitMix64 finaliser), to break ties without favouring a direction."""
-    bits = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    bits = values.astype(np.uint64)  # a copy, which is changed in place to spare time
+    bits += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def distinct_pairs(first: Indices, second: Indices) -> tuple[Indices, Indices]:

@@ -15,6 +15,7 @@ from privgeo_tasks.topology.conflicts import find_conflicts
 from privgeo_tasks.topology.connections import Connections, compare_connections
 from privgeo_tasks.topology.holes import sliver_radius_m
 from privgeo_tasks.topology.repair import Topology
+from privgeo_tasks.topology.tiles import POLYGONS_PER_TILE
 
 
 def topology_fault(
@@ -24,7 +25,7 @@ def topology_fault(
     if fault := evident_fault(geometries, shapes.structure.dimension, topology, territory, executor):
         return fault
     if topology == "network":
-        return _network_fault(compare_connections(shapes.structure, geometries))
+        return _network_fault(compare_connections(shapes.structure, geometries, executor))
     return _gap_fault(geometries, shapes, territory, executor) if topology == "coverage" else None
 
 
@@ -32,7 +33,7 @@ def evident_fault(
     geometries: Geometries, dimension: int, topology: Topology, territory: Territory, executor: Executor
 ) -> str | None:
     """Describe the first broken promise that can be seen without the shared-vertex structure."""
-    if fault := _feature_fault(geometries, dimension, territory):
+    if fault := _feature_fault(geometries, dimension, territory, executor):
         return fault
     if topology in ("independent", "network"):
         return None
@@ -43,21 +44,29 @@ def evident_fault(
     return None
 
 
-def _feature_fault(geometries: Geometries, dimension: int, territory: Territory) -> str | None:
+def _feature_fault(geometries: Geometries, dimension: int, territory: Territory, executor: Executor) -> str | None:
     is_collection = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
     is_other_kind = is_collection | (shapely.get_dimensions(geometries) != dimension)
     if count := np.sum(is_other_kind | shapely.is_empty(geometries)):
         return f"{count:,} features are empty, or of another dimension."
-    if count := np.sum(~shapely.is_valid(geometries)):
-        return f"{count:,} features are not valid."
+    batches = np.split(geometries, range(POLYGONS_PER_TILE, len(geometries), POLYGONS_PER_TILE))
+    invalid_count, misoriented_count = np.sum(list(executor.map(_count_ill_formed, batches)), axis=0)
+    if invalid_count:
+        return f"{invalid_count:,} features are not valid."
+    if misoriented_count:
+        return f"{misoriented_count:,} features have a ring that runs the wrong way."
     if dimension == POLYGONS:
-        if count := np.sum(~shapely.equals_identical(geometries, shapely.orient_polygons(geometries))):
-            return f"{count:,} features have a ring that runs the wrong way."
         count = np.sum(~territory.covers(geometries))
     else:
         xy, feature_of = shapely.get_coordinates(geometries, return_index=True)
         count = len(np.unique(feature_of[~territory.holds(xy)]))
     return f"{count:,} features are not inside the extent." if count else None
+
+
+def _count_ill_formed(geometries: Geometries) -> tuple[int, int]:
+    """How many geometries are not valid, and how many of the others have a ring that runs the wrong way."""
+    valid = geometries[shapely.is_valid(geometries)]
+    return len(geometries) - len(valid), int(np.sum(~shapely.equals_identical(valid, shapely.orient_polygons(valid))))
 
 
 def _network_fault(connections: Connections) -> str | None:

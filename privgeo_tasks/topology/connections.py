@@ -1,10 +1,13 @@
 """How much of the shared-vertex structure the written geometry still has."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
+from privgeo_tasks.common.arrays import Indices
+from privgeo_tasks.common.ragged import run_of_each
 from privgeo_tasks.geo.geometries import Geometries, vertex_keys
 from privgeo_tasks.geo.graph import components, sharing_pairs
 from privgeo_tasks.geo.structure import Structure
@@ -23,12 +26,20 @@ class Connections:
     components: int
 
 
-def compare_connections(structure: Structure, geometries: Geometries) -> Connections:
+def compare_connections(structure: Structure, geometries: Geometries, executor: Executor) -> Connections:
     """Compare the features that share a vertex in the structure with those that share one in the geometries."""
     count = structure.feature_count
+    job = executor.submit(_neighbours, structure.vertex_ids, run_of_each(structure.vertex_offsets), count)
     xy, feature_of = shapely.get_coordinates(geometries, return_index=True)
-    before = sharing_pairs(*structure.owners())
-    after = sharing_pairs(np.unique(vertex_keys(xy), return_inverse=True)[1], feature_of)
-    is_kept = np.isin(before[0] * count + before[1], after[0] * count + after[1], assume_unique=True)
-    kept_share = float(is_kept.mean()) if len(is_kept) else 1.0
-    return Connections(len(is_kept), kept_share, components(count, *before)[0], components(count, *after)[0])
+    after, components_after = _neighbours(np.unique(vertex_keys(xy), return_inverse=True)[1], feature_of, count)
+    before, components_before = job.result()
+    is_kept = np.isin(before, after, assume_unique=True)
+    return Connections(
+        len(is_kept), float(is_kept.mean()) if len(is_kept) else 1.0, components_before, components_after
+    )
+
+
+def _neighbours(vertex_ids: Indices, feature_of: Indices, feature_count: int) -> tuple[Indices, int]:
+    """A key for each pair of features that share a vertex, and the number of connected components."""
+    first, second = sharing_pairs(vertex_ids, feature_of)
+    return first * feature_count + second, components(feature_count, first, second)[0]

@@ -9,6 +9,7 @@ from privgeo_tasks.common.arrays import Floats, Indices, Mask
 from privgeo_tasks.geo.geometries import Geometries
 
 POLYGONS_PER_TILE = 20_000
+FEW_OWN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,11 @@ class Tile:
 
 def polygon_tiles(polygons: Geometries, own: Indices) -> list[Tile]:
     """Tiles that answer for the `own` polygons, none of which may be empty, and that see all of their neighbours."""
-    return cut_tiles(shapely.bounds(polygons), own, POLYGONS_PER_TILE)
+    seen = np.arange(len(polygons))
+    if len(own) < FEW_OWN_SHARE * len(polygons):  # the box around a scattered few would hold the whole layer
+        seen = np.unique(shapely.STRtree(polygons[own]).query(polygons)[0])
+    tiles = cut_tiles(shapely.bounds(polygons[seen]), np.searchsorted(seen, own), POLYGONS_PER_TILE)
+    return [Tile(seen[tile.items], tile.is_own) for tile in tiles]
 
 
 def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> list[Tile]:

@@ -152,7 +152,7 @@ def test_placeholders_are_cut_from_the_nearest_polygon():
     assert shapely.area(carved).sum() == pytest.approx(200) and shapely.coverage_is_valid(carved)
 
 
-def test_connections_count_the_neighbours_that_parted():
+def test_connections_count_the_neighbours_that_parted(executor):
     row = shapely.box([0, 1, 2], 0, [1, 2, 3], 1)
     parted = np.array([*row[:2], shapely.box(5, 0, 6, 1)])
-    assert compare_connections(layers.shapes_of(row).structure, parted) == Connections(2, 0.5, 1, 2)
+    assert compare_connections(layers.shapes_of(row).structure, parted, executor) == Connections(2, 0.5, 1, 2)

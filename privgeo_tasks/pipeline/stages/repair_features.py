@@ -60,7 +60,7 @@ def _repaired(job: Job, shapes: NoisyShapes, territory: Territory) -> Geometries
     if shapes.structure.dimension != POINTS:
         facts: dict[str, object] = {"topology": topology}
         if not method_of(job.contract).has_own_draws:
-            facts |= asdict(compare_connections(shapes.structure, repaired.geometries))
+            facts |= asdict(compare_connections(shapes.structure, repaired.geometries, parallel.executor()))
         facts |= {"slivers_removed": repaired.slivers_removed, "features_rehoused": repaired.placeholder_count}
         checkpoints.REPAIR_FACTS.save(job, facts)
     return repaired.geometries
