@@ -6,6 +6,7 @@ import shapely
 from privgeo_tasks import api
 from privgeo_tasks.contract import load_contract, parse_contract
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.measurements.count_tables import CountNoise
 from privgeo_tasks.pipeline import replay
 from privgeo_tasks.pipeline.stages import perturb_codes
@@ -131,6 +132,15 @@ def test_tables_that_cannot_be_listed_are_refused(tmp_path, changes, message):
 def test_tables_over_the_limit_are_refused_before_the_records_are_read(tmp_path):
     with pytest.raises(InputError, match=r"36,000,036 cells, and the limit is 5,000,000.*\[tract, age\]"):
         town.release(tracts.write(tmp_path, {"columns.age.bounds": [0, 10**6], "tables": [["tract", "age"]]}))
+
+
+def test_a_table_whose_noise_would_swamp_a_column_is_refused_until_that_column_has_its_own(tmp_path, home):
+    cases, wide = tracts.cases(LAYER), {"columns.age.bounds": [0, 1000], "tables": [["tract", "age"]]}
+    with pytest.raises(InputError, match=r"would swamp the totals of 'age'.*add the table \[age\]"):
+        town.release(tracts.write(tmp_path, wide, LAYER, cases))
+    with Ledger.of(home) as ledger:
+        assert not ledger.datasets()
+    town.release(tracts.write(tmp_path, wide | {"tables": [["tract", "age"], ["tract"], ["age"]]}, LAYER, cases))
 
 
 def test_rows_agree_with_tables_across_partitions_and_still_obey_rules(tmp_path, monkeypatch):

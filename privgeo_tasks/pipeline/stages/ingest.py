@@ -25,6 +25,7 @@ from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.confidential.snapshot import Snapshot, key_fingerprint
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.forecast import tables
 from privgeo_tasks.forecast.scoring import refuse_likely_block
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.placing import place_layer
@@ -118,6 +119,7 @@ def _refuse_poor_release(contract: Contract, draft: Draft) -> None:
         refuse_likely_block(contract, rows, {name: draft.tally.present(name) / max(rows, 1) for name in nullable})
     except InputError as likely_block:
         causes.append(likely_block.message)
+    causes += tables.causes(contract, draft.frame, rows)
     if causes:
         raise draft.tally.refusal(causes)
 
