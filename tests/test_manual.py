@@ -25,7 +25,7 @@ from tests.support.programs import ROOT
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
 GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-NUMBER = r"\d+(?:[.,]\d+)*"
+NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 MAKEFILES = "".join((ROOT / name).read_text() for name in ("Makefile", ".ci/checks.mk", "deploy/airflow.mk"))
 
 
