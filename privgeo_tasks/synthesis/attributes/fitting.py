@@ -36,10 +36,11 @@ class Fitter:
         known: KnownLinks,
         places: Places,
         sample: Records,
+        target: str | None = None,
     ) -> None:
         self._known, self._places, self._sites = known, places, places.sites.cells(sample)
         self._given = {levels: levels.axis.cells(sample) for levels in given}
-        order = _drawing_order(variables, first)
+        order = _drawing_order(variables, first, target)
         by_site = parallel.each(
             partial(estimates.shares_by_site, places), [(each, first.get((each,))) for each in order]
         )
@@ -103,15 +104,23 @@ def _completed_by(
             yield parents, np.moveaxis(table, axes, range(len(axes))).reshape(*shape, -1).sum(axis=2)
 
 
-def _drawing_order(variables: Sequence[Levels], tables: Tables) -> list[Levels]:
-    """Order the variables greedily, by their strongest link to place or to earlier ones."""
+def _drawing_order(variables: Sequence[Levels], tables: Tables, target: str | None) -> list[Levels]:
+    """Order the variables greedily, by their strongest link to place or to earlier ones.
+
+    The target follows the others, so that one regression gives it. Only small minorities come later: as parents,
+    their few rows would be lost among the rest.
+    """
+    turns = dict.fromkeys(variables, 0)
+    if target:
+        turns |= {each: 2 for each in variables if 1 - each.shares.max() < tuning.SMALL_MINORITY}
+        turns |= {each: 1 for each in variables if each.variable.column == target}
     order: list[Levels] = []
     ties = dict.fromkeys(variables, 0.0)
     while ties:
         for members, table in tables.items():
             if len(waiting := [each for each in members if each in ties]) == 1:
                 ties[waiting[0]] = max(ties[waiting[0]], table.link.strength)
-        order.append(max(ties, key=ties.__getitem__))
+        order.append(min(ties, key=lambda each: (turns[each], -ties[each])))
         del ties[order[-1]]
     return order
 

@@ -56,7 +56,7 @@ def learn(
     waiting = pairs.keys() & fixed.allowed.keys()
     is_last = len(pairs) < 4 and not (triples or waiting)
     planner.measure_first(links, waiting, is_last)
-    fitter = Fitter(drawn, given, planner.tables, fixed, places, sample)
+    fitter = Fitter(drawn, given, planner.tables, fixed, places, sample, contract.target)
 
     if not is_last:
         residuals = probe_model(oracle, pairs | triples, fitter.fit(planner.tables, rng)[1], size)

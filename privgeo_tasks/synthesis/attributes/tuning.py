@@ -196,6 +196,8 @@ OVERLAP_DISCOUNT = 0.5
 
 # Estimating tables (estimates.py), and drawing to them (rounding.py)
 
+SMALL_MINORITY = 0.02
+"""A variable is drawn after the target if fewer than this share of the rows lack its commonest level."""
 SCALING_ROUNDS = 6
 """How often each conditional is scaled toward its fitted tables."""
 BALANCED_ROWS = 20
