@@ -112,7 +112,7 @@ def _drawing_order(variables: Sequence[Levels], tables: Tables, target: str | No
     """
     turns = dict.fromkeys(variables, 0)
     if target:
-        turns |= {each: 2 for each in variables if 1 - each.shares.max() < tuning.SMALL_MINORITY}
+        turns |= {each: 2 for each in variables if each.minority < tuning.SMALL_MINORITY}
         turns |= {each: 1 for each in variables if each.variable.column == target}
     order: list[Levels] = []
     ties = dict.fromkeys(variables, 0.0)

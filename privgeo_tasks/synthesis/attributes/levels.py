@@ -37,9 +37,8 @@ class Levels:
         """Group ordered bins into runs by mass, or give each common category a level."""
         present, least = marginal.shares[:-1], tuning.LEAST_LEVEL_SIGMAS * marginal.sigma
         if marginal.bins.variable.is_ordered:
-            # A count of years, such as an age, often has thresholds, which a level must not straddle.
-            is_short = marginal.bins.variable.is_whole and len(present) <= tuning.SHORT_RANGE
-            levels = grids.runs_by_mass(present, tuning.SHORT_LEVELS if is_short else tuning.ORDERED_LEVELS, least)
+            count = tuning.SHORT_LEVELS if _is_short(marginal.bins) else tuning.ORDERED_LEVELS
+            levels = grids.runs_by_mass(present, count, least)
         else:
             # Rare categories share the last level.
             ranks = np.argsort(np.argsort(-present, kind="stable"))
@@ -61,7 +60,12 @@ class Levels:
 
     @property
     def is_short(self) -> bool:
-        return self.variable.is_whole and self.marginal.bins.size <= tuning.SHORT_RANGE
+        return _is_short(self.marginal.bins)
+
+    @property
+    def minority(self) -> float:
+        """The share of the rows that lack the commonest level."""
+        return float(1 - self.shares.max())
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -95,23 +99,15 @@ class Levels:
             lengths = np.clip((1 - self.shares) / self.shares, tuning.LEAST_MAJORITY_WEIGHT, 1)
             return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares, lengths))
         basis = self._cosine_basis(cosines)
-        return Projection(
-            basis,
-            Contrast.along(
-                basis
-                * np.geomspace(
-                    1, max(tuning.COSINE_DECAY ** (basis.shape[1] - 1), tuning.LEAST_COSINE_WEIGHT), basis.shape[1]
-                )
-            ),
-        )
+        last_weight = max(tuning.COSINE_DECAY ** (basis.shape[1] - 1), tuning.LEAST_COSINE_WEIGHT)
+        return Projection(basis, Contrast.along(basis * np.geomspace(1, last_weight, basis.shape[1])))
 
     def _cosine_basis(self, count: int) -> Floats:
         """Orthonormal cosines over the ranks' logits, which let a link grow into the tails as a Gaussian one does."""
         present = np.arange(len(self)) < len(self) - self.has_missing_level
         ranks = ((np.cumsum(self.shares) - self.shares / 2) / self.shares[present].sum()).clip(1e-3, 1 - 1e-3)
-        ranks += (tuning.TAIL_STRETCH if self.is_short else 1) * (
-            (0.5 + np.log(ranks / (1 - ranks)) / tuning.LOGIT_RANGE).clip(0, 1) - ranks
-        )
+        logits = (0.5 + np.log(ranks / (1 - ranks)) / tuning.LOGIT_RANGE).clip(0, 1)
+        ranks = ranks + tuning.TAIL_STRETCH * (logits - ranks) if self.is_short else logits
         raw = np.cos(np.pi * np.outer(ranks, np.arange(min(count + 1, present.sum())))) * present[:, None]
         if self.has_missing_level:
             raw = np.column_stack([np.ones(len(self)), raw])
@@ -129,3 +125,8 @@ class Levels:
     @cached_property
     def _inverse_cdf(self) -> InverseCdf:
         return InverseCdf(self.marginal, np.argsort(self.level_of_bin, kind="stable"))
+
+
+def _is_short(bins: Bins) -> bool:
+    """Whether a variable has few whole values, as an age has. It may then have thresholds, which need fine levels."""
+    return bins.variable.is_whole and bins.size <= tuning.SHORT_RANGE

@@ -26,7 +26,7 @@ class Link:
     def is_decided(self) -> bool:
         """Whether this is the link of a category that place all but decides, as it does a district."""
         levels = self.members[0]
-        least = max(tuning.DECIDED_STRENGTH * 2 * (1 - levels.shares @ levels.shares), tuning.LEAST_DECIDED)
+        least = max(tuning.DECIDED_STRENGTH * 2 * float(1 - levels.shares @ levels.shares), tuning.LEAST_DECIDED)
         return self.is_to_place and not levels.variable.is_ordered and self.strength > least
 
     @property

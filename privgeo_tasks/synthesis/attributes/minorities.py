@@ -23,7 +23,7 @@ def recount_minorities(oracle: Oracle, contract: Contract, marginals: Sequence[M
         and (contract.target or each.bins.variable.column in kept)
         and each.bins.variable.column not in contract.independent
     ]
-    # No more than four times the precision that a variable has had.
+    # A quarter of the noise is enough.
     portions = [
         min((4 * oracle.sigma / size / each.sigma) ** 2, tuning.MOST_FOR_MINORITIES / len(doubtful))
         for each in doubtful

@@ -63,7 +63,7 @@ def _against_independence(members: Members, places: Places, size: int) -> Probe:
         row_groups = first.coarse_groups
         row_axis, row_shares = first.axis, np.bincount(row_groups, first.shares)
     column_shares = np.bincount(second.coarse_groups, second.shares)
-    expected: Floats = size * np.outer(row_shares, column_shares)
+    expected = size * np.outer(row_shares, column_shares).astype(float)
     variances = expected + (size * second.marginal.sigma * row_shares[:, None]) ** 2
     variances += expected * column_shares if is_to_place else (size * first.marginal.sigma * column_shares) ** 2
     groups = (row_groups, second.coarse_groups)

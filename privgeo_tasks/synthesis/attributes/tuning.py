@@ -123,7 +123,7 @@ ASKED_STRENGTH = 0.1
 LEAST_STRENGTH = {1: 0.25, 2: 0.5, 3: 0.25}
 """By a link's members, its least strength, as a fraction of what chance gives: a release follows chance too."""
 
-# Choosing links (candidates.py and planning.py)
+# Choosing links (candidates.py, planning.py and sizing.py)
 
 PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
@@ -145,7 +145,7 @@ TRIPLE_IMPORTANCE = 0.3
 """The weight of a triple, against that of a pair."""
 KEPT_IMPORTANCE = 8
 """The weight of a link under `keep`, against that of another."""
-TARGET_IMPORTANCE = {1: 16, 2: 4, 3: 1}
+TARGET_IMPORTANCE = {1: 20, 2: 8, 3: 1}
 """The same for a link of the `target`, by its members."""
 LEAST_ASKED_CELLS = 16
 """The fewest cells that a link which is asked for counts as, so that a small table is measured well."""
@@ -153,6 +153,8 @@ COST_POWER = 0.33
 """The power of a link's number of sums by which its strength is divided, when the second round ranks it."""
 SMALL_GROUP_SIGMAS = 7
 """The size, in σ, that a minority should have in its own count and in a pair that is asked for."""
+MINORITY_SIGMAS_PER_COSINE = 2
+"""The rows, in σ, that a pair's smaller minority must have for each cosine."""
 DECIDED_SIGMAS = 12
 """The size, in σ, that the median category should have in its link to place, where place decides it."""
 HIGHEST_FLOOR = 0.07

@@ -68,12 +68,12 @@ def learn_from(curator, released, known=None):
         )
 
 
-def synthesize(columns, values, epsilon=1, size=None, places=None, **keys):
+def synthesize(columns, values, epsilon=1, size=None, places=None, known=None, **keys):
     """New values for the same `positions`."""
     x_m, y_m = places or positions(len(next(iter(values.values()))))
     records = Records(x_m, y_m, {name: np.asarray(each, float) for name, each in values.items()}, size)
-    released = Records(x_m, y_m, {}, size)
-    model = learn_from(MemoryCurator(contract_of(columns, epsilon, **keys), records), released)
+    released = Records(x_m, y_m, {name: records.values[name] for name in (known.given if known else ())}, size)
+    model = learn_from(MemoryCurator(contract_of(columns, epsilon, **keys), records), released, known)
     return model.draw(released, np.random.default_rng(2))
 
 
