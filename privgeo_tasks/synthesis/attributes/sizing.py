@@ -106,7 +106,8 @@ class Sizing:
         sides += [min(zones, self.places.sites.size)] * link.is_to_place
         # The stronger a link, the more of its cells are empty. Their noise is removed, most where neighbours agree.
         occupied = (1 - link.strength / 2) ** (2 if link.is_to_place else 1)
-        cells = min(max(math.prod(sides) * occupied, sides[-1]), self._signal(link, portion) / 2 + 1)
+        per_cell = tuning.SIGNAL_PER_CELL[link.is_to_place and self.places.are_areas]
+        cells = min(max(math.prod(sides) * occupied, sides[-1]), self._signal(link, portion) / per_cell + 1)
         return max(cells, tuning.LEAST_ASKED_CELLS) if link.is_asked_for else cells
 
 

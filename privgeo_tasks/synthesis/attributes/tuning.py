@@ -153,11 +153,11 @@ COST_POWER = 0.33
 """The power of a link's number of sums by which its strength is divided, when the second round ranks it."""
 SMALL_GROUP_SIGMAS = 7
 """The size, in σ, that a minority should have in its own count and in a pair that is asked for."""
-MINORITY_SIGMAS_PER_COSINE = 2
+MINORITY_SIGMAS_PER_COSINE = 2.5
 """The rows, in σ, that a pair's smaller minority must have for each cosine."""
 DECIDED_SIGMAS = 12
 """The size, in σ, that the median category should have in its link to place, where place decides it."""
-HIGHEST_FLOOR = 0.07
+HIGHEST_FLOOR = 0.1
 """The most of the charge that one link gets for either of those reasons."""
 MOST_FOR_FLOORS = 0.3
 """The most of the links' budget that all of them get."""
@@ -174,6 +174,8 @@ LEAST_SIGNAL = 3
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
 SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 4}
 """By a link's members, the least signal for each of its sums."""
+SIGNAL_PER_CELL = {False: 2, True: 4}
+"""By whether a link is to areas, the signal for each cell that earns budget. Small areas' counts are mostly chance."""
 TRIPLE_SUMS = 0.004
 """The most sums in a triple that is probed, over the rows in σ of the whole charge."""
 THRESHOLD_COSINES = 3

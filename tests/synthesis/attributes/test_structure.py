@@ -127,6 +127,6 @@ def test_rows_agree_with_a_known_table_by_area(rng):
 def test_a_rule_on_the_only_pair_is_respected(rng):
     low, high = np.sort(rng.integers(10, size=(2, ROWS)), axis=0)
     known = Known(constraints=[Constraint(("low", "high"), lambda values: values["low"] <= values["high"])])
-    columns = dict.fromkeys(("low", "high"), {"type": "integer", "bounds": [0, 9]})
+    columns = {name: {"type": "integer", "bounds": [0, 9]} for name in ("low", "high")}
     drawn = synthesize(columns, {"low": low, "high": high}, epsilon=0.5, known=known)
     assert np.mean(drawn["low"] > drawn["high"]) < 0.001
