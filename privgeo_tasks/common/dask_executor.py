@@ -1,9 +1,9 @@
 """An executor on a Dask cluster. Its workers share the storage and see records, but never touch the ledger."""
 
+import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from distributed import Client
@@ -41,12 +41,16 @@ class DaskExecutor(ThreadPoolExecutor):
     def _run_remotely(self, work: Callable[..., Result], /, *arguments: Any, **options: Any) -> Any:
         self._count_threads()
         task = self._client.submit(work, *arguments, pure=False, **options)
+
+        async def outcome() -> Any:
+            return await task
+
+        # Dask's own timeout would cancel a fetch that other tasks share, and so fail them.
+        fetched = asyncio.run_coroutine_threadsafe(outcome(), self._client.loop.asyncio_loop)
         try:
-            while not task.done():
-                with suppress(TimeoutError):
-                    return task.result(timeout=POLL_S)
+            while wait([fetched], timeout=POLL_S).not_done:
                 self._count_threads()
-            return task.result()
+            return fetched.result()
         finally:
             task.release()
 

@@ -1,5 +1,7 @@
 """A Dask cluster with no workers fails a stage, which can then be retried."""
 
+import asyncio
+
 import dask
 import pytest
 from distributed import LocalCluster
@@ -44,6 +46,23 @@ def test_work_fails_once_every_worker_has_left_and_goes_on_when_one_is_back(clus
 
     resize(cluster, 1)
     assert executor.submit(abs, -3).result() == 3
+    executor._client.close()
+
+
+def test_results_that_are_slow_to_fetch_all_arrive(cluster):
+    resize(cluster, 2)
+    gather = cluster.scheduler.handlers["gather"]
+
+    async def slow_gather(keys, **options):
+        await asyncio.sleep(3 * dask_executor.POLL_S)
+        return await gather(keys, **options)
+
+    cluster.scheduler.handlers["gather"] = slow_gather
+    executor = DaskExecutor(cluster.scheduler_address)
+
+    assert list(executor.map(abs, range(-12, 0))) == list(range(12, 0, -1))
+    with pytest.raises(TypeError):
+        executor.submit(abs, "a task's own error").result()
     executor._client.close()
 
 
