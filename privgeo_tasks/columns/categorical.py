@@ -57,6 +57,8 @@ class Category(Categorical):
         import pyarrow as pa
         import pyarrow.compute as pc
 
+        if pa.types.is_dictionary(array.type):
+            return as_floats(pa.array(self.from_arrow(array.dictionary)).take(array.indices))
         return as_floats(pc.index_in(array, pa.array(self.column.values, pa.string())))
 
     def format_exactly(self, value: float) -> str:

@@ -12,7 +12,7 @@ from privgeo_tasks.columns.steps import multiple_above
 from privgeo_tasks.columns.variables import Variable
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.contract.columns import LARGEST_NUMBER
-from privgeo_tasks.geo.hilbert import HilbertCurve
+from privgeo_tasks.geo.hilbert import END, KEY_BITS, HilbertCurve
 
 Cells = NDArray[np.integer[Any]]
 
@@ -20,6 +20,7 @@ LONGEST_LOOKUP = 1 << 17
 FEW_CUTS = 64  # up to here, comparing with each cut beats a binary search
 FEW_WHOLE_CUTS = 16  # and up to here it beats a lookup table
 BYTE_VALUES = 256
+GUIDE_BITS = 20  # the leading bits of a key by which its site is looked up
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +97,18 @@ class Sites:
         return len(self.cuts) + 1
 
     def cells(self, records: Records) -> Cells:
-        """The site of each record."""
-        return np.searchsorted(self.cuts, self.curve.keys(records.x_m, records.y_m), side="right")
+        """The site of each record. A table gives most of them, and only the rest need a binary search."""
+        keys = self.curve.keys(records.x_m, records.y_m)
+        sites = self._guide.take(keys >> KEY_BITS - GUIDE_BITS).astype(np.int64)
+        beyond = np.flatnonzero(keys >= np.append(self.cuts, END).take(sites))
+        sites[beyond] = np.searchsorted(self.cuts, keys[beyond], side="right")
+        return sites
+
+    @cached_property
+    def _guide(self) -> Cells:
+        """The site at the start of each of many equal stretches of the curve."""
+        starts = np.arange(0, END, END >> GUIDE_BITS)
+        return np.searchsorted(self.cuts, starts, side="right").astype(np.min_scalar_type(self.size))
 
 
 Axis = Bins | Sites

@@ -51,6 +51,8 @@ def write(path: Path, layout: pa.Schema, parts: Iterable[Mapping[str, pa.Array]]
 
 
 def read_row_group(path: Path, index: int, names: Sequence[str] | None = None) -> dict[str, pa.Array]:
-    with pq.ParquetFile(path) as file:
+    """Read one row group. Text stays dictionary-encoded, so that each distinct value is looked up once."""
+    texts = [field.name for field in pq.read_schema(path) if field.type == pa.string()]
+    with pq.ParquetFile(path, read_dictionary=texts) as file:
         table = file.read_row_group(index, names, use_threads=False)
     return {name: table[name].combine_chunks() for name in table.column_names}
