@@ -9,7 +9,7 @@ from privgeo_tasks.columns import type_of
 from privgeo_tasks.columns.records import Records
 from privgeo_tasks.columns.variables import SIZE, Variable
 from privgeo_tasks.common.arrays import Floats
-from privgeo_tasks.measurements.axes import Bins
+from privgeo_tasks.measurements.axes import Bins, just_above
 from privgeo_tasks.synthesis.attributes.known import Constraint, Known, KnownTable
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import Members
@@ -53,7 +53,10 @@ def with_known_counts(marginal: Marginal, known: Known) -> Marginal:
     table = next((table for table in known.tables if variable.column in table.names), None)
     if table is None:
         return marginal
-    axis, bins = table.names.index(variable.column), Bins.at(variable, np.arange(variable.low, variable.high) + 1)
+    axis = table.names.index(variable.column)
+    values = variable.read(table.keys_along(axis))
+    cuts = np.union1d(values, just_above(variable, values))  # a bin for each value, however far apart they lie
+    bins = Bins.at(variable, cuts[(cuts > variable.low) & (cuts <= variable.high)])
     totals = np.moveaxis(table.counts, axis, 0).reshape(table.counts.shape[axis], -1).sum(axis=1)
     counts = np.bincount(bins.cells(table.keys_along(axis)), totals, bins.size)
     counts += np.append(np.full(bins.size - 1, NO_COUNT), 0)
