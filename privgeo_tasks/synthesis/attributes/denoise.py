@@ -36,6 +36,7 @@ class Basis:
     weights: Matrix  # cells × measured sums
     families: list[int]  # how many consecutive functions share one prior variance
     prior_sigmas: Floats  # for each family, the standard deviation expected of its coefficients
+    overlap_discount: float = tuning.OVERLAP_DISCOUNT
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _learn_variances(
     """
     row_starts, column_starts = (np.cumsum([0, *side.families[:-1]]) for side in (rows, columns))
     squares = np.add.reduceat(coefficients**2, row_starts)
-    known = tuning.OVERLAP_DISCOUNT * np.add.reduceat(signal_to_noise / (1 + signal_to_noise), row_starts)
+    known = rows.overlap_discount * np.add.reduceat(signal_to_noise / (1 + signal_to_noise), row_starts)
     if len(columns.families) < coefficients.shape[1]:
         family_squares, family_known = (
             np.repeat(np.add.reduceat(each, column_starts, axis=1), columns.families, axis=1)

@@ -34,6 +34,7 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None]) -> F
         zones.patch_means @ zones.contrast.unit_weights,
         families,
         np.full(len(families), tuning.PLACE_SPREAD / max(1 - strength / 2, tuning.LEAST_MIXING)),
+        tuning.AREA_OVERLAP_DISCOUNT if places.are_areas else tuning.OVERLAP_DISCOUNT,
     )
     totals = levels.shares * masses.sum()
     first = np.tile(levels.shares, (places.sites.size, 1))

@@ -120,7 +120,7 @@ PROBE_ZONE_ROWS = 100
 """The fewest rows for each of those zones."""
 ASKED_STRENGTH = 0.1
 """The least strength of a link that the contract asks for, so that it is measured finely and not shrunk away."""
-LEAST_STRENGTH = {1: 0.25, 2: 0.5, 3: 0.25}
+LEAST_STRENGTH = {1: 0.15, 2: 0.5, 3: 0.25}
 """By a link's members, its least strength, as a fraction of what chance gives: a release follows chance too."""
 
 # Choosing links (candidates.py, planning.py and sizing.py)
@@ -137,7 +137,7 @@ LEAST_FOR_SECOND = 0.1
 """The least part of the links' budget that is left for the second round."""
 TRIPLES_PER_VARIABLE = 3
 """How many triples are probed for each variable."""
-FURTHER_PER_VARIABLE = {2: 2.5, 3: 1}
+FURTHER_PER_VARIABLE = {2: 3.5, 3: 0.5}
 """How many new pairs and triples the second round shortlists for each variable."""
 LEAST_TOP_UP = 0.1
 """A link is measured again if it lacks this part of its portion."""
@@ -172,11 +172,11 @@ With none, counts by place and attribute were 9% to 14% further off on three pub
 """
 LEAST_SIGNAL = 3
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
-SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 4}
+SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 5}
 """By a link's members, the least signal for each of its sums."""
-SIGNAL_PER_CELL = {False: 2, True: 4}
+SIGNAL_PER_CELL = {False: 2, True: 3}
 """By whether a link is to areas, the signal for each cell that earns budget. Small areas' counts are mostly chance."""
-TRIPLE_SUMS = 0.004
+TRIPLE_SUMS = 0.003
 """The most sums in a triple that is probed, over the rows in σ of the whole charge."""
 THRESHOLD_COSINES = 3
 """How many times more cosines a short variable has in a pair, for each unit of its strength."""
@@ -195,6 +195,8 @@ FALSE_SURPRISES = 0.02
 """The chance that noise alone widens a link's prior."""
 WIDEST_PRIOR = 2.0
 """The standard deviation of log odds that a prior may be widened to."""
+AREA_OVERLAP_DISCOUNT = 1.0
+"""The same as the next, for areas that are measured one by one."""
 OVERLAP_DISCOUNT = 0.5
 """Scales the number of coefficients that the data determine, since basis functions overlap."""
 
