@@ -13,6 +13,7 @@ from privgeo_tasks.common import files
 from privgeo_tasks.common.arrays import Integers
 from privgeo_tasks.contract.areas import table_file
 from privgeo_tasks.geo.frame import Frame
+from privgeo_tasks.geo.territory import Territory
 from privgeo_tasks.measurements.count_tables import CountTable, NoisyCounts
 from privgeo_tasks.methods.coded import POINT_NOTE
 from privgeo_tasks.release.exports.delimited import inert
@@ -77,8 +78,15 @@ def _rows(measured: NoisyCounts, counts: Integers, frame: Frame) -> pa.Table:
 def _listed_cells(table: CountTable, frame: Frame) -> list[Integers]:
     """Return each listed combination's position along each axis. Records that lie in no area are not listed."""
     sizes = zip(table.keys, table.shape, strict=True)
-    shape = [len(frame.areas[key].values) if key in frame.areas else size for key, size in sizes]
-    return list(np.indices(shape).reshape(len(shape), -1))
+    axes = [_listed_areas(key, frame) if key in frame.areas else np.arange(size) for key, size in sizes]
+    return [positions.ravel() for positions in np.meshgrid(*axes, indexing="ij")]
+
+
+def _listed_areas(name: str, frame: Frame) -> Integers:
+    """Return the areas that have lines. The records of a code outside the extent were left out, so it has no count."""
+    if frame.areas[name].locates_records:
+        return np.flatnonzero(Territory(frame).contains(*frame.anchors.T))
+    return np.arange(len(frame.areas[name].values))
 
 
 def _populated_area(table: CountTable, frame: Frame) -> str | None:

@@ -32,7 +32,10 @@ class Ruling:
         columns = dict(columns)
         for name, named in named_categories(contract.rules, contract.columns).items():
             if not contract.columns[name].values:
-                found = (columns[name].values or ())[: MAX_CATEGORIES - len(named) - 1]
+                # A rule's spelling stands for the others, or the rule would pass over the rows that have those.
+                spelled = set(map(str.lower, named))
+                found = [value for value in columns[name].values or () if value.lower() not in spelled]
+                found = found[: MAX_CATEGORIES - len(named) - 1]
                 columns[name] = domains.with_values(columns[name], sorted({*found, *named})).column
         book = Rulebook.of(contract, window, columns)
         try:
