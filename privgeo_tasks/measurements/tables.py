@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from privgeo_tasks.common.arrays import Floats, Integers
 from privgeo_tasks.measurements.axes import Axis, Bins, Cells
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array  # slow to load, and ingestion needs this module
 
 WEIGHT_STEPS = 1024
 
@@ -26,20 +28,24 @@ class Contrast:
     sums that hold nothing. The weights are integers, as the noise is.
     """
 
-    weights: csr_array  # cells × sums
+    weights: "csr_array"  # cells × sums
 
     @classmethod
     def of_groups(cls, group_of_cell: Integers) -> "Contrast":
         """The contrast that adds up the cells of each group."""
+        from scipy.sparse import csr_array
+
         cells = len(group_of_cell)
         return cls(csr_array((np.ones(cells, np.int64), group_of_cell, np.arange(cells + 1))))
 
     @classmethod
-    def along(cls, directions: Floats | csr_array, lengths: Floats | float = 1) -> "Contrast":
+    def along(cls, directions: "Floats | csr_array", lengths: Floats | float = 1) -> "Contrast":
         """The contrast whose weights for each cell point in the given direction.
 
         The longest sets the noise, so all are made equally long unless `lengths` shortens some.
         """
+        from scipy.sparse import csr_array
+
         weights = csr_array(directions, dtype=float, copy=True)
         norms = np.repeat(np.sqrt((weights * weights).sum(axis=1)) / lengths, np.diff(weights.indptr))
         weights.data = np.rint(weights.data / norms * WEIGHT_STEPS).astype(np.int64)
@@ -51,7 +57,7 @@ class Contrast:
         return float(np.sqrt((self.weights * self.weights).sum(axis=1).max(initial=1)))
 
     @cached_property
-    def unit_weights(self) -> csr_array:
+    def unit_weights(self) -> "csr_array":
         return self.weights / self.reach
 
 
