@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.reruns.tuning import MOST_ROWS
 from privgeo_tasks.workspace.home import Home
 
 if TYPE_CHECKING:
     from privgeo_tasks.contract import Contract, Window
     from privgeo_tasks.workspace.job import Job
 
-MOST_ROWS = 10_000_000  # made-up rows are held in memory
 OUTPUT_HELP = "Where to write. It ends in .parquet, .gpkg, .geojson, .shp, .fgb or .csv."
 
 ContractFile = Annotated[Path, Argument(metavar="CONTRACT", help="The contract, a YAML file.")]
@@ -27,6 +27,9 @@ DryRun = Annotated[bool, Option("--dry-run", help="List each window's extract an
 Opacus = Annotated[bool, Option("--opacus", envvar="PRIVGEO_OPACUS", help="Have Opacus recompute the guarantee too.")]
 ReleaseFolder = Annotated[Path, Argument(metavar="RELEASE_DIR", help="The folder that holds certificate.json.")]
 OutputFile = Annotated[Path, Option(metavar="FILE", help=OUTPUT_HELP)]
+Suffix = Annotated[
+    Literal["parquet", "gpkg", "geojson", "shp", "fgb", "csv"], Option("--format", help="The format of the rows.")
+]
 Rows = Annotated[int, Option(min=1, max=MOST_ROWS, metavar="N", help="How many rows to write.")]
 Seed = Annotated[int | None, Option(min=0, metavar="N", help="A number that makes the rows the same each time.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -8,6 +8,7 @@ from typer import Option
 
 from privgeo_tasks.commands import options
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.reruns.tuning import MOST_ROWS
 from privgeo_tasks.workspace.stages import STAGES
 
 STAND_IN_HELP = "A public file, laid out as the source is or written by privgeo. The default is mock rows."
@@ -18,8 +19,9 @@ OUTPUT_HELP = "The folder to write to. The default is DATASET-rehearsal."
 def rehearse(
     contract: options.ContractFile,
     stand_in: Annotated[Path | None, Option(metavar="FILE", help=STAND_IN_HELP)] = None,
-    rows: Annotated[int | None, Option(min=1, max=options.MOST_ROWS, metavar="N", help=ROWS_HELP)] = None,
+    rows: Annotated[int | None, Option(min=1, max=MOST_ROWS, metavar="N", help=ROWS_HELP)] = None,
     output: Annotated[Path | None, Option(metavar="DIR", help=OUTPUT_HELP)] = None,
+    suffix: options.Suffix = "parquet",
     start: options.Start = None,
     end: options.End = None,
     seed: options.Seed = None,
@@ -35,7 +37,8 @@ def rehearse(
     terms = load_contract(contract)
     window, folder = options.window_of(terms, start, end), output or Path(f"{terms.dataset}-rehearsal")
     terms.check_window(window)
-    paths = rehearsal.rehearse(terms, window, stand_in or rows, folder, np.random.default_rng(seed), _show_stage)
+    rng = np.random.default_rng(seed)
+    paths = rehearsal.rehearse(terms, window, stand_in or rows, folder, rng, f".{suffix}", _show_stage)
     print("The rehearsal passed the gate. It spent nothing, and its files have no guarantee.", *paths, sep="\n  ")
 
 

@@ -2,13 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
-from privgeo_tasks.commands.options import AsJson, ReleaseFolder
+from privgeo_tasks.commands.options import AsJson, ReleaseFolder, Suffix
 
-Suffix = Literal["parquet", "gpkg", "geojson", "shp", "fgb", "csv"]
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 
 
@@ -17,7 +16,7 @@ def replicates(
     output: Annotated[
         Path | None, Option(metavar="DIR", help="The folder to write to. The default is DATASET-LABEL-replicates.")
     ] = None,
-    suffix: Annotated[Suffix, Option("--format", help="The files' format.")] = "parquet",
+    suffix: Suffix = "parquet",
     as_json: AsJson = False,
 ) -> None:
     """Write the tables that give error bars for any statistic of a release. It spends nothing."""

@@ -15,7 +15,7 @@ from privgeo_tasks.common import files
 from privgeo_tasks.contract import Contract, Window, parse_contract
 from privgeo_tasks.errors import GateBlocked, InputError
 from privgeo_tasks.report.release_page import render_report
-from privgeo_tasks.reruns import mock, own_source, saving
+from privgeo_tasks.reruns import mock, own_source, saving, tuning
 from privgeo_tasks.reruns.throwaway import run_on_public_rows, with_source
 from privgeo_tasks.workspace.job import DATA_NAME, Job
 
@@ -30,6 +30,7 @@ def rehearse(
     stand_in: Path | int | None,
     folder: Path,
     rng: np.random.Generator,
+    suffix: str = ".parquet",
     on_stage: Callable[[str], None] = lambda stage: None,
 ) -> list[Path]:
     """Write the report, rows and tables that a release would have, and return their paths, with the report first.
@@ -41,7 +42,7 @@ def rehearse(
         public = _with_stand_in(contract, window, stand_in, Path(scratch, DATA_NAME), rng)
         try:
             with run_on_public_rows(public, window, rng, on_stage=on_stage) as job:
-                return _write(job, folder, contract)
+                return _write(job, folder, suffix, contract)
         except GateBlocked as block:
             raise GateBlocked(f"The rehearsal was blocked, and no budget was spent. {block.message}") from None
 
@@ -51,7 +52,7 @@ def _with_stand_in(
 ) -> Contract:
     """Return the contract with public rows in place of its source. Those may be written to `path`."""
     if not isinstance(stand_in, Path):
-        count = stand_in or contract.expected_rows or MOCK_ROWS
+        count = stand_in or min(contract.expected_rows or MOCK_ROWS, tuning.MOST_ROWS)
         return with_source(
             contract, window, mock.mock_rows(contract, window, mock.mock_frame(contract), count, rng), path
         )
@@ -72,9 +73,9 @@ def _is_written_by_privgeo(path: Path) -> bool:
     return False
 
 
-def _write(job: Job, folder: Path, real: Contract) -> list[Path]:
+def _write(job: Job, folder: Path, suffix: str, real: Contract) -> list[Path]:
     """Copy what the gate promoted to the folder, marked as a rehearsal. The certificate is left behind."""
-    certificate, report, data = job.certificate(), folder / f"{STEM}.html", folder / f"{STEM}.parquet"
+    certificate, report, data = job.certificate(), folder / f"{STEM}.html", folder / f"{STEM}{suffix}"
     folder.mkdir(exist_ok=True)
     rows, frame = pq.read_table(job.release / DATA_NAME), checkpoints.FRAME.load(job)
     saving.save(rows, NOTICE, frame, data, partial(own_source.refuse_to_replace, real))

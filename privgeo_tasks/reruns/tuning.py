@@ -23,3 +23,4 @@ WAVE_LENGTHS = (16, 10, 6, 4, 2.5, 1.5, 1, 0.5)  # of the random pattern, in sta
 
 SAMPLE_EPSILON = 30  # of the rerun that draws a sample, whose noise is then small beside the release's own
 SPARE_SHARE, SPARE_ROWS = 0.01, 100  # drawn beyond those asked for, since the number that a run gives is noisy
+MOST_ROWS = 10_000_000  # of a sample or of mock rows, which are held in memory
