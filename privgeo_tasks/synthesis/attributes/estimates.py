@@ -20,8 +20,11 @@ RAKING_ROUNDS = 60  # cheap, and slow to settle where one variable decides anoth
 TINY = 1e-12
 
 
-def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None]) -> Floats:
-    """Estimate a variable's shares at each site from its noisy link to place, if it has one."""
+def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None], implied: Floats | None = None) -> Floats:
+    """Estimate a variable's shares at each site from its noisy link to place, if it has one.
+
+    The estimate starts from the counts by site that are `implied` by other variables, or else from even shares.
+    """
     levels, measured = linked
     if measured is None or measured.zones is None:
         return np.tile(levels.shares, (places.sites.size, 1))
@@ -38,7 +41,9 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None]) -> F
     )
     totals = levels.shares * masses.sum()
     first = np.tile(levels.shares, (places.sites.size, 1))
-    if measured.link.is_decided and (territories := territory_logits(places, levels, zones, measured)).any():
+    if implied is not None:
+        first = raked(implied + TINY, totals, places.masses)
+    elif measured.link.is_decided and (territories := territory_logits(places, levels, zones, measured)).any():
         first = raked(np.exp(territories), totals, places.masses)
     guess = zones.patch_means @ first * masses[:, None]
     found = denoise(guess, totals, patches, _basis(levels, projection), measured.noisy_sums, measured.sigma)

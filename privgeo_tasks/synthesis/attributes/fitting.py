@@ -19,7 +19,7 @@ from privgeo_tasks.synthesis.attributes.model import Conditional, Factor, combin
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.rounding import Weights
 
-LEAST_WEIGHT = 1e-12
+LEAST_WEIGHT, MOST_WEIGHT = 1e-12, 1e4
 FORBIDDEN_WEIGHT = 1e-8
 
 Tables = Mapping[Members, LinkTable]
@@ -81,6 +81,11 @@ class Fitter:
                     rows.add(parents, _ratio(counts, guess), counts if count == 1 else None)
             if any(len(factor.parents) >= count for factor in rows.factors):
                 rows.settle(totals, tuning.SCALING_ROUNDS // count)
+        if self._places.are_areas and rows.factors and (to_place := tables.get((levels,))):
+            # An area with many children has few earners. So estimate its shares again, given what the parents imply.
+            shares = estimates.shares_by_site(self._places, (levels, to_place), rows.counts_without_place())
+            rows.aim_at(shares * self._places.masses[:, None])
+            rows.settle(totals, tuning.SCALING_ROUNDS)
         # The table with the two strongest parents is not measured, but it need not stray by chance.
         both = tuple(factor.parents[0] for factor in rows.factors if len(factor.parents) == 1)[:2]
         if len(both) == 2 and math.prod(map(len, (*both, levels))) * tuning.BALANCED_ROWS <= len(self._sites):
@@ -151,8 +156,20 @@ class _SampleOdds:
         """The expected counts in the whole release, by site and by level."""
         return self._table(self._sites, len(self._site_counts))
 
+    def counts_without_place(self) -> Floats:
+        """Give every site the same weights, and return the counts by site that the factors alone then imply."""
+        common = self._site_counts.sum(axis=1) @ self.site_weights / self._site_counts.sum()
+        self._scale(self.site_weights, self._sites, common / self.site_weights)
+        return self.site_counts()
+
+    def aim_at(self, site_counts: Floats) -> None:
+        """Take new counts by site as those to be met."""
+        self._site_counts = site_counts
+        self._scale(self.site_weights, self._sites, _ratio(site_counts, self.site_counts()))
+
     def add(self, parents: Members, ratios: Floats, fitted_counts: Floats | None) -> None:
-        self.factors.append(Factor(parents, self._scale(combinations(parents, self._drawn), ratios), fitted_counts))
+        self.factors.append(Factor(parents, np.ones(ratios.shape, np.float32), fitted_counts))
+        self._scale(self.factors[-1].weights, combinations(parents, self._drawn), ratios)
 
     def settle(self, totals: Floats, rounds: int) -> None:
         """Scale the weights toward the counts by zone, and toward each factor's, the strongest last."""
@@ -164,22 +181,25 @@ class _SampleOdds:
                 ratios = np.exp(memberships @ np.log(ratios))
             else:
                 ratios = np.tile(_ratio(totals, found.sum(axis=0)), (len(found), 1))
-            self.site_weights *= self._scale(self._sites, ratios)
+            self._scale(self.site_weights, self._sites, ratios)
             for factor in reversed(self.factors):
                 if factor.fitted_counts is not None:
                     ratios = _ratio(factor.fitted_counts, self.table(factor.parents))
-                    factor.weights[:] *= self._scale(combinations(factor.parents, self._drawn), ratios)
+                    self._scale(factor.weights, combinations(factor.parents, self._drawn), ratios)
 
     def _table(self, groups: Cells, count: int) -> Floats:
         shares = csc_array((1 / (self._odds @ self._ones + 1e-30), groups, self._starts), shape=(count, len(groups)))
         table: Floats = (shares @ self._odds).astype(float) * self._row_weight
         return table
 
-    def _scale(self, groups: Cells, ratios: Floats) -> Weights:
-        """Multiply each row's odds by its group's ratios, and return those as weights."""
-        weights = ratios.astype(np.float32)
-        self._odds *= weights.take(groups, axis=0)
-        return weights
+    def _scale(self, weights: Weights, groups: Cells, ratios: Floats) -> None:
+        """Multiply some weights by these ratios, and each row's odds by those of its group.
+
+        Weights are bounded, since tables that contradict each other would drive them apart without end.
+        """
+        scaled = (weights * ratios).clip(LEAST_WEIGHT, MOST_WEIGHT).astype(np.float32)
+        self._odds *= (scaled / weights).take(groups, axis=0)
+        weights[:] = scaled
 
 
 def _ratio(wanted: Floats, found: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Sizing:
         A table's error is about its σ times its cells, and the sum of errors is least when portions go as
         cells^(2/3). Cells depend on the portion in turn, hence the rounds.
         """
-        weights, portions = _weights(links), dict.fromkeys(links, budget / max(len(links), 1))
+        weights, portions = _weights(links, self.places), dict.fromkeys(links, budget / max(len(links), 1))
         for _ in range(tuning.BALANCING_ROUNDS):
             claims = {
                 link: (weights[link] * self._noisy_cells(link, each)) ** (2 / 3) for link, each in portions.items()
@@ -111,8 +111,8 @@ class Sizing:
         return max(cells, tuning.LEAST_ASKED_CELLS) if link.is_asked_for else cells
 
 
-def _weights(links: Sequence[Link]) -> Mapping[Link, float]:
+def _weights(links: Sequence[Link], places: Places) -> Mapping[Link, float]:
     """How much each link's error counts. Those to place count for a fixed part of the whole."""
     to_place = sum(link.is_to_place for link in links)
-    by_members = {1: tuning.PLACE_IMPORTANCE * max(len(links) - to_place, 1) / max(to_place, 1), 2: 1}
+    by_members = {1: tuning.PLACE_IMPORTANCE[places.are_areas] * max(len(links) - to_place, 1) / max(to_place, 1), 2: 1}
     return {link: link.importance * by_members.get(len(link.members), tuning.TRIPLE_IMPORTANCE) for link in links}
