@@ -50,7 +50,15 @@ def executor() -> Executor:
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield the results in order. Unlike `Executor.map`, it reads only a little ahead, which bounds memory."""
-    pool, workers = _configured_pool()
+    return _in_order(*_configured_pool(), work, items)
+
+
+def each_here(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `each`, but always in this process: for work that takes less time than sending its arrays to a cluster."""
+    return _in_order(*_pool(None, thread_count()), work, items)
+
+
+def _in_order(pool: Executor, workers: int, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -50,7 +50,7 @@ def test_work_fails_once_every_worker_has_left_and_goes_on_when_one_is_back(clus
 
 
 def test_results_that_are_slow_to_fetch_all_arrive(cluster):
-    resize(cluster, 2)
+    resize(cluster, 6)  # more tasks at once than Dask fetches apart
     gather = cluster.scheduler.handlers["gather"]
 
     async def slow_gather(keys, **options):
@@ -60,7 +60,7 @@ def test_results_that_are_slow_to_fetch_all_arrive(cluster):
     cluster.scheduler.handlers["gather"] = slow_gather
     executor = DaskExecutor(cluster.scheduler_address)
 
-    assert list(executor.map(abs, range(-12, 0))) == list(range(12, 0, -1))
+    assert list(executor.map(abs, range(-24, 0))) == list(range(24, 0, -1))
     with pytest.raises(TypeError):
         executor.submit(abs, "a task's own error").result()
     executor._client.close()

@@ -165,7 +165,7 @@ def _size_of(records: Records) -> list[Integers]:
 
 def _draw_all(draw: Draw, count: int) -> Integers:
     chunks = (np.arange(at, min(at + DRAW_CHUNK, count)) for at in range(0, count, DRAW_CHUNK))
-    return np.concatenate(list(parallel.each(draw, chunks)))
+    return np.concatenate(list(parallel.each_here(draw, chunks)))
 
 
 def _running_total(values: Integers) -> Integers:

@@ -22,7 +22,7 @@ from privgeo_tasks.workspace.job import Job
 
 def run(job: Job, ledger: Ledger) -> None:
     frame = checkpoints.FRAME.load(job)
-    write_release(job, ["Point"], parallel.each(partial(_points, frame), checkpoints.LOCATIONS.paths(job)))
+    write_release(job, ["Point"], parallel.each_here(partial(_points, frame), checkpoints.LOCATIONS.paths(job)))
 
 
 def write_release(
@@ -34,7 +34,7 @@ def write_release(
     """
     frame, columns = checkpoints.FRAME.load(job), checkpoints.COLUMNS.load(job)
     parts = range(len(checkpoints.LOCATIONS.paths(job)))
-    attributes = parallel.each(partial(_attributes, job, frame, columns, areas or {}), parts)
+    attributes = parallel.each_here(partial(_attributes, job, frame, columns, areas or {}), parts)
     geoparquet.write(
         checkpoints.DATA.path(job),
         geoparquet.schema(columns, frame.source_crs, geometry_types, job.contract.destination),

@@ -17,7 +17,7 @@ from privgeo_tasks.workspace.job import Job
 
 def run(job: Job, ledger: Ledger) -> None:
     anchors = checkpoints.FRAME.load(job).anchors
-    write_release(job, ["Point"], parallel.each(partial(_points, anchors), checkpoints.LOCATIONS.paths(job)))
+    write_release(job, ["Point"], parallel.each_here(partial(_points, anchors), checkpoints.LOCATIONS.paths(job)))
 
 
 def _points(anchors: Floats, path: Path) -> pa.Array:

@@ -40,7 +40,7 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     mass_before = base.up_to(tiles)
     masses = np.diff(mass_before)
     beside = partial(_neighbours, tiles, hilbert.decode(tiles[:-1]))
-    neighbours = list(parallel.each(beside, SIDES))
+    neighbours = list(parallel.each_here(beside, SIDES))
 
     def share_out(claims: Floats) -> Floats:
         return np.multiply(claims, ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
