@@ -21,8 +21,8 @@ def find_conflicts(polygons: Geometries, among: Indices, must_match: bool, execu
     Valid polygons must be oriented.
     """
     tiles = polygon_tiles(polygons, among)
-    jobs = [executor.submit(_in_conflict, polygons[tile.items], tile.is_own, must_match) for tile in tiles]
-    found = [tile.items[job.result()] for tile, job in zip(tiles, jobs, strict=True)]
+    jobs = [(tile, executor.submit(_in_conflict, polygons[tile.items], tile.is_own, must_match)) for tile in tiles]
+    found = [tile.items[job.result()] for tile, job in jobs]
     return np.sort(np.concatenate([among[:0], *found]))
 
 

@@ -1,5 +1,6 @@
 """Cut a layer into overlapping tiles. The cuts depend on the layer alone, so the number of workers changes nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,33 +23,36 @@ class Tile:
     """Which of them it answers for. Each item is one tile's own."""
 
 
-def polygon_tiles(polygons: Geometries, own: Indices) -> list[Tile]:
+def polygon_tiles(polygons: Geometries, own: Indices) -> Iterator[Tile]:
     """Tiles that answer for the `own` polygons, none of which may be empty, and that see all of their neighbours."""
     seen = np.arange(len(polygons))
     if len(own) < FEW_OWN_SHARE * len(polygons):  # the box around a scattered few would hold the whole layer
         seen = np.unique(shapely.STRtree(polygons[own]).query(polygons)[0])
     tiles = cut_tiles(shapely.bounds(polygons[seen]), np.searchsorted(seen, own), POLYGONS_PER_TILE)
-    return [Tile(seen[tile.items], tile.is_own) for tile in tiles]
+    return (Tile(seen[tile.items], tile.is_own) for tile in tiles)
 
 
-def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> list[Tile]:
+def cut_tiles(bounds: Floats, own: Indices, most_own: int, overlap: float = 0.0) -> Iterator[Tile]:
     """Halve the `own` items at the median until no tile has more than `most_own`.
 
-    A tile also sees every item whose box comes within `overlap` of its own items' box.
+    A tile also sees every item whose box comes within `overlap` of its own items' box. Tiles come one by one, so
+    that workers can begin while the rest are cut.
     """
 
     west, south, east, north = np.ascontiguousarray(bounds.T)
 
-    def cut(own: Indices, nearby: Indices) -> list[Tile]:
+    def cut(own: Indices, nearby: Indices) -> Iterator[Tile]:
         left, right = west[own].min() - overlap, east[own].max() + overlap
         bottom, top = south[own].min() - overlap, north[own].max() + overlap
         nearby = nearby[(west[nearby] <= right) & (east[nearby] >= left)]
         nearby = nearby[(south[nearby] <= top) & (north[nearby] >= bottom)]
         if len(own) <= most_own:
-            return [Tile(nearby, np.isin(nearby, own))]
+            yield Tile(nearby, np.isin(nearby, own))
+            return
         middles = west[own] + east[own] if right - left > top - bottom else south[own] + north[own]
         is_before = middles < np.median(middles)
         is_before[: len(own) // 2] |= not is_before.any()  # they are all in one place
-        return cut(own[is_before], nearby) + cut(own[~is_before], nearby)
+        yield from cut(own[is_before], nearby)
+        yield from cut(own[~is_before], nearby)
 
-    return cut(own, np.arange(len(bounds))) if len(own) else []
+    return cut(own, np.arange(len(bounds))) if len(own) else iter(())

@@ -68,7 +68,7 @@ def test_untangling_undoes_a_loop_only_within_the_noise(sigma_m, is_mended, exec
 
 @pytest.mark.parametrize("boxes", [layers.parcels(100), np.repeat(layers.blocks(1), 100)], ids=["spread", "stacked"])
 def test_each_item_is_owned_by_one_tile_which_sees_its_neighbours(boxes):
-    tiles = cut_tiles(shapely.bounds(boxes), np.arange(100), most_own=10)
+    tiles = list(cut_tiles(shapely.bounds(boxes), np.arange(100), most_own=10))
     owned = [tile.items[tile.is_own] for tile in tiles]
     assert sorted(np.concatenate(owned)) == list(range(100)) and max(map(len, owned)) <= 10
     for tile, own in zip(tiles, owned, strict=True):
