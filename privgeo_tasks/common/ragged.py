@@ -8,7 +8,9 @@ from privgeo_tasks.common.arrays import Floats, Indices, Mask
 
 def offsets_of(lengths: Indices) -> Indices:
     """Where each run of these lengths starts, followed by where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def run_of_each(offsets: Indices) -> Indices:

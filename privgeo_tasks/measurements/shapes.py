@@ -1,6 +1,7 @@
 """A layer as distinct vertices and the structure that joins them: all that `displace` and `public` let out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class NoisyShapes:
     public_xy: Floats | None = None
     """Where geometry is public, the vertices as the source has them, so that no round trip moves them."""
 
+    @cached_property
     def places(self) -> dict[str, Floats]:
         """What the attribute model knows of each feature's geometry, named as in `Records`."""
         x_m, y_m = self.centres_m().T

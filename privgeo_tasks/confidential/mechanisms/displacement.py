@@ -39,7 +39,7 @@ def placed_as_released(curator: Curator, frame: Frame) -> Curator:
 
 def _places_of_records(shapes: NoisyShapes, source_rows: Indices) -> dict[str, Floats]:
     released_rows = inverse(source_rows)
-    return {name: values[released_rows] for name, values in shapes.places().items()}
+    return {name: values[released_rows] for name, values in shapes.places.items()}
 
 
 def _release(curator: Curator, frame: Frame) -> tuple[NoisyShapes, Indices]:

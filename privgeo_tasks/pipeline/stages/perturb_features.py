@@ -22,7 +22,7 @@ def run(job: Job, ledger: Ledger) -> None:
     shapes = release_shapes(Curator(job, ledger, "perturb"), checkpoints.FRAME.load(job))
     save_shapes(job, shapes)
     count = math.ceil(shapes.structure.feature_count / partitions.PARTITION_ROWS)
-    checkpoints.LOCATIONS.save(job, count, partial(_partition, shapes.places()))
+    checkpoints.LOCATIONS.save(job, count, partial(_partition, shapes.places))
     if method_of(job.contract).moves_vertices:
         least, median, greatest = np.quantile(shapes.sigma_m, [0, 0.5, 1]).tolist()
         facts = {"sigma_m": median, "least_sigma_m": least, "greatest_sigma_m": greatest}
