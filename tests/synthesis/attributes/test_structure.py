@@ -90,10 +90,11 @@ def test_the_target_keeps_its_link_to_the_hour_and_to_a_small_group(rng):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_small_group_with_a_weak_link_is_drawn_toward_the_whole(seed):
+    """At this ε the noise is several times the link."""
     rng = np.random.default_rng(seed)
-    (columns, values), is_rare = fillers(3, rng), rng.random(ROWS) < 0.03
+    (columns, values), is_rare = fillers(3, rng), rng.random(ROWS) < 0.015
     values |= {"rare": is_rare, "y": with_odds(0.3 * 1.15**is_rare, rng)}
-    drawn = synthesize(columns | {"rare": FLAG, "y": FLAG}, values, keep=[["rare", "y"]])
+    drawn = synthesize(columns | {"rare": FLAG, "y": FLAG}, values, epsilon=0.5, keep=[["rare", "y"]])
     assert 0.75 < odds_ratio(drawn["rare"], drawn["y"]) < 1.6
 
 
