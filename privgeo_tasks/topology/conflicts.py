@@ -1,5 +1,6 @@
 """Find the polygons that are invalid, overlap, or meet along edges that do not match, tile by tile."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
 
 import numpy as np
@@ -8,10 +9,11 @@ import shapely
 from privgeo_tasks.common.arrays import Indices, Mask
 from privgeo_tasks.geo.geometries import Geometries
 from privgeo_tasks.topology.borders import Segments
-from privgeo_tasks.topology.tiles import polygon_tiles
+from privgeo_tasks.topology.tiles import cut_tiles, polygon_tiles
 
 HUB_VERTICES = 200  # a hub has more vertices than this, and its box meets those of over `HUB_NEIGHBOURS` others
 HUB_NEIGHBOURS = 50
+HUB_NEIGHBOURS_PER_TILE = 500
 INTERIORS_MEET = "T********"  # a DE-9IM pattern
 
 
@@ -50,16 +52,26 @@ def _invalid_edges(polygons: Geometries) -> Geometries:
     """The edges that GEOS finds invalid in a coverage, and perhaps some matched ones too.
 
     GEOS reads a polygon anew for each of its neighbours, which takes quadratic time for a hub, such as a road around
-    thousands of blocks. So it is shown each hub apart from the rest, with all of the hub's neighbours as one geometry.
+    thousands of blocks. So it is shown each hub apart from the rest.
     """
     large = np.flatnonzero(shapely.get_num_coordinates(polygons) > HUB_VERTICES)
     one, other = shapely.STRtree(polygons).query(polygons[large]) if len(large) else (large, large)
     hubs = np.flatnonzero(np.bincount(one) > HUB_NEIGHBOURS)
     edges = [shapely.coverage_invalid_edges(np.delete(polygons, large[hubs]))]
     for hub in hubs:
-        neighbours = shapely.get_parts(polygons[other[(one == hub) & (other != large[hub])]])
-        edges.append(shapely.coverage_invalid_edges([polygons[large[hub]], shapely.multipolygons(neighbours)]))
+        edges += _invalid_edges_of_hub(polygons[large[hub]], polygons[other[(one == hub) & (other != large[hub])]])
     return np.concatenate(edges)
+
+
+def _invalid_edges_of_hub(hub: shapely.Geometry, neighbours: Geometries) -> Iterator[Geometries]:
+    """Check each tile of neighbours, as one geometry, against those of the hub's rings that come near it."""
+    rings, part_of = shapely.get_rings(shapely.get_parts(hub), return_index=True)
+    tree = shapely.STRtree(rings)
+    for tile in cut_tiles(shapely.bounds(neighbours), np.arange(len(neighbours)), HUB_NEIGHBOURS_PER_TILE):
+        together = shapely.multipolygons(shapely.get_parts(neighbours[tile.items[tile.is_own]]))
+        if len(near := np.sort(tree.query(together))):  # a hole that is near has its shell near too
+            parts = shapely.polygons(rings[near], indices=np.unique(part_of[near], return_inverse=True)[1])
+            yield shapely.coverage_invalid_edges([shapely.multipolygons(parts), together])
 
 
 def _overlapping(polygons: Geometries, among: Indices, tree: shapely.STRtree) -> Indices:

@@ -87,7 +87,8 @@ def test_conflicts(second, if_disjoint, if_coverage, executor):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_conflicts_around_a_hub_are_those_that_geos_finds_in_the_whole_layer(seed, executor):
+def test_conflicts_around_a_hub_are_those_that_geos_finds_in_the_whole_layer(seed, executor, monkeypatch):
+    monkeypatch.setattr("privgeo_tasks.topology.conflicts.HUB_NEIGHBOURS_PER_TILE", 10)
     polygons, rng = layers.blocks_in_a_road(8), np.random.default_rng(seed)
     block = rng.integers(64)
     polygons[block] = [
