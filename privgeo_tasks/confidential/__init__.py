@@ -1,1 +1,1 @@
-"""The only code that sees records. It returns noisy measurements only."""
+"""Keeps the records, and measures them with noise. Only the custodian's own commands get exact figures from it."""

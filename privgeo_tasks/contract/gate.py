@@ -11,7 +11,7 @@ class Gate(Section):
     """Thresholds for promotion. Each is widened by the noise that is expected. Changing one costs no budget."""
 
     max_ks: Annotated[float, Field(ge=0, lt=1)] = 0.05
-    """The largest KS distance (total variation for categories) between a released column and the real one."""
+    """The largest Kolmogorov-Smirnov (KS) distance, or total variation, between a released column and the real one."""
     require_links: bool = True
     """Whether to block a release that has surely lost most of the dependence between columns, or on place."""
     max_wasserstein_m: Annotated[float, Field(ge=0)] | None = None

@@ -124,7 +124,7 @@ class Contract(Section):
     source: Source
     """Where and how the records are stored."""
     extent: tuple[float, float, float, float] | None = None
-    """West, south, east, north in degrees, from public knowledge. West above east crosses the antimeridian."""
+    """West, south, east, north in degrees, from public knowledge. A west beyond the east crosses the antimeridian."""
     boundary: LocalPath | None = None
     """A public polygon file that holds every released point, in place of `extent` or within it."""
     place_on: PlaceOn | None = None
@@ -150,7 +150,7 @@ class Contract(Section):
     independent: tuple[Name, ...] = ()
     """Columns that the release must not link to place or to any other column."""
     time: Time | None = None
-    """Release by window, with each window drawing on a budget of its own."""
+    """Release by window. With `unit: record`, each window draws on the cap separately; with a person, all add up."""
     schedule: str | None = None
     """When Airflow releases: a cron expression, or a preset such as `@monthly`."""
     expected_rows: Annotated[int, Field(ge=1, le=10**12)] | None = None

@@ -18,7 +18,7 @@ DateOrder = Literal["day-first", "month-first"]
 
 
 class Source(Section):
-    """Where and how the records are stored. Changing this does not change a release's terms."""
+    """Where and how the records are stored. Only keys that decide an area, window or person bind a label."""
 
     path: LocalPath | None = None
     """The file or folder, relative to the contract. It may be a glob, or hold fields such as `{start:%Y-%m}`."""

@@ -1,1 +1,1 @@
-"""A contract's rules: which rows break them, and how drawn rows come to obey them. No record is seen here."""
+"""The contract's `rules`: testing rows against them, and making rows obey them."""
