@@ -11,6 +11,7 @@ from privgeo_tasks.synthesis.attributes import tuning
 
 BLOCKS_PER_KNOT = 4
 NEWTON_STEPS = 12
+CLIFF_RATIO = 4  # of the last point mass to all that lies beyond it
 DAMPING = 0.1
 PRIOR_POINTS = 32
 PRIOR_STEPS = 60
@@ -62,7 +63,8 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     covariance = (covers * variances) @ covers.T + np.diag(spans.sigmas**2)
     counts += variances * (np.linalg.solve(covariance, spans.noisy_counts - covers @ counts) @ covers)
     confirmed = is_point_mass & (counts > tuning.POINT_MASS_SUPPORT * point_counts)
-    return _with_light_tails(counts.clip(0), edges, tuning.TAIL_SIGMAS * spans.sigmas.min(), confirmed)
+    doubtful = tuning.TAIL_SIGMAS * spans.sigmas.min()
+    return _with_light_tails(_with_sharp_ends(counts.clip(0), doubtful, confirmed), edges, doubtful, confirmed)
 
 
 def _rough_counts(spans: Spans, covers: Floats) -> Floats:
@@ -132,6 +134,16 @@ def _with_round_numbers(counts: Floats, bins: Spans, is_point_mass: Mask) -> Flo
         beside_point_mass = np.minimum(counts[gaps] * part / (1 - part), tuning.ROUNDNESS_SIGMAS * bins.sigmas[marks])
         counts[marks] = np.where(is_point_mass[gaps], beside_point_mass, totals * part)
         counts[gaps] = np.where(is_point_mass[gaps], counts[gaps], totals * (1 - part))
+    return counts
+
+
+def _with_sharp_ends(counts: Floats, doubtful: float, is_point_mass: Mask) -> Floats:
+    """Empty a tail that drops off a cliff after a run of point masses, as months do after 12, if it may be noise."""
+    masses = np.flatnonzero(is_point_mass)
+    if len(masses) > 1 and counts[masses].sum() > counts.sum() / 2:
+        for tail, end in ((slice(masses[0]), masses[0]), (slice(masses[-1] + 1, None), masses[-1])):
+            if counts[tail].sum() < min(doubtful, counts[end] / CLIFF_RATIO):
+                counts[tail] = 0
     return counts
 
 

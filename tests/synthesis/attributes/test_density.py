@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
+from tests.synthesis.attributes.learning import synthesize
 
 EDGES = np.linspace(0, 100, 401)
 MIDDLES = EDGES[1:] - 0.125
@@ -55,3 +56,11 @@ def test_empty_categories_get_far_less_than_clipping_would_give_them():
 def test_a_total_is_kept_only_if_it_stands_out_of_the_noise():
     assert credible_total(1000, sigma=10) == pytest.approx(1000, abs=0.1)
     assert 0 < credible_total(-5, sigma=10) == credible_total(12, sigma=10) <= 1
+
+
+def test_no_value_is_invented_beyond_a_sharp_end():
+    months = np.random.default_rng(0).integers(1, 13, 6000)
+
+    drawn = synthesize({"month": {"type": "integer", "bounds": [0, 64]}}, {"month": months}, epsilon=0.3)["month"]
+
+    assert set(drawn) == set(months)
