@@ -127,7 +127,7 @@ LEAST_STRENGTH = {1: 0.15, 2: 0.5, 3: 0.25}
 
 PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
-PLACE_IMPORTANCE = {False: 0.36, True: 0.2}
+PLACE_IMPORTANCE = {False: 0.36, True: 0.16}
 """By whether the places are areas, the weight of all links to place, against that of all pairs."""
 FIRST_PAIRS_PER_VARIABLE = 3
 """About how many of those the first round measures, where there is a second."""
@@ -174,7 +174,7 @@ LEAST_SIGNAL = 3
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
 SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 5}
 """By a link's members, the least signal for each of its sums."""
-SIGNAL_PER_CELL = {False: 2, True: 3}
+SIGNAL_PER_CELL = {False: 2, True: 2.2}
 """By whether a link is to areas, the signal for each cell that earns budget. Small areas' counts are mostly chance."""
 TRIPLE_SUMS = 0.003
 """The most sums in a triple that is probed, over the rows in σ of the whole charge."""
