@@ -1,5 +1,6 @@
 """The manual's links resolve, its contracts and commands parse, and its tutorial and guides print what they show."""
 
+import ast
 import contextlib
 import doctest
 import io
@@ -108,6 +109,8 @@ def parse_privgeo(words):
 
 @each(PAGES)
 def test_commands_parse(page):
+    for _, code in blocks(page, "python"):
+        ast.parse(code)
     for program, *words in commands(page):
         if program == "privgeo":
             parse_privgeo(words)
