@@ -110,6 +110,6 @@ def _random_field(xy_m: Floats, rng: np.random.Generator) -> Floats:
     return _ranks(sum((np.sin(2 * np.pi * each) for each in turns), np.zeros(xy_m.shape[1])), rng)
 
 
-def _ranks(keys: Floats, rng: np.random.Generator) -> Floats:
+def _ranks(keys: Floats | Indices, rng: np.random.Generator) -> Floats:
     """Each key's rank, from 0 to 1, with ties broken at random."""
     return np.argsort(np.lexsort((rng.random(len(keys)), keys))) / len(keys)

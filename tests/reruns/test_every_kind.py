@@ -32,7 +32,7 @@ def assert_is_like(path, release, contract, window):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_release_can_be_run_again(kind, tmp_path, monkeypatch, home, long):
-    monkeypatch.setattr(tuning, "REPLICATES", 2)
+    monkeypatch.setattr(tuning, "REPLICATES", 3 if long else 1)
     (inputs := tmp_path / "inputs").mkdir()
     contract_file, window = kind(inputs)
     contract, rng = load_contract(contract_file), np.random.default_rng(0)
@@ -54,8 +54,9 @@ def test_every_kind_of_release_can_be_run_again(kind, tmp_path, monkeypatch, hom
     for path in replicates_of(release):
         assert_is_like(path, release, contract, window)
         assert pq.read_metadata(path).num_rows == pytest.approx(len(release.rows), rel=0.1)
-    saving.save(sample_rows(release, 50, rng), "", release.frame, tmp_path / "sample.parquet")
-    assert_is_like(tmp_path / "sample.parquet", release, contract, window)
-    assert pq.read_metadata(tmp_path / "sample.parquet").num_rows == 50
+    if long or not contract.geometry.may_drop_records:
+        saving.save(sample_rows(release, 50, rng), "", release.frame, tmp_path / "sample.parquet")
+        assert_is_like(tmp_path / "sample.parquet", release, contract, window)
+        assert pq.read_metadata(tmp_path / "sample.parquet").num_rows == 50
     assert not faults(folder)
     assert not home.root.exists()
