@@ -5,6 +5,7 @@ import pytest
 
 from privgeo_tasks.contract import Window
 from privgeo_tasks.ledger import Ledger
+from privgeo_tasks.ledger.bookings import Bookings
 from privgeo_tasks.privacy.plan import make_plan
 from privgeo_tasks.report import ledger_page
 from privgeo_tasks.report.timeline import Timeline
@@ -71,10 +72,10 @@ def test_a_release_is_in_progress_only_while_its_run_is(account):
 def test_ten_years_of_daily_windows_make_a_small_page(account):
     first, day = account.bookings["first"], timedelta(days=1)
     windows = [Window(first.window.start + n * day, first.window.start + (n + 1) * day) for n in range(3650)]
-    account.bookings = {
-        f"day-{n}": replace(first, label=f"day-{n}", window=window, promoted_files={"data.parquet": ""})
+    account.bookings = Bookings(
+        replace(first, label=f"day-{n}", window=window, promoted_files={"data.parquet": ""})
         for n, window in enumerate(windows)
-    }
+    )
 
     oldest = html([account], number=999)
 
@@ -86,7 +87,7 @@ def test_ten_years_of_daily_windows_make_a_small_page(account):
 
 def test_a_superseded_release_says_so_and_names_its_successor(account):
     first = replace(account.bookings["first"], promoted_files={"data.parquet": ""})
-    account.bookings = {"first": first, "corrected": replace(first, label="corrected")}
+    account.bookings = Bookings([first, replace(first, label="corrected")])
 
     old, new = (
         ledger_page.render("release.html", "/ledger/", "nonce", release=ledger_page.release_view(account, b))
