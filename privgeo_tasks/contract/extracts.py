@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+from privgeo_tasks.contract.dated_paths import DatedPath
 from privgeo_tasks.contract.model import Contract
-from privgeo_tasks.contract.periods import DatedPath
 from privgeo_tasks.contract.windows import SECOND, Window
 from privgeo_tasks.errors import InputError
 
