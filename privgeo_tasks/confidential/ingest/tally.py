@@ -82,7 +82,7 @@ class Tally:
             *(self.time.lines("time.column") if self.time.examples else []),
             *(self.destination.lines("the destination") if self.destination.examples else []),
             *(line for name, problems in self.columns.items() for line in problems.lines(name)),
-            *(f"{count:,} break the rule “{text}”" for text, count in self.broken_rules.items()),
+            *(f"{count:,} break the rule “{text}”, and are still used" for text, count in self.broken_rules.items()),
         ]
 
     def refusal(self, causes: Sequence[str]) -> "TalliedRefusal":
