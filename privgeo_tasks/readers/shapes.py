@@ -25,7 +25,7 @@ WKB_CODES = {kind: code for code, kind in enumerate(KINDS, 1)}
 # Socrata writes an address above the pair, which is then in brackets.
 PAIR = r"(?:^|[(\[])\s*(?P<first>[-+]?\d+(?:\.\d+)?)°?\s*[,; ]\s*(?P<second>[-+]?\d+(?:\.\d+)?)°?\s*[)\]]?$"
 EWKT_SRID = r"(?i)^SRID=(?P<srid>-?\d{1,9});"
-EWKB_WITH_SRID = r"(?s)^(\x01...[\x20\x60\xa0\xe0]|\x00[\x20\x60\xa0\xe0]...)...."
+EWKB_WITH_SRID = r"(?s)^(\x01...[\x20\x60\xa0\xe0]|\x00[\x20\x60\xa0\xe0]...)"
 
 _pack_point, _pack_start = struct.Struct("<BIdd").pack, struct.Struct("<BII").pack
 
@@ -120,5 +120,9 @@ def _from_text(text: pa.Array, name: str, srids: set[int]) -> pa.Array:
 
 
 def _ewkb_srids(encoded: pa.Array) -> set[int]:
-    starts = pc.binary_slice(encoded.filter(pc.match_substring_regex(encoded, EWKB_WITH_SRID)), 0, 9).unique()
-    return {int.from_bytes(start[5:], "little" if start[0] else "big") for start in starts.to_pylist()}
+    heads = pc.binary_slice(encoded, 0, 5).dictionary_encode()  # the byte order and the type, of which there are few
+    has_srid = pc.match_substring_regex(heads.dictionary, EWKB_WITH_SRID).take(heads.indices)
+    starts = pc.binary_slice(encoded.filter(has_srid), 0, 9).unique()
+    return {
+        int.from_bytes(start[5:], "little" if start[0] else "big") for start in starts.to_pylist() if len(start) == 9
+    }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -71,23 +72,29 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:
     """Return the sheet that is named, or else the only one whose header names the location."""
-    may_have_merges = path.suffix.lower() in (".xls", ".xlsb")
     if is_zipfile(path):
         with ZipFile(path) as zipped:
             archive.refuse_oversized(zipped.infolist(), MAX_UNZIPPED_BYTES, path.name)
-            # To look for them, calamine would parse each sheet a second time.
-            may_have_merges |= any(
-                b"mergeCell " in zipped.read(name) for name in zipped.namelist() if "sheets/" in name
-            )
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with ThreadPoolExecutor(1) as thread, path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            may_have_merges = thread.submit(_may_have_merges, path)
             names = [choose_layer(book.sheet_names, source, path.name)] if source.layer else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=may_have_merges) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            if may_have_merges.result():
+                sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
     except CalamineError as error:
         raise ValueError(str(error)) from error
     tops = {name: top for name, sheet in sheets.items() if (top := _top_rows(sheet))}
     located = [name for name, top in tops.items() if any(headers.names_location(row, source) for row in top)]
     return sheets[choose_layer(located or list(tops or sheets), source, path.name)]
+
+
+def _may_have_merges(path: Path) -> bool:
+    """Whether to have calamine look for merged cells, for which it parses each sheet a second time."""
+    if path.suffix.lower() in (".xls", ".xlsb") or not is_zipfile(path):
+        return True
+    with ZipFile(path) as zipped:
+        return any(b"mergeCell " in zipped.read(name) for name in zipped.namelist() if "sheets/" in name)
 
 
 def _top_rows(sheet: CalamineSheet) -> list[list[str]]:
