@@ -71,3 +71,8 @@ def inverse(permutation: Indices) -> Indices:
     places = np.empty_like(permutation)
     places[permutation] = np.arange(len(permutation))
     return places
+
+
+def sum_by(groups: Indices, amounts: Floats, group_count: int) -> Floats:
+    """The sum of the amounts in each group."""
+    return np.bincount(groups, amounts, group_count).astype(np.float64, copy=False)

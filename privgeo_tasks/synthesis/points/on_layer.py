@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from privgeo_tasks.common.arrays import Floats, Integers
+from privgeo_tasks.common.ragged import sum_by
 from privgeo_tasks.geo.place_layer import PlaceLayer
 from privgeo_tasks.measurements.areas import NoisyAreas
 from privgeo_tasks.measurements.cells import NoisyCells, NoisyJunctions
@@ -31,21 +32,17 @@ def fit_on_layer(
     cell, masses = np.searchsorted(cells.edges, layer.keys, "right") - 1, layer.masses
     if junctions:
         masses = np.where(layer.is_junction, masses * _junction_factor(counts, cell, layer, junctions.share), masses)
-    site_counts = masses * ratio(counts, _sum_by_cell(cell, masses, len(counts)))[cell]
+    site_counts = masses * ratio(counts, sum_by(cell, masses, len(counts)))[cell]
     return PointModel.of_tiles(Tiles(base.mass_before, cell, site_counts), cells, None, base, areas)
 
 
 def _junction_factor(counts: Floats, cell: Integers, layer: PlaceLayer, share: float) -> float:
     """The one factor on the junctions' masses that brings their share of all points closest to `share`."""
-    at_junctions = _sum_by_cell(cell, layer.masses * layer.is_junction, len(counts))
-    elsewhere = _sum_by_cell(cell, layer.masses * ~layer.is_junction, len(counts))
+    at_junctions = sum_by(cell, layer.masses * layer.is_junction, len(counts))
+    elsewhere = sum_by(cell, layer.masses * ~layer.is_junction, len(counts))
     low, high = LOG_FACTOR_RANGE
     for _ in range(BISECTIONS):
         factor = float(np.exp(middle := (low + high) / 2))
         reached = np.average(ratio(factor * at_junctions, factor * at_junctions + elsewhere), weights=counts)
         low, high = (middle, high) if reached < share else (low, middle)
     return factor
-
-
-def _sum_by_cell(cell: Integers, masses: Floats, cell_count: int) -> Floats:
-    return np.bincount(cell, masses, cell_count).astype(np.float64)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.common.ragged import sum_by
 from privgeo_tasks.geo.bisection import SAME_PLACE_M, Bisection
 from privgeo_tasks.measurements.trips import NoisyTrips, TripBins
 from privgeo_tasks.synthesis.trips import estimates, tuning
@@ -74,11 +75,11 @@ def fit_coupling(
 
     zones, shape = noisy.bins.zones.locate(centres_m), noisy.noisy_flows.shape
     zone_pairs = np.ravel_multi_index((zones[routes.origins], zones[routes.destinations]), shape)
-    expected = _sum_by(zone_pairs, counts, noisy.noisy_flows.size).reshape(shape)
+    expected = sum_by(zone_pairs, counts, noisy.noisy_flows.size).reshape(shape)
     flows = estimates.flow_counts(noisy.noisy_flows, noisy.flow_sigma, expected)
     counts = _fit_proportionally(counts, [(zone_pairs, flows.ravel()), *margins])
     pairs = routes.origins * len(clusters) + routes.destinations
-    return _sum_by(pairs, counts, len(clusters) ** 2).reshape(len(clusters), -1)
+    return sum_by(pairs, counts, len(clusters) ** 2).reshape(len(clusters), -1)
 
 
 def _fit_proportionally(counts: Floats, margins: Sequence[Margin]) -> Floats:
@@ -86,10 +87,6 @@ def _fit_proportionally(counts: Floats, margins: Sequence[Margin]) -> Floats:
     counts = counts + LEAST_COUNT**3
     for _ in range(tuning.FITTING_ROUNDS):
         for groups, targets in margins:
-            sums = _sum_by(groups, counts, len(targets))
+            sums = sum_by(groups, counts, len(targets))
             counts *= (np.maximum(targets, LEAST_COUNT) / np.where(sums > 0, sums, 1))[groups]
     return counts
-
-
-def _sum_by(groups: Indices, counts: Floats, group_count: int) -> Floats:
-    return np.bincount(groups, counts, group_count).astype(np.float64, copy=False)
