@@ -9,7 +9,7 @@ from privgeo_tasks.errors import BudgetRefused, InputError, Withdrawn
 from privgeo_tasks.ledger.accounts import Account
 from privgeo_tasks.ledger.bookings import Booking
 from privgeo_tasks.ledger.cap_check import shortfall
-from privgeo_tasks.ledger.window_check import partial_cover
+from privgeo_tasks.ledger.window_check import index_fault
 from privgeo_tasks.privacy import accounting
 from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 from privgeo_tasks.privacy.filters import Filter, Spend
@@ -48,18 +48,17 @@ def plan_to_reserve(account: Account, job: Job, terms: Mapping[str, str], plan: 
         check_not_withdrawn(booking)
         check_terms(booking, terms)
         if not booking.freed:
+            check_index(account, job)
             return None
         spend = booking.planned
     else:
         check_contract(account, job.contract)
         check_label(account, job.label)
         spend = spend_of(job.contract, plan)
-    cover_fault = partial_cover(account, job)
     if cap_fault := shortfall(account, job.label, job.window, spend):
         # Both are told at once, so that nobody raises a cap for a window that is then refused.
-        raise BudgetRefused(f"{cap_fault} {cover_fault}" if cover_fault else cap_fault)
-    if cover_fault:
-        raise InputError(f"{cover_fault} Nothing was spent.")
+        raise BudgetRefused(" ".join(filter(None, [cap_fault, index_fault(account, job)])))
+    check_index(account, job)
     return list(spend.charges)
 
 
@@ -77,6 +76,13 @@ def check_contract(account: Account, contract: Contract) -> None:
             f"{key}: found {found}, but the account of {account.dataset!r} was opened with {fixed}. "
             "Guarantees of different kinds do not add up, so an account keeps one."
         )
+
+
+def check_index(account: Account, job: Job) -> None:
+    """Refuse a release whose promotion would leave a gap in index.json."""
+    if fault := index_fault(account, job):
+        booking = account.bookings.get(job.label)
+        raise InputError(f"{fault} {'Nothing more' if booking and booking.charges else 'Nothing'} was spent.")
 
 
 def check_label(account: Account, label: str) -> None:

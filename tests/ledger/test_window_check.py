@@ -63,6 +63,8 @@ def test_a_window_may_follow_all_time_only_if_it_loses_nothing_or_the_contract_s
         admit(JANUARY, bookings)
     assert admit(JANUARY, bookings, DATED | {"accept.superseded": ["all"]})
     assert admit(JANUARY, bookings, {})
+    with pytest.raises(InputError, match="only part of 'all'"):
+        admit(JANUARY, bookings, {"source.path": "{start:%Y-%m}.parquet"})
 
 
 def test_what_is_already_superseded_or_abandoned_stands_in_nobodys_way():
@@ -75,6 +77,34 @@ def test_the_window_that_would_do_covers_unfinished_releases_that_overlap_each_o
 
     with pytest.raises(InputError, match="--from 2024-01-01 --to 2024-04-01"):
         admit(JANUARY, bookings)
+
+
+@pytest.mark.parametrize(
+    "later", [held("later", JANUARY), held("later", JANUARY, **PROMOTED), held("later", None, **PROMOTED)]
+)
+def test_a_freed_label_is_not_taken_up_if_it_would_not_stay_in_the_index(later):
+    with pytest.raises(InputError, match=r"'later' began after 'new'.* new --label.* Nothing was spent"):
+        admit(QUARTER, [held("new", QUARTER, freed=True), later])
+
+
+@pytest.mark.parametrize("later", [held("later", JANUARY, freed=True), held("later", None)])
+def test_a_freed_label_is_taken_up_beside_a_later_one_that_is_abandoned_or_would_cover_it(later):
+    assert admit(QUARTER, [held("new", QUARTER, freed=True), later]) is not None
+
+
+def test_a_label_that_the_first_version_admitted_is_held_to_the_rule_until_it_is_promoted():
+    quarter = held("quarter", QUARTER, **PROMOTED)
+
+    with pytest.raises(InputError, match="only part of 'quarter'"):
+        admit(JANUARY, [quarter, held("new", JANUARY)])
+    assert admit(JANUARY, [quarter, held("new", JANUARY)], DATED | {"accept.superseded": ["quarter"]}) is None
+    assert admit(JANUARY, [quarter, held("new", JANUARY, **PROMOTED)]) is None
+
+
+def test_a_superseded_label_may_finish_if_that_drops_nothing():
+    bookings = [held("old", JANUARY, **PROMOTED), held("new", JANUARY), held("later", QUARTER, **PROMOTED)]
+
+    assert admit(JANUARY, bookings) is None
 
 
 def test_a_refusal_for_budget_tells_of_the_partial_cover_too():

@@ -7,7 +7,9 @@ import pytest
 
 from privgeo_tasks.contract import Window
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.pipeline import runner
+from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 
 DATED = {"time": {"column": "day", "timezone": "Europe/Oslo"}, "schedule": "@quarterly"}
@@ -73,6 +75,27 @@ def test_a_correction_supersedes_and_stays_current_when_the_old_one_is_rerun(tmp
 
     assert [release["label"] for release in index(home)["releases"]] == ["corrected", SECOND]
     assert index(home)["superseded"] == [FIRST]
+
+
+@pytest.mark.parametrize("is_freed", [True, False], ids=["freed and run again", "judged late"])
+def test_a_label_that_was_overtaken_takes_no_release_out_of_the_index(tmp_path, home, is_freed):
+    changes = DATED | {"columns": None, "accept.superseded": [] if is_freed else ["all"]}
+    contract = town.write(tmp_path, changes, town.records(16_000))
+    town.release(contract, window=window("2024-01-01", "2024-04-01"))
+    overtaken = town.job(contract, all_time=True)
+    for stage in STAGES[:2] if is_freed else STAGES[:-1]:
+        runner.run_stage(overtaken, stage)
+    with Ledger.of(home) as ledger:
+        if is_freed:
+            ledger.free("town", "all", "left for later")
+        town.release(contract, window=window("2024-04-01", "2024-07-01"))
+        before = ledger.history("town")
+
+        with pytest.raises(InputError, match=f"'{SECOND}' began after 'all'"):
+            runner.run(overtaken) if is_freed else runner.run_stage(overtaken, "gate")
+
+        assert ledger.history("town") == before
+    assert [release["label"] for release in index(home)["releases"]] == [FIRST, SECOND]
 
 
 @pytest.mark.slow

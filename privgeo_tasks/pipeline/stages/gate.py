@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from privgeo_tasks.errors import GateBlocked
-from privgeo_tasks.ledger import Account, Booking, Ledger, progress
+from privgeo_tasks.ledger import Account, Booking, Ledger, admission, progress
 from privgeo_tasks.release import certificate, checks, promotion
 from privgeo_tasks.report.release_page import render_report
 from privgeo_tasks.scores.verdict import thresholds_of
@@ -21,6 +21,7 @@ def run(job: Job, ledger: Ledger) -> None:
     digests = booking.promoted_files
     if not progress.is_published(job, booking):
         account = ledger.account_for(job)
+        admission.check_index(account, job)  # others may have been promoted since this one was admitted
         digests = promotion.publish(job, account, _passed(job, ledger, account, booking), render_report)
     promotion.record(job, ledger, digests)
 
