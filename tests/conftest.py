@@ -6,6 +6,7 @@ from hypothesis import settings
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.workspace.home import Home
 from tests.support import town
+from tests.support.manual.reader import Reader
 from tests.support.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,6 +30,13 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PRIVGEO_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PRIVGEO_CACHE", str(tmp_path / "cache"))
     return town.new_home(tmp_path / "home")
+
+
+@pytest.fixture
+def reader(tmp_path, home):
+    """A reader of the manual, in a stand-in for the project's folder."""
+    with Reader.in_project(tmp_path / "project", home.key_file) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,4 @@
 import html
-import re
 
 import geopandas
 import numpy as np
@@ -14,7 +13,6 @@ from privgeo_tasks.contract.source import Source
 from privgeo_tasks.readers import data_frames
 from privgeo_tasks.readers.opening import open_layer
 from tests.support import town
-from tests.support.programs import ROOT
 
 
 def layer():
@@ -55,17 +53,6 @@ def test_the_release_is_in_the_crs_of_the_data():
 def test_data_with_no_crs_is_refused():
     with pytest.raises(api.InputError, match="CRS"):
         api.release(layer().set_crs(None, allow_override=True), town.declared({"source": None}))
-
-
-@pytest.mark.slow
-def test_the_examples_in_the_reference_run(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    examples, names = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL), {}
-
-    exec("\n".join(examples), names)
-
-    assert isinstance(names["release"], api.Release)
-    assert names["refused"]
 
 
 @pytest.mark.parametrize("odd", [None, shapely.Point(), shapely.Point(1, 2, 3), shapely.box(0, 0, 1, 1)])

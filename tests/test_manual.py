@@ -1,45 +1,26 @@
-"""The manual's links resolve, its contracts and commands parse, and its tutorial and guides print what they show."""
+"""The manual's links resolve, its code blocks run as they are shown, and the commands in its sentences parse."""
 
-import ast
-import contextlib
-import doctest
-import io
-import math
-import os
 import re
 import shlex
-import subprocess
-import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
-from pydantic import TypeAdapter
 from typer.main import get_command
 
 from privgeo_tasks.cli import app
-from privgeo_tasks.contract import Contract, parse_contract
-from privgeo_tasks.contract.loading import read_declared
-from tests.support import town
+from privgeo_tasks.contract.loading import parse_section, read_declared
+from privgeo_tasks.contract.source import Source
+from privgeo_tasks.errors import InputError
+from tests.support.manual import folders
+from tests.support.manual.pages import OPERATIONS, PAGES, Block, anchors, blocks, prose
+from tests.support.manual.reader import prints_as_shown
 from tests.support.programs import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
-GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 MAKEFILES = "".join((ROOT / name).read_text() for name in ("Makefile", ".ci/checks.mk", "deploy/airflow.mk"))
 
 
 def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
-
-
-def blocks(page, *languages):
-    return [(language, code) for language, code in BLOCK.findall(page.read_text()) if language in languages]
-
-
-def prose(page):
-    return BLOCK.sub("", page.read_text())
 
 
 def links(page):
@@ -48,16 +29,12 @@ def links(page):
     return [((page.parent / path).resolve() if path else page, anchor) for path, _, anchor in targets]
 
 
-def anchors(page):
-    """The anchors that GitHub gives to a page's headings."""
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
 @each(PAGES)
 def test_links_resolve(page):
     broken = [
-        (path, anchor) for path, anchor in links(page) if not path.exists() or (anchor and anchor not in anchors(path))
+        (path, anchor)
+        for path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path.read_text()))
     ]
 
     assert not broken
@@ -67,34 +44,18 @@ def test_the_readme_links_to_every_page():
     assert set(ROOT.glob("docs/**/*.md")) <= {path for path, _ in links(ROOT / "README.md")}
 
 
-def named_file(code):
-    """The file that a YAML block names in its first line, if it does."""
-    match = re.match(r"# (\S+\.yaml)\n", code)
-    return match and match[1]
-
-
 @each(PAGES)
-def test_contracts_parse(page, tmp_path):
-    shown = [code for _, code in blocks(page, "yaml")]
-    shown += [f"source: {source}" for source in re.findall(r"`(\{(?:path|table): .*?\})`", prose(page))]
-    for code in shown:
-        (tmp_path / "shown.yaml").write_text(code)
-        declared, name = read_declared(tmp_path / "shown.yaml"), named_file(code)
-        if name and name.startswith("examples/"):
-            assert declared == read_declared(ROOT / name)
-        if "dataset" in declared:
-            parse_contract(declared, tmp_path)
-        else:  # a part of a contract
-            for key, value in declared.items():
-                TypeAdapter(Contract.model_fields[key].annotation).validate_python(value, context={"folder": tmp_path})
+def test_a_source_in_a_sentence_parses(page, tmp_path):
+    for source in re.findall(r"`(\{(?:path|table): .*?\})`", prose(page)):
+        (tmp_path / "source.yaml").write_text(source)
+        parse_section(Source, read_declared(tmp_path / "source.yaml"), source)
 
 
 def commands(page):
-    """The words of each command that a page shows, in a block or within a sentence."""
-    lines = [line.removeprefix("$ ") for _, code in blocks(page, "sh", "console") for line in code.splitlines()]
-    lines += re.findall(r"^    (\S.*)", prose(page), re.MULTILINE) + re.findall(r"`([^`]+)`", prose(page))
-    found = (re.match(r"(?:\w+=\S+ )*((?:privgeo|make|python -m) [^>|]*)", line) for line in lines)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+    """The words of each command that a page names in a sentence or a table."""
+    spans = re.findall(r"`([^`]+)`", prose(page))
+    found = (re.match(r"(?:\w+=\S+ )*((?:privgeo|make|python -m) [^>|]*)", span) for span in spans)
+    return [shlex.split(match[1]) for match in found if match]
 
 
 def parse_privgeo(words):
@@ -108,9 +69,7 @@ def parse_privgeo(words):
 
 
 @each(PAGES)
-def test_commands_parse(page):
-    for _, code in blocks(page, "python"):
-        ast.parse(code)
+def test_a_command_in_a_sentence_parses(page):
     for program, *words in commands(page):
         if program == "privgeo":
             parse_privgeo(words)
@@ -118,19 +77,6 @@ def test_commands_parse(page):
             assert all("=" in word or f"\n{word}:" in MAKEFILES for word in words), words
         else:
             assert find_spec(words[1]), words
-
-
-def prints_as_shown(printed, shown):
-    """Whether the output is as shown, where `...` is any text and a number may be off by a factor of two."""
-    pieces = re.split(rf"(\.\.\.|{NUMBER}|\s+)", shown.strip())
-    numbers = [piece for piece in pieces if re.fullmatch(NUMBER, piece)]
-    wildcards = {"...": ".*?"} | dict.fromkeys(numbers, f"({NUMBER})")
-    pattern = "".join(r"\s+" if piece.isspace() else wildcards.get(piece, re.escape(piece)) for piece in pieces)
-    match = re.fullmatch(pattern, printed.strip(), re.DOTALL)
-    return bool(match) and all(
-        math.isclose(*(float(number.replace(",", "")) for number in pair), rel_tol=0.5)
-        for pair in zip(numbers, match.groups(), strict=True)
-    )
 
 
 def test_the_checks_can_fail():
@@ -141,53 +87,35 @@ def test_the_checks_can_fail():
         parse_privgeo(["run", "sales.yaml", "--quickly"])
 
 
-def run_console(code):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
-    for step in re.split(r"^\$ ", code, flags=re.MULTILINE)[1:]:
-        line, shown = step.split("\n", 1)
-        done = subprocess.run(line, shell=True, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        assert done.returncode == 0, done.stdout.decode()
-        yield line, done.stdout.decode(), shown
-
-
-def run_python(code):
-    names = {}
-    for example in doctest.DocTestParser().get_examples(code):
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(example.source, names)
-        yield example.source, printed.getvalue(), example.want
-
-
-def follow(page):
-    """Do what a page says, in the current folder: save its contracts, and run its commands and its Python."""
-    assert blocks(page, "console")
-    for language, code in blocks(page, "yaml", "console", "pycon"):
-        if language != "yaml":
-            for line, printed, shown in (run_console if language == "console" else run_python)(code):
-                assert prints_as_shown(printed, shown), f"{line}\n{printed}"
-        elif not named_file(code).startswith("examples/"):
-            Path(named_file(code)).write_text(code)
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    """Stands in for the project's folder."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+@each(PAGES)
+def test_no_block_is_written_in_a_way_that_the_tests_would_miss(page):
+    assert not re.findall(r"^.*(?:```|~~~|<pre).*|^(?: {4}|\t).*", prose(page), re.MULTILINE)
 
 
 @pytest.mark.slow
-def test_the_tutorial_prints_what_it_shows(project, monkeypatch):
-    town.new_home(project / "tutorial" / "home")
-    monkeypatch.chdir("tutorial")
-    monkeypatch.setenv("PRIVGEO_HOME", str(Path("home").absolute()))
+@each([page for page in PAGES if blocks(page) and page != OPERATIONS])  # see live/test_operations_page.py
+def test_a_page_runs_as_it_is_shown(page, reader):
+    reader.contract = folders.prepare(page)
 
-    follow(ROOT / "docs" / "tutorial.md")
+    reader.follow(blocks(page))
 
 
-@pytest.mark.slow
-@each(GUIDES)
-def test_a_guide_prints_what_it_shows(page, project):
-    follow(page)
+@pytest.mark.parametrize(
+    ("language", "code", "failure"),
+    [
+        ("sh", "false\ntrue\n", AssertionError),
+        ("sh", "false | true\n", AssertionError),
+        ("console", "$ echo one\ntwo\n", AssertionError),
+        ("console", "echo one\n", AssertionError),
+        ("pycon", ">>> print(1)\n3\n", AssertionError),
+        ("python", "1 / 0\n", ZeroDivisionError),
+        ("yaml", "boundary: absent.gpkg\n", InputError),
+        ("sql", "SELECT 1\n", KeyError),
+        ("", "true\n", KeyError),
+    ],
+)
+def test_a_block_that_is_wrong_or_cannot_be_run_fails(reader, language, code, failure):
+    reader.contract = folders.CONTRACT
+
+    with pytest.raises(failure):
+        reader.follow([Block(language, code, "")])
