@@ -19,10 +19,11 @@ from filelock import FileLock
 
 from privgeo_tasks.common import files
 from privgeo_tasks.workspace.home import Home
-from privgeo_tasks.workspace.job import FROZEN, Job, pinned_file
+from privgeo_tasks.workspace.job import FROZEN, LOCK_NAME, Job, pinned_file
 
 WAIT_FOR_ALLOCATE_S = 86_400  # on Airflow no process lives between `ingest` and `allocate`
 SERIES = "_series"  # which no label can be
+FROZE = "froze"  # marks the scratch folder of the process that froze the snapshot beside it
 
 current_scratch: ContextVar[Path | None] = ContextVar("current_scratch", default=None)
 
@@ -58,6 +59,12 @@ def _own_scratch(parent: Path) -> Iterator[Path]:
             files.remove_folder(folder)
 
 
+def own_snapshot() -> None:
+    """Have the label's snapshot swept up with this process's scratch folder, should it die before the label begins."""
+    if folder := current_scratch.get():
+        (folder / FROZE).touch()
+
+
 def discard_unless_begun(job: Job) -> None:
     """Remove the snapshot of a label that was refused or stopped before its reservation."""
     if not job.has_begun:
@@ -68,14 +75,27 @@ def sweep(home: Home) -> None:
     """Remove the records that killed processes have left, under any label."""
     for names in files.folders_below(home.root / "snapshots", depth=3):
         folder = home.root.joinpath("snapshots", *names)
-        frozen = folder.with_name(FROZEN)
         with suppress(OSError):  # it is claimed by a live process, already gone, or another user's
-            if folder != frozen:
+            if folder.name == FROZEN:
+                _discard_if_abandoned(home, folder)
+            else:
                 with _claimed(folder):
+                    if (folder / FROZE).exists():
+                        with suppress(OSError):
+                            _discard_if_abandoned(home, folder.with_name(FROZEN), after_s=0)
                     shutil.rmtree(folder)
-            elif time.time() - frozen.stat().st_mtime < WAIT_FOR_ALLOCATE_S:
-                continue
-            if not pinned_file(home, *folder.parts[-3:-1]).exists():
+
+
+def _discard_if_abandoned(home: Home, frozen: Path, after_s: float = WAIT_FOR_ALLOCATE_S) -> None:
+    """Remove a snapshot that has waited so long for its label to begin."""
+    pinned = pinned_file(home, *frozen.parts[-3:-1])
+
+    def is_abandoned() -> bool:
+        return not pinned.exists() and time.time() - frozen.stat().st_mtime >= after_s
+
+    if is_abandoned():
+        with FileLock(pinned.with_name(LOCK_NAME), blocking=False):  # no stage can now freeze anew or begin the label
+            if is_abandoned():
                 files.remove_folder(frozen)
 
 

@@ -1,6 +1,7 @@
 """Records stay on disk only while a live process, or a label that has begun, needs them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.pipeline import runner
 from privgeo_tasks.workspace import raw_records
+from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
 from tests.support import town
 
@@ -112,3 +114,30 @@ def test_an_interrupted_label_finishes_from_its_snapshot_though_the_source_has_g
     runner.run(job)
 
     assert (job.release / "data.parquet").read_bytes() == (undisturbed.release / "data.parquet").read_bytes()
+
+
+def test_a_killed_process_takes_no_snapshot_with_it_but_its_own(tmp_path, home):
+    job = town.job(town.write(tmp_path))
+    with raw_records.scratch(job) as scratch:
+        runner.run_stage(job, "ingest")
+        left_by_run = shutil.copytree(scratch, tmp_path / "left")
+
+    (left_by_check := job.snapshot / "scratch-1").mkdir()
+    raw_records.sweep(home)
+    assert records_under(job.snapshot) and not left_by_check.exists()
+
+    left_by_run.rename(job.snapshot / "scratch-2")
+    raw_records.sweep(home)
+    assert not records_under(job.snapshot)
+
+
+def test_a_sweep_spares_an_old_snapshot_while_a_stage_of_its_label_runs(tmp_path, home, monkeypatch):
+    job = town.job(town.write(tmp_path))
+    runner.run_stage(job, "ingest")
+    os.utime(job.snapshot / "frozen", (0, 0))
+    pin = Job.pin
+    monkeypatch.setattr(Job, "pin", lambda job: (raw_records.sweep(home), pin(job)))
+
+    runner.run_stage(job, "allocate")
+
+    assert records_under(job.snapshot)
