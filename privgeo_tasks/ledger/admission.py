@@ -15,7 +15,8 @@ from privgeo_tasks.privacy.accounting import Charge, TrainingCharge
 from privgeo_tasks.privacy.filters import Filter, Spend
 from privgeo_tasks.workspace.job import Job
 
-GEOGRAPHY = "CRS, boundary or areas"
+GEOGRAPHY = "CRS, boundary or areas"  # a stored key
+GEOGRAPHY_IN_WORDS = "the geography (the extent, the CRS, or the content of `boundary`, `areas` or `place_on`)"
 NEW_LABEL_ADVICE = "Undo the change, or give a new --label, which spends budget again."
 
 
@@ -106,7 +107,7 @@ def check_terms(booking: Booking, terms: Mapping[str, str]) -> None:
     Only ingestion knows the public geography, so it is compared only if `terms` has it.
     """
     bound = {key: digest for key, digest in booking.terms.items() if key != GEOGRAPHY or key in terms}
-    if changed := _changed(bound, terms):
+    if changed := [GEOGRAPHY_IN_WORDS if key == GEOGRAPHY else key for key in _changed(bound, terms)]:
         raise InputError(
             f"The label {booking.label!r} is bound to other terms. Changed: {', '.join(changed)}. {NEW_LABEL_ADVICE}"
         )

@@ -36,6 +36,7 @@ def run(
     opened = nullcontext(series) if series else Ledger.of(job.home)
     with opened as ledger, raw_records.scratch(job) as scratch, _lock(job):
         try:
+            ingest.check_all_terms(job, ledger.booking(job))
             allocate.check_admission(job, ledger)
             if compare_source and progress.is_published(job, ledger.booking(job)):
                 ingest.read_source(job, ledger, scratch)
@@ -76,6 +77,7 @@ def check(job: Job, any_window: bool = False) -> "Tally":
 
     with Ledger.of(job.home) as ledger, raw_records.scratch(job) as scratch:
         if not any_window:
+            ingest.check_all_terms(job, ledger.booking(job))
             allocate.check_admission(job, ledger)
         elif account := ledger.account(job.dataset):
             admission.check_contract(account, job.contract)

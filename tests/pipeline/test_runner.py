@@ -6,6 +6,7 @@ import geopandas
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import shapely
 
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Ledger
@@ -86,6 +87,19 @@ def test_a_label_is_bound_to_its_records_and_terms(tmp_path, home, changes, rows
         town.release(town.write(tmp_path, changes, town.records(rows)))
 
     assert (contents(job.release), history(home)) == before
+
+
+def test_a_changed_boundary_is_named_beside_the_other_changes(tmp_path):
+    job = town.job(town.write(tmp_path))
+    for stage in ("ingest", "allocate"):
+        runner.run_stage(job, stage)
+    geopandas.GeoSeries([shapely.box(10, 59, 11, 61)], crs=4326).to_file(tmp_path / "land.geojson")
+
+    for command in (runner.check, runner.run):
+        with pytest.raises(InputError, match=r"Changed: privacy\."):
+            command(town.job(town.write(tmp_path, {"privacy.epsilon": 0.5})))
+        with pytest.raises(InputError, match=r"Changed: the geography .*`boundary`.*, privacy\."):
+            command(town.job(town.write(tmp_path, {"privacy.epsilon": 0.5, "boundary": "land.geojson"})))
 
 
 def test_the_gate_and_the_place_of_the_source_are_not_terms(tmp_path, home):

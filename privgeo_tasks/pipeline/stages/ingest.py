@@ -1,7 +1,7 @@
 """Stage 1: keep the declared columns, type, project and bound them, and freeze a snapshot."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,6 +62,7 @@ def run(job: Job, ledger: Ledger) -> None:
         checkpoints.FRAME.save(job, draft.frame)
         checkpoints.TERMS.save(job, dict(sorted(draft.terms.items())))
         if not progress.is_done(job, booking, "score"):
+            raw_records.own_snapshot()
             draft.snapshot.freeze(job)
     files.write_text(job.tally_file, "\n".join(draft.tally.lines()) + "\n")
 
@@ -71,6 +72,16 @@ def needs_source(job: Job, booking: Booking | None) -> bool:
     if progress.is_published(job, booking) or progress.is_done(job, booking, "score"):
         return False
     return not (progress.is_done(job, booking, "allocate") and Snapshot.is_whole(job, Key.load(job.home)))
+
+
+def check_all_terms(job: Job, booking: Booking | None) -> None:
+    """Refuse a label whose contract has changed. Its public layers are then read too, so that every change is named."""
+    if booking and not booking.withdrawal:
+        terms = job.terms()
+        if not terms.items() <= booking.terms.items():
+            with suppress(InputError):
+                terms[admission.GEOGRAPHY] = build_frame(job.contract, open_source(job).crs).digest()
+            admission.check_terms(booking, terms)
 
 
 def read_source(job: Job, ledger: Ledger, scratch: Path) -> Draft:
