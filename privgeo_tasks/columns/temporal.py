@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -51,6 +51,18 @@ class Temporal(ColumnType):
         else:
             clock_s, _ = values.written_times(array, source, self.last_short_year)
         return clock_s // (DAY_S // self.units_per_day)
+
+    def count_doubtful_years(self, array: "pa.Array", read: Floats, source: Source) -> int:
+        """Count the years of two digits that were `read` as in the future, and would also fit a century earlier."""
+        from privgeo_tasks.readers import values
+
+        unit_s = DAY_S // self.units_per_day
+        future = array.filter(read * unit_s > datetime.now(UTC).timestamp() + DAY_S)
+        if not len(future):
+            return 0
+        as_read_s, earlier_s = (values.written_times(future, source, self.last_short_year - n)[0] for n in (0, 100))
+        lowest = (self.column.bounds or self.widest_bounds)[0]
+        return int(np.count_nonzero((earlier_s < as_read_s) & (earlier_s >= lowest * unit_s)))
 
     def reads_as_windows_do(self, timezone: str) -> bool:
         """Whether the column has the windows' zone, and its bounds put a year of two digits in no other century."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from python_calamine import (
 
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
-from privgeo_tasks.readers import archive, cells, headers, sheet_styles
+from privgeo_tasks.readers import archive, cells, headers, ods_merges, sheet_styles
 from privgeo_tasks.readers.layer import BATCH_ROWS, SourceLayer, choose_layer
 
 MAX_UNZIPPED_BYTES = 2 << 30  # a sheet is held in memory
@@ -52,10 +51,9 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
     widths, merged = (defaultdict[int, list[tuple[int, int]]](list) for _ in range(2))
     for (row_number, column), width in sheet_styles.padded_widths(path, sheet.name).items():
         widths[row_number] += [(column - left, width)] if 0 <= column - left < sheet.width else []
-    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
-            if top >= first_row and 0 <= column - left < sheet.width:
-                merged[top].append((column - left, bottom))
+    for (top, column), (bottom, _) in _merged_ranges(path, sheet):
+        if top >= first_row and 0 <= column - left < sheet.width:
+            merged[top].append((column - left, bottom))
     held: dict[int, tuple[Any, int]] = {}  # by column: a merged cell's value, and its last row
     for number, row in islice(enumerate(sheet.iter_rows(empty_as_none=True)), first_row, None):
         if not (type(row[0]) is float or any(cell is not None and str(cell).strip() for cell in row)):
@@ -68,6 +66,15 @@ def _rows_as_shown(path: Path, sheet: CalamineSheet, first_row: int) -> Iterator
             for at, (value, bottom) in held.items():
                 row[at] = value if number <= bottom else row[at]
         yield row
+
+
+def _merged_ranges(path: Path, sheet: CalamineSheet) -> list[ods_merges.CellRange]:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotLoaded:
+        return []
+    except MergedCellsNotSupported:
+        return ods_merges.merged_ranges(path, sheet.name)
 
 
 def _choose_sheet(path: Path, source: Source) -> CalamineSheet:

@@ -3,7 +3,8 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+import zipfile
+from contextlib import closing, nullcontext
 from datetime import datetime
 
 import geopandas
@@ -20,6 +21,7 @@ from privgeo_tasks.commands.first_contract import first_contract
 from privgeo_tasks.contract import Column, Window
 from privgeo_tasks.contract.source import Source
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.pipeline import runner
 from privgeo_tasks.readers import delimited
 from tests.readers.test_refusals import url, vrt  # noqa: F401
 from tests.support import formats, town
@@ -181,6 +183,49 @@ def test_a_sheet_is_read_as_excel_shows_it(tmp_path):
     book.save(tmp_path / "a.xlsx")
     changes = {"columns": {"v": {"type": "category", "nullable": True}}}
     assert rows(tmp_path, "a.xlsx", None, changes, **XY) == [["00501"], ["00501"], [None], ["7"]]
+
+
+def test_a_merged_cell_of_an_ods_sheet_counts_in_each_of_its_rows(tmp_path):
+    def cell(text, keys=""):
+        return f'<table:table-cell office:value-type="string" {keys}><text:p>{text}</text:p></table:table-cell>'
+
+    def row(*cells, times=1):
+        blanks = '<table:table-cell table:number-columns-repeated="2"/>'
+        return f'<table:table-row table:number-rows-repeated="{times}">{blanks}{"".join(cells)}</table:table-row>'
+
+    place, merged = cell(10.7) + cell(59.9), cell("a", 'table:number-rows-spanned="2"')
+    records = [row(times=2), row(*map(cell, ("lon", "lat", "v"))), row(place, cell("b"), times=2), row(place, merged)]
+    records += [row(place, "<table:covered-table-cell/>"), row(place)]
+    sheets = {"notes": row(times=6) + row(cell("x") * 2, merged), "records": "".join(records)}
+    tables = "".join(f'<table:table table:name="{name}">{body}</table:table>' for name, body in sheets.items())
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<office:document-content {spaces}>{tables}</office:document-content>")
+
+    changes = {"columns": {"v": {"type": "category", "nullable": True}}}
+    assert rows(tmp_path, "a.ods", None, changes, **XY) == [["b"], ["b"], ["a"], ["a"], [None]]
+
+
+@pytest.mark.parametrize(
+    ("year", "bounds", "is_refused"),
+    [
+        ("67", None, True),
+        ("67", ["1900-01-01", "2100-01-01"], True),
+        ("67", ["1925-01-01", "2024-01-01"], False),
+        ("67", ["2000-01-01", "2080-01-01"], False),
+        ("2067", None, False),
+        ("21", None, False),
+    ],
+)
+def test_a_two_digit_year_in_the_future_is_refused_if_it_could_be_a_century_earlier(tmp_path, year, bounds, is_refused):
+    born = {"type": "date"} | ({"bounds": bounds} if bounds else {})
+    table = town.records().append_column("born", pa.array([f"3 Apr {year}", "9 May 2001"] * 3000))
+    job = town.job(town.write(tmp_path, {"columns": {"born": born}}, table))
+
+    with pytest.raises(InputError, match=r"born: .*two digits.*`bounds`") if is_refused else nullcontext():
+        runner.check(job)
 
 
 def test_an_ansi_shapefile_is_windows_1252(tmp_path):

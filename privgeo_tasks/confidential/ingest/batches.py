@@ -140,6 +140,10 @@ def _typed_columns(contract: Contract, batch: Batch, kept: NDArray[np.bool_], co
         is_time = name == contract.released_time
         in_zone = column.model_copy(update={"timezone": column.timezone or "UTC"}) if is_time else column
         typed[key], counts.columns[name] = read_column(array, in_zone, contract.source)
+        if isinstance(kind, Temporal):
+            counts.doubtful_years[name] = kind.count_doubtful_years(
+                array, np.asarray(typed[key]), contract.source.for_column(column)
+            )
         if is_time and isinstance(kind, Temporal) and not kind.reads_as_windows_do(contract.timezone):
             # It is read again as its windows read it, so that a record's value lies in its window. Fingerprints are
             # a stored format, made of each column as read in its own zone, so the first reading is kept for them.

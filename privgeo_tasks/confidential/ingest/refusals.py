@@ -53,6 +53,11 @@ def losses(tally: Tally, contract: Contract) -> list[str]:
                 f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
                 "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."
             )
+        if tally.doubtful_years[name]:
+            causes.append(
+                f"columns.{name}: some years of two digits would lie in the future, and may be a century earlier. "
+                "Give `bounds` that span under a hundred years, or save the years with four digits."
+            )
     return causes
 
 

@@ -45,6 +45,7 @@ class Tally:
     destination: Problems = field(default_factory=Problems)
     columns: defaultdict[str, Problems] = field(default_factory=lambda: defaultdict(Problems))
     broken_rules: Counter[str] = field(default_factory=Counter)  # of the kept records, by each rule's text
+    doubtful_years: Counter[str] = field(default_factory=Counter)  # by column: those that may be a century late
     ids: dict[str, pa.Array] = field(default_factory=dict)  # of the people whose rows one batch had off the map
     # Where a window spans several extracts: its records, by whether they are in the extract of their own period.
     keys_in_period: list[NDArray[np.int64]] = field(default_factory=list)
@@ -62,6 +63,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.rows.update(other.rows)
         self.dropped.update(other.dropped)
+        self.doubtful_years.update(other.doubtful_years)
         self.location.add(other.location)
         self.time.add(other.time)
         self.destination.add(other.destination)
