@@ -104,8 +104,12 @@ class Polygons:
 
     @property
     def anchors_m(self) -> Floats:
-        x, y = self.anchors.T
-        return np.column_stack(projection.transformer(self.from_metres).transform(x, y, direction="INVERSE"))
+        return self._points_in_metres(self.anchors)
+
+    @property
+    def part_points_m(self) -> Floats:
+        """A point inside each part, as rows of x and y in the working CRS."""
+        return self._points_in_metres(shapely.get_coordinates(shapely.point_on_surface(shapely.from_wkb(self.parts))))
 
     def shapes_m(self) -> Geometries:
         """The parts in the working CRS."""
@@ -145,10 +149,14 @@ class Polygons:
         x, y = projection.transformer(self.from_metres).transform(x_m, y_m)
         return (x if self.least_longitude is None else np.where(x < self.least_longitude, x + 360, x)), y
 
+    def _points_in_metres(self, xy: Floats) -> Floats:
+        x, y = xy.T
+        return np.column_stack(projection.transformer(self.from_metres).transform(x, y, direction="INVERSE"))
+
     def _in_metres(self, shapes: Geometries) -> Geometries:
         def project(xy: Floats) -> Floats:
-            xy_m = projection.transformer(self.from_metres).transform(xy[:, 0], xy[:, 1], direction="INVERSE")
-            return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M).T
+            xy_m = self._points_in_metres(xy)
+            return np.where(np.isfinite(xy_m), xy_m, projection.OFF_THE_MAP_M)
 
         return np.asarray(shapely.transform(shapely.segmentize(shapes, self.straight_length), project))
 

@@ -12,20 +12,21 @@ from privgeo_tasks.common.ragged import scramble
 from privgeo_tasks.geo import projection
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.geometries import Geometries, made_valid
-from privgeo_tasks.geo.polygons import METRES_PER_DEGREE
+from privgeo_tasks.geo.polygons import METRES_PER_DEGREE, Polygons
 
 TOLERANCE_M = 0.01  # public geometry that lies on the edge of the extent counts as inside
 MARGIN_M = 0.05  # whatever is moved or cut ends up this far inside
 CHORD_DEGREES = 0.002  # short enough that a projected edge bulges by millimetres
 MOST_CHORDS = 40_000
 SEAM_DEGREES = 1e-8  # keeps an edge at 180° on its own side
+PROBE_M = 1  # an area that crosses the outline by less is taken to end there
 ANCHORS = 50_000  # places along the outline to which a stray may be moved
 
 
 class Territory:
     """Says what is inside, and moves strays inside.
 
-    `contains`, `contains_m` and `edges_m` are exact and serve any extent, up to the whole globe. The other members
+    `contains`, `contains_m`, `edges_m` and `overlap` serve any extent, up to the whole globe. The other members
     draw the territory as a polygon, for repairing shapes, and need an extent that one map shows without a seam.
     Names that end in `_m` are in the working CRS. The rest are in the source's CRS, in which a release is written.
     """
@@ -51,6 +52,24 @@ class Territory:
         frame = self.frame
         edge = shapely.linestrings(*frame.from_lonlat(*projection.edge(frame.extent)))
         return shapely.multilinestrings([edge, *(frame.boundary.outlines_m(frame.bounds_m) if frame.boundary else ())])
+
+    def overlap(self, layer: Polygons) -> tuple[Mask, Mask]:
+        """Which areas of a layer have some ground inside, and which have some that the extent alone leaves out.
+
+        Each part of an area is either wholly on one side, or holds some of the points that flank the outline.
+        """
+        frame = self.frame
+        on_outline_m = np.column_stack(frame.from_lonlat(*_points_along(self._extent_box.exterior).T))
+        if frame.boundary:
+            rings_m = shapely.multilinestrings(frame.boundary.outlines_m(frame.bounds_m))
+            on_outline_m = np.concatenate([on_outline_m, _points_along(rings_m)])
+        flanks_m = np.reshape(on_outline_m[:, None] + PROBE_M * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]), (-1, 2))
+        probes_m = np.concatenate([layer.part_points_m, flanks_m]).T
+        codes = np.concatenate([layer.part_codes, layer.codes(*flanks_m.T)])
+        is_inside = self.contains_m(*probes_m)
+        is_cut_off = ~is_inside & (frame.boundary.contains_m(*probes_m) if frame.boundary else True)
+        areas = np.arange(len(layer.values))
+        return np.isin(areas, codes[is_inside]), np.isin(areas, codes[is_cut_off])
 
     def to_output(self, xy_m: Floats) -> Floats:
         """Rows of x and y in the source's CRS, with longitudes unwrapped."""
@@ -99,7 +118,7 @@ class Territory:
             return xy_m
         from scipy.spatial import KDTree
 
-        anchors_m = shapely.get_coordinates(shapely.segmentize(self._core_m.boundary, self._core_m.length / ANCHORS))
+        anchors_m = _points_along(self._core_m.boundary)
         nearest = KDTree(anchors_m, balanced_tree=False).query(xy_m[outside])[1]
         confined = xy_m.copy()
         confined[outside] = nudged(anchors_m[nearest], MARGIN_M / 2)
@@ -156,6 +175,11 @@ class Territory:
 def nudged(xy: Floats, most: float) -> Floats:
     """The positions, each moved by a tiny, fixed, irregular step, so that no two coincide and no three are in line."""
     return np.asarray(xy + most * (scramble(np.arange(xy.size)).reshape(-1, 2) / 2.0**63 - 1))
+
+
+def _points_along(lines: shapely.Geometry | None) -> Floats:
+    """The vertices of some lines, and about `ANCHORS` more between them. No lines have none."""
+    return np.asarray(shapely.get_coordinates(lines and shapely.segmentize(lines, lines.length / ANCHORS)))
 
 
 def _buffered(polygon: shapely.Geometry, distance: float) -> shapely.Geometry:

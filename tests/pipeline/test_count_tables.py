@@ -1,3 +1,4 @@
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,3 +166,26 @@ def test_a_number_is_listed_by_its_steps_and_special_values(tmp_path):
     assert list(table["dose"]) == [-9, 0, 0.1, 0.2, 0.3]
     assert abs(counted(cases.round({"dose": 1}), table) - table["count"]).max() < 40
     assert abs(counted(release.data, table) - table["count"]).max() < 10
+
+
+def test_an_area_outside_the_release_has_no_line_and_one_that_the_extent_cuts_has_no_rate(tmp_path):
+    boxes = {
+        "inside": (10.6, 59.85, 10.8, 59.97),
+        "partly at sea": (10.6, 59.97, 10.85, 60.0),
+        "at sea": (10.6, 59.99, 10.7, 60.0),
+        "cut": (10.8, 59.85, 11.5, 59.97),
+        "adjoining": (10.5, 59.85, 10.6, 60.0),
+        "far": (12, 61, 13, 62),
+    }
+    wards = {"name": list(boxes), "people": 1000, "geometry": [shapely.box(*box) for box in boxes.values()]}
+    geopandas.GeoDataFrame(wards, crs=4326).to_file(tmp_path / "wards.gpkg")
+    geopandas.GeoSeries([shapely.box(10, 59, 14, 59.98)], crs=4326).to_file(tmp_path / "land.gpkg")
+    areas = {"ward": {"path": "wards.gpkg", "field": "name", "population": "people"}}
+    changes = {"columns": None, "boundary": "land.gpkg", "areas": areas, "tables": [["ward"]]}
+
+    release = api.Release(town.release(town.write(tmp_path, changes)).release)
+
+    table = release.tables["ward"]
+    has_rate = dict(zip(table["ward"], table["rate"].notna(), strict=True))
+    assert has_rate == {"cut": False, "inside": True, "partly at sea": True}
+    assert release.certificate["tables"][0]["cells"] == 3
