@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support import town
 from tests.support.programs import ROOT
 
 
@@ -23,6 +24,7 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url_with_the_core_alone(tmp_p
 
     for home, origin in (("wheel", next(tmp_path.glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}")):
         succeed(pip, "install", "--no-compile", "--constraint", ROOT / "requirements.lock", origin)
+        town.new_home(tmp_path / home)  # under a new key, the gate could block by chance
         assert "Promoted king-county-sales/all" in succeed(privgeo, "demo", PRIVGEO_HOME=home)
         succeed(pip, "uninstall", "--yes", "privgeo")
 

@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -11,6 +12,16 @@ from privgeo_tasks import __version__
 from tests.support import town
 
 pytestmark = pytest.mark.slow
+
+# The signal comes mid-stage, after a charge. One from outside might come too late, or where Python ignores it.
+INTERRUPTED = """
+import signal
+from privgeo_tasks import cli
+from privgeo_tasks.pipeline.stages import synthesize
+work = synthesize.run
+synthesize.run = lambda *arguments: (work(*arguments), signal.raise_signal(signal.SIGINT))
+cli.main()
+"""
 
 
 def test_the_demo_says_where_its_report_is_and_spends_once(home):
@@ -39,13 +50,11 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 def test_ctrl_c_says_how_to_resume_and_the_same_command_does(tmp_path):
     contract = town.write(tmp_path)
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness to it
-    with subprocess.Popen([town.PRIVGEO, "run", contract], stderr=subprocess.PIPE, text=True, preexec_fn=listen) as run:
-        next(line for line in run.stderr if "synthesize" in line)
-        run.send_signal(signal.SIGINT)
-        said = run.stderr.read()
+    command = [sys.executable, "-c", INTERRUPTED, "run", contract]
+    run = subprocess.run(command, capture_output=True, text=True, preexec_fn=listen, check=False)
 
     assert run.returncode == 130
-    assert "resumes" in said and "Traceback" not in said
+    assert "resumes" in run.stderr and "Traceback" not in run.stderr
     assert town.privgeo("run", contract).returncode == 0
     assert town.privgeo("ledger", "history", "town").stdout.count("reserved") == 1
 

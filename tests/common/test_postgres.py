@@ -65,9 +65,9 @@ def test_a_lock_that_is_never_freed_is_given_up(url, monkeypatch):
 
 
 def test_a_source_that_stalls_or_dies_is_an_outage_and_a_bad_value_is_a_refusal(url, monkeypatch):
-    monkeypatch.setattr(postgis, "STATEMENT_WAIT_S", 1)
-
-    assert "statement timeout" in outage(read, "slow")
+    with monkeypatch.context() as impatient:
+        impatient.setattr(postgis, "STATEMENT_WAIT_S", 1)
+        assert "statement timeout" in outage(read, "slow")
     assert postgis.OUTAGE in outage(read, "dying")
     with pytest.raises(InputError, match="cannot be read") as refusal:
         read("faulty")

@@ -172,7 +172,8 @@ def test_eight_processes_race_for_three_releases(tmp_path, either_database):
         return new_account(contract, plan).room_for(spend_of(contract, plan))
 
     cap = next(tenths / 10 for tenths in range(10, 40) if room(tenths / 10) == 3)
-    contract = town.write(tmp_path, {"privacy.budget.epsilon": cap})
+    wide_gate = {"max_ks": 0.3, "require_links": False}  # the key is new, so the noise is too
+    contract = town.write(tmp_path, {"privacy.budget.epsilon": cap, "gate": wide_gate})
     either_database.key_file.unlink()  # they race to make the key and the tables too
 
     racers = [

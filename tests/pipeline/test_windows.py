@@ -1,4 +1,5 @@
 import json
+from datetime import date, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,10 +60,11 @@ def test_the_order_of_dates_cannot_change_under_a_label(tmp_path):
 
 
 def test_a_window_waits_for_late_records(tmp_path):
-    contract = town.write(tmp_path, DATED | {"time.settle": "3600 days"})
+    contract = town.write(tmp_path, DATED | {"time.settle": "30 days"})
+    today = date.today()
 
     with pytest.raises(InputError, match="may still arrive"):
-        town.release(contract, window=window("2024-01-01", "2024-04-01"))
+        town.release(contract, window=window(str(today - timedelta(days=90)), str(today - timedelta(days=10))))
 
 
 def test_a_correction_supersedes_and_stays_current_when_the_old_one_is_rerun(tmp_path, home):

@@ -23,6 +23,13 @@ from tests.support.pages import picture, text_of
 TILE = (
     '<svg xmlns="http://www.w3.org/2000/svg" width="256" height="256"><rect width="256" height="256" fill="red"/></svg>'
 )
+# A tile has its size before its load event, which is what repaints the map.
+NOTE_LOADS = """() => {
+    tiles.set = (src, tile) => {
+        tile.addEventListener("load", () => (tile.hasLoaded = true));
+        return Map.prototype.set.call(tiles, src, tile);
+    };
+}"""
 IN_VIEW = "(({left, right, bottom, top}) => [lonAt(left), latAt(bottom), lonAt(right), latAt(top)])(sightOf(first))"
 
 
@@ -83,12 +90,13 @@ def test_the_street_map_loads_only_on_request_and_is_of_the_place_in_view(releas
         page.goto(address or report.as_uri())
         page.click("#zoom-in")
         picture(page)
+        page.evaluate(NOTE_LOADS)
         bare = page.locator(".sheet").screenshot()
         assert asked == []
 
         page.click("#streets")
         picture(page)
-        page.wait_for_function("() => [...tiles.values()].every((tile) => tile.naturalWidth)")
+        page.wait_for_function("() => [...tiles.values()].every((tile) => tile.hasLoaded)")
         assert "OpenStreetMap contributors" in text_of(page, "#streets-note")
         assert page.locator(".sheet").screenshot() != bare
         west, south, east, north = page.evaluate(IN_VIEW)

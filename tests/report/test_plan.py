@@ -40,6 +40,7 @@ def test_the_command_needs_no_source_and_spends_nothing(tmp_path, home, visit):
     }
     contract = town.write(tmp_path, {"expected_rows": 6000, "columns": columns})
     (tmp_path / "town.parquet").unlink()
+    began = datetime.now(UTC)
     done = town.privgeo("plan", contract, "--json", "--report", tmp_path / "plan.html")
 
     assert done.returncode == 0, done.stderr
@@ -51,12 +52,12 @@ def test_the_command_needs_no_source_and_spends_nothing(tmp_path, home, visit):
         "74 times in 100",
         "does not cover",
         "Signature",
-        f"Made on {datetime.now(UTC):%Y-%m-%d}",
         files.digest_file(tmp_path / "town.yaml"),
         f"One of: {MARKUP}",
         "guesses: open",
     ):
         assert words in page.inner_text("main")
+    assert any(f"Made on {day:%Y-%m-%d}" in page.inner_text("main") for day in (began, datetime.now(UTC)))
     assert not overflows(page)
 
 

@@ -106,4 +106,4 @@ def test_a_rehearsal_refuses_the_source_under_any_name(stand_in, tmp_path):
 def test_a_rehearsal_says_when_the_gate_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr("privgeo_tasks.release.checks.score_fault", lambda scores, thresholds: "price is off.")
     with pytest.raises(GateBlocked, match=r"no budget was spent.*price is off"):
-        privgeo("rehearse", town.write(tmp_path, {"columns": None}), "--rows", 2000)
+        privgeo("rehearse", town.write(tmp_path, {"columns": None}), "--rows", 2000, "--seed", 0)

@@ -1,9 +1,11 @@
 import io
 import itertools
 import json
+import random
 import runpy
 import struct
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +18,17 @@ from tests.support import town
 from tests.support.programs import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("torch")]
+
+
+@pytest.fixture(autouse=True)
+def same_chances(monkeypatch):
+    """The first weights, the batches and the noise are the same on every run."""
+    import torch
+
+    from privgeo_tasks.confidential.mechanisms import training
+
+    torch.manual_seed(0)
+    monkeypatch.setattr(training, "secrets", SimpleNamespace(token_bytes=random.Random(0).randbytes))
 
 
 def contract(changes=None):

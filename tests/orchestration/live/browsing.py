@@ -2,10 +2,13 @@
 
 from contextlib import contextmanager
 
+from playwright.sync_api import expect
+
 from deploy.credentials import password_name
 from tests.support.browser import chromium
 
 PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)  # its own five seconds are too few on a busy machine
 
 
 @contextmanager
