@@ -4,14 +4,17 @@ import json
 from datetime import timedelta
 from itertools import pairwise
 
-from airflow.sdk import DAG, Asset
+from airflow.sdk import DAG, Asset, get_parsing_context
 
 from privgeo_airflow import catalogue, form, manual
 from privgeo_airflow.stage import StageOperator
 from privgeo_airflow.timetable import WindowTimetable
 from privgeo_tasks.workspace.stages import STAGES
 
+wanted = get_parsing_context().dag_id  # each task reads this file again, for its own DAG alone
 for path, contract in catalogue.read().contracts.items():
+    if wanted not in (None, catalogue.dag_id(contract.dataset)):
+        continue
     with DAG(
         catalogue.dag_id(contract.dataset),
         description=manual.summary(contract),

@@ -2,6 +2,7 @@
 
 from airflow.plugins_manager import AirflowPlugin
 
+import privgeo_airflow.stage  # noqa: F401  # so that each task, which the scheduler forks, finds it loaded
 from privgeo_airflow.dialogs import DialogGuard
 from privgeo_airflow.page import ADDRESS, PREFIX, app
 from privgeo_airflow.timetable import WindowTimetable

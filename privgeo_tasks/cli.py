@@ -47,6 +47,7 @@ def options(version: Annotated[bool, _VERSION] = False) -> None:
 def main() -> None:
     """Run the command, and turn a refusal into its message and exit code."""
     startup.collect_garbage_rarely()
+    startup.let_idle_blas_threads_sleep()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # not every console has an ε
     try:

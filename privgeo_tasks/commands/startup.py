@@ -2,13 +2,19 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
 def collect_garbage_rarely() -> None:
     """Make the garbage collector run seldom, since it would keep rescanning the objects that imports make."""
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(250_000, 20, 20)  # a stage's imports make up to 200,000
     atexit.register(gc.freeze)
+
+
+def let_idle_blas_threads_sleep() -> None:
+    """Keep OpenBLAS's threads from spinning on every other core when NumPy or SciPy loads. It changes no result."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # a power of 2, in processor cycles; the default is 28
 
 
 class _NoPandas:
