@@ -40,11 +40,13 @@ class Dialog:
         self.page.keyboard.press("Escape")
         expect(self.page.get_by_placeholder("YYYY/MM/DD")).to_have_count(0, timeout=PATIENCE_MS)
 
-    def submit(self, button="Trigger"):
+    def submit(self, name="Trigger"):
+        """Airflow disables the button whenever it reloads the DAG, so looking at it and clicking it are one step."""
+        button = self.box.get_by_role("button", name=name, exact=True).last.element_handle()
         with self.page.expect_response(
             lambda response: response.request.method == "POST" and response.url.endswith(("/dagRuns", "/backfills"))
         ) as answer:
-            self.box.get_by_role("button", name=button, exact=True).last.press("Enter")  # a toast may cover it
+            self.page.wait_for_function("button => !button.disabled && (button.click(), true)", arg=button)
         return answer.value
 
     def expect_paused(self):
