@@ -1,6 +1,6 @@
 """The tuned constants of the trip model. None bears on privacy.
 
-They were chosen on the two tables of docs/trips.md and on samples of them, at ε of 0.25, 1 and 4. The constants that
+They were chosen on the trips of docs/accuracy.md and on samples of them, at ε of 0.25, 1 and 4. The constants that
 choose the bins are in measurements/trips.py.
 """
 

@@ -107,7 +107,7 @@ def test_back_up_and_restore(follow_next, reader, docker, tmp_path):
     assert Path("key").stat().st_mode & 0o777 == 0o600
 
     shutil.rmtree(os.environ["COMPOSE_VOLUMES"])
-    reader.sh("dropdb --maintenance-db postgres ledger; rm .env; make up")
+    reader.sh("dropdb --force --maintenance-db postgres ledger; rm .env; make up")
     home = initialise(key="00" * 32)
     follow_next()
     with Ledger(home.ledger_url) as ledger:
