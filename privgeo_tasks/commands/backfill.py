@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from privgeo_tasks.commands import startup
 from privgeo_tasks.commands.options import AsJson, ContractFile, DryRun, Epsilon, Opacus
 from privgeo_tasks.commands.showing import release_with_progress, show_dry_run, show_exports_left_out
 from privgeo_tasks.errors import InputError, PrivgeoError, Withdrawn
@@ -29,18 +30,18 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Release each interval of the schedule between two dates."""
-    from privgeo_tasks.pipeline import runner
-
     jobs = _scheduled_jobs(contract, start, end, epsilon, opacus)
     if dry_run:
         show_dry_run(jobs, as_json)
         return
+    from privgeo_tasks.pipeline.series import open_series
+
     outcomes: list[dict[str, Any]] = []
     failures: list[PrivgeoError] = []
-    with runner.open_series(jobs[0]) as series:
+    with open_series(jobs, startup.prepare_further_process) as series:
         for job in jobs:
             try:
-                release_with_progress(job, compare_source=False, series=series)
+                release_with_progress(job, series=series)
                 outcomes.append({"label": job.label, "status": "promoted", "message": str(job.release)})
                 show_exports_left_out(job)
             except Withdrawn as error:

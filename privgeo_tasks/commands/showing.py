@@ -11,16 +11,16 @@ from privgeo_tasks.commands import startup
 from privgeo_tasks.workspace.stages import STAGES
 
 if TYPE_CHECKING:
-    from privgeo_tasks.ledger import Ledger
+    from privgeo_tasks.pipeline.series import Series
     from privgeo_tasks.workspace.job import Job
 
 
-def release_with_progress(job: "Job", compare_source: bool = True, series: "Ledger | None" = None) -> None:
+def release_with_progress(job: "Job", compare_source: bool = True, series: "Series | None" = None) -> None:
     """Run a job, with a progress bar on a terminal or plain lines in a log, and then print its exact counts."""
     from privgeo_tasks.pipeline import runner
 
     startup.load_arrow_without_pandas()
-    if job.has_begun:
+    if job.has_begun and not (series and job.label in series.ran_ahead):
         print(f"{job.label!r} has begun, so it keeps the records that it began with.", file=sys.stderr)
     on_terminal = sys.stderr.isatty()
     reached: list[str] = []
@@ -36,7 +36,10 @@ def release_with_progress(job: "Job", compare_source: bool = True, series: "Ledg
                 print(f"[{len(reached)}/{len(STAGES)}] {name}", file=sys.stderr)
 
         try:
-            runner.run(job, show_stage, compare_source, series)
+            if series:
+                series.run(job, show_stage)
+            else:
+                runner.run(job, show_stage, compare_source)
             bar.update(1)
         except KeyboardInterrupt:
             print("\nStopped. The same command resumes, and spends nothing twice.", file=sys.stderr)

@@ -34,3 +34,9 @@ def load_arrow_without_pandas() -> None:
         pyarrow.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def prepare_further_process() -> None:
+    """Give a process that the command has started the same quick start."""
+    collect_garbage_rarely()
+    load_arrow_without_pandas()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -40,6 +40,7 @@ class Ledger:
         """Open or create the ledger at an address, with no look at any home. To spend, use `Ledger.of`."""
         self._engine, self.read_only = database.connect(url), read_only
         self._opened_on = entries.today()  # before any record is read, so passing midnight does not show either
+        self.turn: Callable[[], AbstractContextManager[None]] = nullcontext  # surrounds each write, to fix their order
         self._home: Home | None = None
         self._outlines: dict[str, Outline] = {}
 
@@ -220,7 +221,7 @@ class Ledger:
     def _locked(self, dataset: str) -> Iterator[Book]:
         """Open a transaction that holds off every other writer to the account."""
         try:
-            with database.transaction(self._engine) as connection:
+            with self.turn(), database.transaction(self._engine) as connection:
                 book = Book(connection, dataset, self.read_only, self._opened_on)
                 book.lock()
                 yield book

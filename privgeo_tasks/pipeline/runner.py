@@ -25,16 +25,18 @@ def run(
     on_stage: Callable[[str], None] = lambda stage: None,
     compare_source: bool = True,
     series: Ledger | None = None,
+    waits: bool = True,
 ) -> None:
     """Run every stage that is not yet done, and then the gate.
 
     With `compare_source`, a label that is already promoted is refused if the source now holds other records.
     `series` is the ledger from `open_series`, if the job is one of several.
+    Unless it `waits`, it raises `TimeoutError` if another process is running the label.
     """
     from privgeo_tasks.pipeline.stages import allocate, ingest
 
     opened = nullcontext(series) if series else Ledger.of(job.home)
-    with opened as ledger, raw_records.scratch(job) as scratch, _lock(job):
+    with opened as ledger, raw_records.scratch(job) as scratch, _lock(job, waits):
         try:
             ingest.check_all_terms(job, ledger.booking(job))
             allocate.check_admission(job, ledger)
@@ -102,10 +104,10 @@ def _saying_if_spent(job: Job, ledger: Ledger) -> Iterator[None]:
         raise PrivgeoError(f"{refusal.logged} {spent}", refusal.detail) from refusal
 
 
-def _lock(job: Job) -> FileLock:
+def _lock(job: Job, waits: bool = True) -> FileLock:
     """Return the label's lock. A second try waits, and then finds its work done. The ledger does not rely on it."""
     job.work.mkdir(parents=True, exist_ok=True)
-    return FileLock(job.work / LOCK_NAME)
+    return FileLock(job.work / LOCK_NAME, blocking=waits)
 
 
 def _run_noting_failure(job: Job, ledger: Ledger, stage: str) -> None:

@@ -4,10 +4,11 @@ Each batch is kept in a scratch folder, with its times. A window then ingests on
 the very partitions and tally that the whole batch would have given it.
 """
 
+import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class SharedReading:
     version: object = None  # all that the batches depend on
     kept: list[KeptBatch] | None = None
     was_tried: bool = False
+    is_borrowed: bool = False  # from another process, which alone may change the folder
 
     def batches(
         self, contract: Contract, frame: Frame, source: OpenSource, wanted: Mapping[str, str]
@@ -54,13 +56,16 @@ class SharedReading:
             return None
         version = contract, frame.digest(), source.extracts, _file_versions(source)
         is_new = version != self.version
+        if self.is_borrowed:
+            return None if is_new else self.kept
         if is_new:
             files.remove_folder(self.folder)
             self.version, self.kept, self.was_tried = version, None, False
         # A dated extract usually serves one window, so it is kept only once a second asks for it.
         if not self.was_tried and not (is_new and contract.source.is_dated):
             self.was_tried = True
-            keep = partial(_keep, contract, frame, files.private_folder(self.folder))
+            # New paths, so that a borrower never takes a batch of this version for one of the last.
+            keep = partial(_keep, contract, frame, Path(tempfile.mkdtemp(dir=files.private_folder(self.folder))))
             try:
                 self.kept = list(parallel.each(keep, enumerate(source.batches(wanted))))
             except (InputError, OSError):  # each window then meets the fault itself, or needs less of a full disk
@@ -71,10 +76,19 @@ class SharedReading:
 current: ContextVar[SharedReading | None] = ContextVar("shared_reading", default=None)
 
 
-@contextmanager
-def kept_in(scratch: Path) -> Iterator[None]:
+def kept_in(scratch: Path) -> AbstractContextManager[None]:
     """Let the windows that are ingested in this block share what they read."""
-    token = current.set(SharedReading(scratch / "batches"))
+    return _using(SharedReading(scratch / "batches"))
+
+
+def borrowed(reading: SharedReading) -> AbstractContextManager[None]:
+    """Let the windows that are ingested in this block use what another process has read, if it is of their source."""
+    return _using(replace(reading, is_borrowed=True))
+
+
+@contextmanager
+def _using(reading: SharedReading) -> Iterator[None]:
+    token = current.set(reading)
     try:
         yield
     finally:
