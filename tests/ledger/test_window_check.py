@@ -1,6 +1,8 @@
 """A window may supersede only what it covers whole."""
 
+import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -126,3 +128,29 @@ def test_current_releases_are_the_promoted_ones_that_no_later_one_overlaps(relea
         for n, booking in enumerate(promoted)
         if not any(overlap(booking.window, later.window) for later in promoted[n + 1 :])
     ]
+
+
+def test_no_order_of_reserving_freeing_and_promoting_loses_a_month_from_the_index():
+    rng, months = random.Random(0), (JANUARY, FEBRUARY, MARCH)
+    spans = [None, QUARTER, *months, Window(JANUARY.start, FEBRUARY.end), Window(FEBRUARY.start, MARCH.end)]
+    account, contract = account_of([])
+
+    def months_in(bookings):
+        return {month for month in months for booking in bookings if overlap(booking.window, month)}
+
+    for _ in range(300):
+        account.bookings = Bookings()
+        jobs = [Job(None, contract, label, rng.choice(spans)) for label in "abcd"]
+        for job in rng.choices(jobs, k=20):
+            booking = account.bookings.get(job.label)
+            with suppress(InputError):
+                if not booking:
+                    admission.check_index(account, job)
+                    account.bookings.add(held(job.label, job.window))
+                elif booking.status == "in progress" and rng.random() < 0.5:
+                    booking.freed = True
+                else:
+                    admission.check_index(account, job)
+                    vars(booking).update({"freed": False} if booking.freed else PROMOTED)
+            promoted = [each for each in account.bookings.values() if each.promoted_files]
+            assert months_in(account.current_releases()) == months_in(promoted)

@@ -86,6 +86,10 @@ def test_too_few_records_are_refused_and_counted_after_the_cap(tmp_path):
         town.release(town.write(tmp_path, {"accept.likely_block": True}, town.records(150)))
 
 
+def test_too_few_public_features_are_refused(tmp_path):
+    refused_by_both(town.write(tmp_path, {"geometry.method": "public"}, town.records(100)), "likely to block")
+
+
 @pytest.mark.parametrize(
     ("changes", "cause", "kind"),
     [
