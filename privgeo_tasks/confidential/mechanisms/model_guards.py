@@ -15,6 +15,7 @@ from torch import nn
 from torch.ao.quantization import FakeQuantizeBase, ObserverBase
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from privgeo_tasks.confidential.mechanisms.plain_means import mark_outputs
 from privgeo_tasks.errors import InputError
 
 PRECISE_DTYPES = (torch.float32, torch.float64)
@@ -66,6 +67,7 @@ def guard(model: nn.Module) -> None:
     watch = _StateWatch()
     model.register_forward_pre_hook(watch.remember)
     model.register_forward_hook(watch.restore, always_call=True)
+    model.register_forward_hook(mark_outputs)
     forget_batch(model)
 
 

@@ -293,3 +293,25 @@ def test_a_layer_that_learns_in_its_forward_pass_is_undone_and_refused():
         training.model(rows)
 
     assert not layer.centre.any()
+
+
+@pytest.mark.parametrize("loss", ["weighted", "weighted, of log-probabilities", "ignoring a class"])
+def test_class_weights_let_no_record_change_the_gradients_of_the_others(loss):
+    import torch
+    from torch.nn import functional
+
+    model, weight = torch.nn.Linear(2, 2), torch.tensor([0.5, 100])
+    training = start_training(model=model)
+    loss_of = {
+        "weighted": torch.nn.CrossEntropyLoss(weight),
+        "weighted, of log-probabilities": lambda out, labels: functional.nll_loss(out.log_softmax(1), labels, weight),
+        "ignoring a class": lambda out, labels: functional.cross_entropy(out, labels, ignore_index=1),
+    }[loss]
+    rows, labels, gradients = torch.ones(11, 2), torch.tensor([0] * 10 + [1]), []
+    for size, _ in zip((10, 11), training.batches(torch.ones(5000)), strict=False):
+        loss_of(training.model(rows[:size]), labels[:size]).backward()
+        gradients.append(model.weight.grad_sample[:10])
+
+    assert torch.allclose(*gradients) and gradients[0].any()
+    assert float(f"{model(rows).exp().mean():.3f}") > 0
+    assert type(gradients[0]) is type(model(rows).detach()) is torch.Tensor
