@@ -10,9 +10,10 @@ import shapely
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.geo.geometries import Geometries, build
 from privgeo_tasks.geo.graph import Edges, edge_owners, edges_of
-from privgeo_tasks.geo.structure import POINTS, POLYGONS
+from privgeo_tasks.geo.structure import LINES, POINTS, POLYGONS
 from privgeo_tasks.geo.territory import MARGIN_M, Territory, nudged
 from privgeo_tasks.measurements.shapes import NoisyShapes
+from privgeo_tasks.topology.detours import keep_inside
 from privgeo_tasks.topology.holes import HAIRLINE_M, find_holes
 from privgeo_tasks.topology.overlay import resolve_conflicts
 from privgeo_tasks.topology.placeholders import carve_placeholders, repair_each
@@ -56,7 +57,9 @@ def repair(noisy: NoisyShapes, topology: Topology, territory: Territory, executo
         shapes = thin(noisy)
         shapes = replace(shapes, xy_m=nudged(shapes.xy_m, NUDGE_M))
     if shapes.structure.dimension != POLYGONS:
-        return Repaired(build(shapes.structure, _place_vertices(shapes, territory)))
+        built = build(shapes.structure, _place_vertices(shapes, territory))
+        may_stray = shapes.structure.dimension == LINES and shapes.public_xy is None and territory.frame.boundary
+        return Repaired(keep_inside(built, territory, may_cut=topology != "network") if may_stray else built)
     if topology == "independent":
         xy = _place_vertices(shapes, territory) if shapes.public_xy is None else shapes.public_xy
         polygons = build(shapes.structure, xy)
