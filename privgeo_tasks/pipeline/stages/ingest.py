@@ -78,7 +78,7 @@ def check_all_terms(job: Job, booking: Booking | None) -> None:
     """Refuse a label whose contract has changed. Its public layers are then read too, so that every change is named."""
     if booking and not booking.withdrawal:
         terms = job.terms()
-        if not terms.items() <= booking.terms.items():
+        if {key for key, _ in terms.items() ^ booking.terms.items()} - {admission.GEOGRAPHY}:
             with suppress(InputError):
                 terms[admission.GEOGRAPHY] = build_frame(job.contract, open_source(job).crs).digest()
             admission.check_terms(booking, terms)
