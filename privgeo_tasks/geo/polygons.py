@@ -70,6 +70,7 @@ class Polygons:
     straight_length: float
     populations: tuple[float | None, ...] = ()  # in the order of `values`
     row_points: tuple[tuple[float, float], ...] = ()  # `anchors`, kept if released rows stand on them
+    crs: str = ""  # of the parts. The checkpoints of 0.1.0 lack it
 
     @classmethod
     def build(cls, layer: PolygonLayer, working: CRS, extent: Extent, locates_records: bool = False) -> "Polygons":
@@ -82,6 +83,7 @@ class Polygons:
         least_longitude = (west + east) / 2 - 180 if layer.crs.is_geographic and east > 180 else None
         populations = tuple(layer.populations[name] for name in values) if layer.populations else ()
         built = cls(tuple(values), parts, part_codes, from_metres, least_longitude, layer.straight_length, populations)
+        built = replace(built, crs=layer.crs.to_string())
         return replace(built, row_points=tuple(map(tuple, built.anchors.tolist()))) if locates_records else built
 
     @property

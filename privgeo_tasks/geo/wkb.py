@@ -59,14 +59,14 @@ def to_points(wkb: pa.Array) -> tuple[Floats, Floats, int]:
 
 
 def centroids(wkb: pa.Array) -> tuple[Floats, Floats]:
-    """The x and y of each geometry's centroid."""
+    """The x and y of each geometry's centroid, which are NaN for an empty one."""
     if points := plain_points(wkb):
         return points
 
     import shapely
 
-    middles = shapely.centroid(parse(wkb))
-    return shapely.get_x(middles), shapely.get_y(middles)
+    x, y, _, _ = shapely.bounds(shapely.centroid(parse(wkb))).T
+    return x, y
 
 
 def parse(wkb: pa.Array) -> NDArray[Any]:

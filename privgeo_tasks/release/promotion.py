@@ -11,6 +11,7 @@ from privgeo_tasks.common import files
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.ledger import Account, Booking, Ledger
 from privgeo_tasks.release import exports
+from privgeo_tasks.release.boundary import write_boundary
 from privgeo_tasks.release.certificate import make_certificate
 from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.release.tables import write_tables
@@ -35,6 +36,7 @@ def publish(job: Job, account: Account, booking: Booking, render_report: Render)
         with files.atomic(draft / DATA_NAME) as copy:
             shutil.copyfile(release.path, copy)
         write_tables(job, release.frame, draft)
+        write_boundary(release.frame, draft)
         left_out = exports.write(job.contract, release.frame, draft / DATA_NAME)
         certificate = make_certificate(job, account, booking, release_digests(draft))
         certificate |= {"exports_left_out": left_out} if left_out else {}

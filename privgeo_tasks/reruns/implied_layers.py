@@ -1,4 +1,4 @@
-"""Stand-ins for a contract's public layers, which a release's folder does not hold. They are made from its rows."""
+"""Stand-ins for the public layers that a release's folder does not hold. They are made from its rows."""
 
 from collections.abc import Mapping
 from pathlib import Path

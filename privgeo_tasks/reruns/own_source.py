@@ -2,14 +2,23 @@
 
 import filecmp
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from privgeo_tasks.confidential.ingest.same_records import hold_same_records
 from privgeo_tasks.contract import Contract
 from privgeo_tasks.contract.extracts import find_files
 from privgeo_tasks.contract.layer_files import layer_files
 from privgeo_tasks.contract.source import DATE_FIELD
-from privgeo_tasks.errors import InputError
+from privgeo_tasks.errors import InputError, PrivgeoError
+from privgeo_tasks.workspace import raw_records
+from privgeo_tasks.workspace.home import Home
+from privgeo_tasks.workspace.job import DEFAULT_LABEL, Job
+
+ADVICE = (
+    "A rehearsal protects nothing, so give it public rows, or leave out --stand-in for mock ones. "
+    "`privgeo check` tries the real source."
+)
 
 
 def refuse_as_stand_in(contract: Contract, stand_in: Path) -> None:
@@ -17,10 +26,19 @@ def refuse_as_stand_in(contract: Contract, stand_in: Path) -> None:
     own = _source_files(contract)
     for file in _files_at(str(stand_in)):
         if any(filecmp.cmp(file, other, shallow=False) for other in own):
-            raise InputError(
-                f"{file} is the contract's own source, or a copy of it. A rehearsal protects nothing, so give it "
-                "public rows, or leave out --stand-in for mock ones. `privgeo check` tries the real source."
-            )
+            raise InputError(f"{file} is the contract's own source, or a copy of it. {ADVICE}")
+
+
+def refuse_its_records(contract: Contract, with_stand_in: Contract) -> None:
+    """Refuse a stand-in that holds the source's records, of any window, if the source can be read on this machine."""
+    every_extract = contract.source.path and DATE_FIELD.sub("*", contract.source.path)
+    whole = contract.model_copy(update={"source": contract.source.model_copy(update={"path": every_extract})})
+    source, stand_in = (Job(Home.locate(), each, DEFAULT_LABEL, None) for each in (whole, with_stand_in))
+    is_zipped, is_same = any(file.suffix.lower() == ".zip" for file in _source_files(contract)), False
+    with suppress(PrivgeoError), raw_records.scratch(source) if is_zipped else nullcontext():
+        is_same = hold_same_records(source, stand_in)
+    if is_same:
+        raise InputError(f"{with_stand_in.source.path} holds records of the contract's own source. {ADVICE}")
 
 
 def refuse_to_replace(contract: Contract, replaced: Sequence[Path]) -> None:

@@ -20,6 +20,7 @@ from privgeo_tasks.contract.model import MIN_EPSILON
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger.receipts import UNREADABLE
+from privgeo_tasks.release.boundary import BOUNDARY_NAME
 from privgeo_tasks.release.certificate import FORMAT
 from privgeo_tasks.release.verification import certified_frame
 from privgeo_tasks.reruns import implied_layers
@@ -41,17 +42,24 @@ class Published:
             release = cls(folder, files.read_json(folder / CERTIFICATE_NAME))
             if release.certificate["format"] > FORMAT:
                 raise InputError(f"{folder} was written by a newer privgeo. Upgrade this one.")
-            if files.digest_file(folder / DATA_NAME) != release.digest:
-                raise InputError(f"{folder / DATA_NAME} has changed since it was released. Get a fresh copy.")
+            for name in (DATA_NAME, *release.layer_files.values()):
+                if files.digest_file(folder / name) != release.certificate["sha256"][name]:
+                    raise InputError(f"{folder / name} has changed since it was released. Get a fresh copy.")
         except UNREADABLE:
             raise InputError(
-                f"{folder} is not a whole release. Name the folder that holds {DATA_NAME} and {CERTIFICATE_NAME}."
+                f"{folder} is not a whole release. Name the folder that holds {DATA_NAME} and {CERTIFICATE_NAME}, "
+                f"and any {BOUNDARY_NAME}."
             ) from None
         return release
 
     @property
     def digest(self) -> str:
         return str(self.certificate["sha256"][DATA_NAME])
+
+    @property
+    def layer_files(self) -> dict[str, str]:
+        """The public layers that the folder holds, by their key in a contract."""
+        return {"boundary": BOUNDARY_NAME} if BOUNDARY_NAME in self.certificate["sha256"] else {}
 
     @property
     def name(self) -> str:
@@ -78,6 +86,7 @@ class Published:
         with tempfile.TemporaryDirectory() as scratch:
             folder, terms = Path(scratch), self.certificate["terms"]
             declared = self._declared(privacy or {}) | implied_layers.write(terms, self.rows, self.frame, folder)
+            declared |= {key: str(self.folder.absolute() / name) for key, name in self.layer_files.items()}
             contract = parse_contract(declared, folder, str(self.folder / CERTIFICATE_NAME))
             yield with_source(contract, self.window, self.rows if rows is None else rows, folder / DATA_NAME)
 

@@ -61,7 +61,8 @@ def _with_stand_in(
         return with_source(contract, window, pq.read_table(stand_in), path)
     declared = contract.declared()
     declared["source"] |= {"path": str(stand_in.absolute()), "table": None}
-    return parse_contract(declared, Path.cwd())
+    own_source.refuse_its_records(contract, public := parse_contract(declared, Path.cwd()))
+    return public
 
 
 def _is_written_by_privgeo(path: Path) -> bool:

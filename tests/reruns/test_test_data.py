@@ -4,12 +4,16 @@ import shutil
 
 import geopandas
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import shapely
 from typer.testing import CliRunner
 
 from privgeo_tasks.cli import app
+from privgeo_tasks.contract import load_contract
 from privgeo_tasks.errors import GateBlocked, InputError
+from privgeo_tasks.reruns import own_source
 from tests.reruns import kinds
 from tests.reruns.test_intervals import OLD_RELEASE
 from tests.support import town
@@ -101,6 +105,70 @@ def test_a_rehearsal_refuses_the_source_under_any_name(stand_in, tmp_path):
     with pytest.raises(InputError, match="own source"):
         privgeo("rehearse", contract, "--stand-in", stand_in)
     assert not (tmp_path / "town-rehearsal").exists()
+
+
+SAVED_AGAIN = {
+    "rounded and shuffled": lambda rows: rows.sample(frac=1, random_state=0).round({"lon": 5, "lat": 5}),
+    "a sample": lambda rows: rows[::20],
+    "among other rows": lambda rows: pd.concat([rows, town.records(20_000, seed=1).to_pandas()]),
+}
+
+
+@pytest.mark.parametrize("saving", SAVED_AGAIN)
+def test_a_rehearsal_refuses_the_records_of_the_source_however_they_were_saved(saving, tmp_path):
+    contract = town.write(tmp_path, {"source.path": "extract-{start:%Y-%m}.parquet"})
+    for month in ("01", "02"):  # cumulative extracts repeat their records
+        shutil.copy("town.parquet", f"extract-2024-{month}.parquet")
+    SAVED_AGAIN[saving](town.records().to_pandas()).to_csv("saved.csv", index=False)
+
+    with pytest.raises(InputError, match="holds records of the contract's own source"):
+        privgeo("rehearse", contract, "--stand-in", "saved.csv")
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 3])
+def test_rows_that_match_by_chance_are_not_taken_for_the_source(decimals, tmp_path):
+    real, public = (town.records(seed=seed).to_pandas().round(decimals) for seed in (0, 1))
+    contract = load_contract(town.write(tmp_path, {"columns.price": None, "columns.size": None}, pa.table(real)))
+    stand_in = load_contract(town.write(tmp_path / "public", {"columns.price": None, "columns.size": None}))
+
+    for rows in (public, public[:500]):
+        rows.to_parquet(stand_in.source.path)
+        own_source.refuse_its_records(contract, stand_in)
+    real[::-1].to_parquet(stand_in.source.path)
+    with pytest.raises(InputError, match="own source"):
+        own_source.refuse_its_records(contract, stand_in)
+    (tmp_path / "town.parquet").unlink()
+    own_source.refuse_its_records(contract, stand_in)
+
+
+def test_reprojected_shapes_are_recognised_as_the_source(tmp_path):
+    contract, _ = kinds.parcels(tmp_path)
+    parcels = geopandas.read_parquet(load_contract(contract).source.path).to_crs(3857)
+    parcels.loc[:1, "geometry"] = [None, shapely.Polygon()]
+    parcels.to_file("saved.gpkg")
+
+    with pytest.raises(InputError, match="own source"):
+        privgeo("rehearse", contract, "--stand-in", "saved.gpkg")
+
+
+@pytest.mark.parametrize("crs", [4326, 25832])
+def test_replicates_and_samples_stay_inside_the_boundary(crs, tmp_path, monkeypatch):
+    monkeypatch.setattr("privgeo_tasks.reruns.tuning.REPLICATES", 1)
+    land = shapely.box(10.6, 59.85, 10.9, 60).difference(shapely.box(10.698, 59.86, 10.702, 59.99))
+    land = geopandas.GeoSeries([land], crs=4326).to_crs(crs)
+    land.to_file("land.gpkg")
+    release = town.release(town.write(tmp_path, {"columns": None, "boundary": "land.gpkg"})).release
+    (tmp_path / "land.gpkg").unlink()
+
+    privgeo("replicates", release, "--output", "drawn")
+    privgeo("sample", release, "--rows", 5000, "--output", "drawn/sample.parquet")
+
+    for name in ("replicate-01", "sample"):
+        assert geopandas.read_parquet(f"drawn/{name}.parquet").to_crs(crs).within(land[0]).all()
+    assert geopandas.read_file(release / "boundary.geojson").geometry.geom_equals(land).all()
+    (release / "boundary.geojson").unlink()
+    with pytest.raises(InputError, match="not a whole release"):
+        privgeo("sample", release, "--rows", 50, "--output", "more.parquet")
 
 
 def test_a_rehearsal_says_when_the_gate_blocks(tmp_path, monkeypatch):
