@@ -32,6 +32,11 @@ def read_coordinates(x: pa.Array, y: pa.Array, source: Source) -> tuple[Floats, 
     return east, north, problems
 
 
+def is_placeholder(x: Floats, y: Floats) -> NDArray[np.bool_]:
+    """Which positions are exactly 0, 0, where geocoders put what they cannot place."""
+    return np.asarray((x == 0) & (y == 0))
+
+
 def read_column(array: pa.Array, column: Column, source: Source) -> tuple[Floats | pa.Array, Problems]:
     """Read and clamp a column, and say what was wrong with it. It stays text until its categories are known."""
     source = source.for_column(column)

@@ -21,14 +21,13 @@ from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.ledger import Ledger
 from privgeo_tasks.methods import method_of
 from privgeo_tasks.privacy.keys import Key
-from privgeo_tasks.scores.comparison import GRID_HALVINGS, ComparisonLayout, ExactComparison
+from privgeo_tasks.scores.comparison import GRID_HALVINGS, ComparisonLayout, ExactComparison, largest_gaps
 from privgeo_tasks.scores.rulers import add_up
 from privgeo_tasks.workspace import raw_records
 from privgeo_tasks.workspace.job import Job
 
 GRIDS_SHOWN = 7
 FEWEST_RECORDS = 5  # no release follows a finer grid
-PLACES_SHOWN = 5
 RECORDS_IN_A_PLACE = 50
 
 Level = tuple[Counts, Counts, int]  # the real grid, the released grid, and the records in a typical record's square
@@ -119,8 +118,7 @@ def _furthest_off(levels: list[Level], layout: ComparisonLayout) -> list[dict[st
     if not levels:
         return []
     real, released, _ = next((level for level in levels if level[2] >= RECORDS_IN_A_PLACE), levels[-1])
-    gaps, side_m = np.abs(real - released).ravel(), layout.side_m / len(real)
-    squares = np.argsort(-gaps, kind="stable")[: min(PLACES_SHOWN, np.count_nonzero(gaps))]
+    squares, side_m = largest_gaps(real, released), layout.side_m / len(real)
     centres_m = layout.frame.bounds_m[:2] + side_m * (np.column_stack(np.divmod(squares, len(real))) + 0.5)
     return [
         {"lon": lon, "lat": lat, "side_m": side_m, "real": int(real.flat[at]), "released": int(released.flat[at])}

@@ -15,9 +15,9 @@ from privgeo_tasks.release.reading import WrittenRelease
 from privgeo_tasks.release.tables import RATES_PER
 from privgeo_tasks.report.layers import outlines_of
 from privgeo_tasks.report.maps import MapLayer
+from privgeo_tasks.scores.comparison import largest_gaps
 
 COUNT, RATE = "rows in the area", f"rows for each {RATES_PER:,} of population"
-PLACES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ class Choropleth:
 
     def furthest_off(self, real: Counts, released: Counts) -> list[dict[str, float | str]]:
         """The areas whose counts differ most, each with a square to mark it by."""
-        frame, gaps = self.release.frame, np.abs(real - released)
-        codes = np.argsort(-gaps, kind="stable")[: min(PLACES_SHOWN, np.count_nonzero(gaps))]
+        frame, codes = self.release.frame, largest_gaps(real, released)
         side_m = max(float(np.ptp(frame.anchors_m, axis=0).max()), 1) / len(real) ** 0.5
         return [
             {"name": frame.coded_layer.values[code], "lon": lon, "lat": lat, "side_m": side_m}

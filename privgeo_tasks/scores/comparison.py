@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from privgeo_tasks.columns.records import Records
-from privgeo_tasks.common.arrays import Counts, Floats
+from privgeo_tasks.common.arrays import Counts, Floats, Indices
 from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.structure import Structure
 from privgeo_tasks.scores.rulers import Ruler
 
 GRID_HALVINGS = 10
+PLACES_SHOWN = 5
+
+
+def largest_gaps(real: Counts, released: Counts) -> Indices:
+    """The flat positions of the few places whose counts differ most, the largest gap first."""
+    gaps = np.abs(real - released).ravel()
+    return np.argsort(-gaps, kind="stable")[: min(PLACES_SHOWN, np.count_nonzero(gaps))]
 
 
 @dataclass(frozen=True)

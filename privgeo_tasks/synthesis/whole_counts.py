@@ -12,6 +12,7 @@ from privgeo_tasks.geo.frame import Frame
 from privgeo_tasks.geo.hilbert import HilbertCurve
 from privgeo_tasks.measurements.count_tables import NoisyCounts
 from privgeo_tasks.synthesis.area_counts import estimate_counts, rounded
+from privgeo_tasks.synthesis.non_negative import lowering, nearest_non_negative
 
 LOWERING_ROUNDS = 8
 LIKELY_SIGMAS = 3
@@ -44,7 +45,7 @@ def key_totals(measured: Sequence[NoisyCounts], frame: Frame) -> dict[str, Total
             counts = np.minimum(_area_counts(noisy, variance, records, frame.areas[key].anchors_m, frame), high.sum(1))
             records = int(counts.sum())
         else:
-            counts = rounded(np.maximum(noisy - _lowering(noisy[None], np.array([records]))[0], 0))
+            counts = rounded(nearest_non_negative(noisy, records))
         totals[key] = Totals(counts, variance)
     return totals
 
@@ -75,18 +76,11 @@ def with_totals(noisy_counts: Integers, totals: Sequence[Integers], exact_axis: 
     """
     counts, axes = noisy_counts.astype(np.float64), range(noisy_counts.ndim)
     for axis in [*axes] * LOWERING_ROUNDS + [exact_axis]:
-        counts -= np.expand_dims(_lowering(_along(counts, axis), totals[axis]), [each for each in axes if each != axis])
+        counts -= np.expand_dims(lowering(_along(counts, axis), totals[axis]), [each for each in axes if each != axis])
     # Each slice rounds from another offset, so that no one cell is always the one that is rounded up.
     offsets = 0.01 + 0.98 * (np.arange(len(totals[exact_axis])) * GOLDEN_RATIO % 1)
     whole = rounded(np.maximum(_along(counts, exact_axis), 0), offsets[:, None])
     return np.moveaxis(whole.reshape(np.moveaxis(counts, exact_axis, 0).shape), 0, exact_axis)
-
-
-def _lowering(counts: NDArray[Any], totals: Integers) -> Floats:
-    """Return the amount to take from every count of each row, so that what is left above zero is the row's total."""
-    descending = np.sort(counts, axis=1)[:, ::-1]
-    amounts = (descending.cumsum(axis=1) - totals[:, None]) / np.arange(1, descending.shape[1] + 1)
-    return np.asarray(amounts.max(axis=1))
 
 
 def _along(cells: NDArray[Any], axis: int) -> NDArray[Any]:

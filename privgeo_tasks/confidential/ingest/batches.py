@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from privgeo_tasks.columns import type_of
-from privgeo_tasks.columns.reading import problems_of, read_column, read_coordinates
+from privgeo_tasks.columns.reading import is_placeholder, problems_of, read_column, read_coordinates
 from privgeo_tasks.columns.temporal import Temporal
 from privgeo_tasks.common import partitions
 from privgeo_tasks.common.arrays import Floats
@@ -61,7 +61,7 @@ def ingest_points(
             elsewhere = keep_only(batch[IN_PERIOD].to_numpy(zero_copy_only=False), tally.OTHER_EXTRACT)
             keys = _record_keys(seconds, x, y)
             counts.keys_in_period, counts.keys_out_of_period = [keys[kept]], [keys[elsewhere]]
-    is_at_origin = (x == 0) & (y == 0) & (codes is None)  # where geocoders put what they cannot place
+    is_at_origin = is_placeholder(x, y) & (codes is None)
     counts.rows[tally.AT_ORIGIN] = int(np.count_nonzero(kept & is_at_origin))
     territory = Territory(frame)
     is_located, is_inside = np.isfinite(x) & np.isfinite(y) & ~is_at_origin, territory.contains(x, y)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
-from privgeo_tasks.columns.reading import read_coordinates
+from privgeo_tasks.columns.reading import is_placeholder, read_coordinates
 from privgeo_tasks.common.arrays import Floats, Mask
 from privgeo_tasks.confidential.ingest.tally import Tally
 from privgeo_tasks.contract import Contract
@@ -53,7 +53,7 @@ def read(contract: Contract, territory: Territory, batch: Mapping[str, pa.Array]
         x, y, counts.rows[NOT_POINTS] = wkb.to_points(batch[TO_WKB])
     else:
         x, y, counts.destination = read_coordinates(batch[TO_X], batch[TO_Y], contract.source)
-    x = np.where((x == 0) & (y == 0), np.nan, x)  # where geocoders put what they cannot place
+    x = np.where(is_placeholder(x, y), np.nan, x)
     inside = territory.contains(x, y)
     counts.rows[INSIDE] = int(np.count_nonzero(inside))
     counts.rows[SWAPPED] = int(np.count_nonzero(territory.contains(y[~inside], x[~inside])))

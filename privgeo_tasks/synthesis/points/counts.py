@@ -4,6 +4,7 @@ import numpy as np
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.measurements.cells import NoisyCells, NoisySize, laplace_variance
+from privgeo_tasks.synthesis.non_negative import nearest_non_negative
 from privgeo_tasks.synthesis.points import tuning
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
 
@@ -20,7 +21,7 @@ def estimate_counts(cells: NoisyCells, size: NoisySize, base: BaseMeasure) -> Fl
     typical_mass = np.exp(np.average(np.log(masses), weights=np.maximum(noisy_counts, 1)))
     kept = (noisy_counts >= tuning.FAINT_SCALES * cells.scale) | (masses <= tuning.REMOTE_MASS_RATIO * typical_mass)
     counts = np.zeros(len(cells.noisy_counts))
-    counts[usable[kept]] = _nearest_non_negative(noisy_counts[kept], total)
+    counts[usable[kept]] = nearest_non_negative(noisy_counts[kept], total)
     return counts
 
 
@@ -32,10 +33,3 @@ def _estimate_total(noisy_counts: Floats, scale: float, size: NoisySize) -> floa
     size_variance = laplace_variance(size.scale)
     weighted = (noisy_counts.sum() - bias) * size_variance + size.count * sum_variance
     return float(weighted / (size_variance + sum_variance))
-
-
-def _nearest_non_negative(noisy_counts: Floats, total: float) -> Floats:
-    """Lower every count by the one amount that leaves `total` above zero. Clipping alone would add points."""
-    descending = np.sort(noisy_counts)[::-1]
-    lowering = ((np.cumsum(descending) - total) / np.arange(1, len(descending) + 1)).max()
-    return np.maximum(noisy_counts - float(lowering), 0)
