@@ -176,6 +176,8 @@ services:
   dask-worker:
     <<: *dask
     command: [dask, worker, "tcp://dask-scheduler:8786", --no-dashboard, --worker-port, "8788"]
+    # Dask's own setting makes glibc map every array afresh, which more than doubles the processor time.
+    environment: {MALLOC_TRIM_THRESHOLD_: "268435456", MALLOC_MMAP_THRESHOLD_: "33554432"}
     depends_on:
       init: {condition: service_completed_successfully}
       dask-scheduler: {condition: service_healthy}
