@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 import shapely
 from pyarrow import csv
 
+from privgeo_tasks.common import parallel
 from privgeo_tasks.contract import clocks
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.release.exports.layer import ExportLayer, unused_name
@@ -39,10 +40,13 @@ def write_csv(layer: ExportLayer) -> None:
             place = [pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string()), pa.nulls(len(batch))]
         return pa.record_batch([*place[: len(location)], *(_cells(batch[name]) for name in names)], header)
 
-    schema = rows(pa.RecordBatch.from_pylist([], layer.schema)).schema
-    with csv.CSVWriter(str(layer.path(".csv")), schema) as writer:
-        for batch in layer.batches():
-            writer.write(rows(batch))
+    def lines(batch: pa.RecordBatch, with_header: bool = False) -> pa.Buffer:
+        csv.write_csv(rows(batch), text := pa.BufferOutputStream(), csv.WriteOptions(include_header=with_header))
+        return text.getvalue()
+
+    with layer.path(".csv").open("wb") as file:
+        file.write(lines(pa.RecordBatch.from_pylist([], layer.schema), with_header=True))
+        file.writelines(parallel.each_here(lines, layer.batches()))
     types = [*location.values(), *(_gdal_type(field.type) for field in layer.fields)]
     layer.path(".csvt").write_bytes(",".join(types).encode() + b"\n")
     # A Shapefile of the same name shares this file, and is written later.
