@@ -68,6 +68,7 @@ def edge(extent: Extent) -> tuple[Floats, Floats]:
     return extent[0] + east * width_degrees(extent), extent[1] + north * (extent[3] - extent[1])
 
 
+@cache  # each window of a series asks again
 def pipeline(source: CRS | str, target: CRS | str, extent: Extent) -> str:
     """One fixed PROJ operation between two CRSs. PROJ would otherwise switch datum shifts, and tear the plane."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about grids that we never use
