@@ -16,11 +16,22 @@ from tests.support import town
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
 
 
+def parse(folder, home, **settings):
+    environment = LocalAirflow(folder / "airflow", 1, {"PRIVGEO_HOME": str(home.root), **settings}).environment
+    command = [sys.executable, "-P", Path(__file__).with_name("parse.py")]
+    return json.loads(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
+
+
+@pytest.mark.slow
+def test_a_task_builds_only_its_own_dag(tmp_path, home):
+    dag_id = "privgeo_king-county-sales"
+
+    assert list(parse(tmp_path, home, _AIRFLOW_PARSING_CONTEXT_DAG_ID=dag_id)["dags"]) == [dag_id]
+
+
 @pytest.mark.slow
 def test_every_example_is_a_dag_that_keeps_the_policy_and_parses_without_data(tmp_path, home):
-    environment = LocalAirflow(tmp_path / "airflow", 1, {"PRIVGEO_HOME": str(home.root)}).environment
-    command = [sys.executable, "-P", Path(__file__).with_name("parse.py")]
-    parsed = json.loads(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
+    parsed = parse(tmp_path, home)
 
     assert parsed["errors"] == {}
     assert set(parsed["dags"]) == {f"privgeo_{load_contract(path).dataset}" for path in EXAMPLES}
