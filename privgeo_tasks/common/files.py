@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,12 +21,14 @@ WORTH_THREADS_BYTES = 1 << 24
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to; it takes the place of `path` only once it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        draft = Path(scratch, path.name)
+    draft = path.with_name(f".{secrets.token_hex(8)}")
+    try:
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

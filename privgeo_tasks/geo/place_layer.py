@@ -65,8 +65,8 @@ class PlaceLayer:
         return max(FAR_M, FAR_SPACINGS * float(np.median(np.nan_to_num(gaps_m, posinf=0))))
 
     def save(self, path: Path) -> None:
-        with files.atomic(path) as draft:
-            np.savez(draft, **vars(self))
+        with files.atomic(path) as draft, draft.open("wb") as file:
+            np.savez(file, **vars(self))
 
     @classmethod
     def load(cls, path: Path) -> "PlaceLayer":
