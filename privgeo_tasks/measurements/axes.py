@@ -107,8 +107,9 @@ class Sites:
     @cached_property
     def _guide(self) -> Cells:
         """The site at the start of each of many equal stretches of the curve."""
-        starts = np.arange(0, END, END >> GUIDE_BITS)
-        return np.searchsorted(self.cuts, starts, side="right").astype(np.min_scalar_type(self.size))
+        firsts = -(-self.cuts // (END >> GUIDE_BITS))  # the first stretch that starts at or after each cut
+        sites = np.arange(self.size, dtype=np.min_scalar_type(self.size))
+        return np.repeat(sites, np.diff(firsts, prepend=0, append=1 << GUIDE_BITS))
 
 
 Axis = Bins | Sites

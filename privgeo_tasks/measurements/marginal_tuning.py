@@ -6,7 +6,7 @@ guarantee. A portion is a fraction of the `attributes` charge, and a part is a f
 
 # Sharing out the budget (portions.py)
 
-MARGINAL_FACTOR = 2.9
+MARGINAL_FACTOR = 2.7
 """The marginals' total portion, over the square root of the error that the whole charge would leave them."""
 MARGINAL_PORTIONS = (0.02, 0.3)
 """The least and the most that all marginals together take."""

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -71,12 +71,24 @@ class Query:
 
 
 @dataclass(frozen=True)
-class NoisyTable:
+class NoisySums:
+    """Sums that each have Gaussian noise of the same σ."""
+
+    noisy_sums: Floats  # by the contrasts' `unit_weights`
+    sigma: float
+
+    def averaged(self, again: "NoisySums") -> Self:
+        """Combine two measurements of the same sums, each weighted by its precision."""
+        trust = self.sigma**2 / (self.sigma**2 + again.sigma**2)
+        noisy_sums = self.noisy_sums + trust * (again.noisy_sums - self.noisy_sums)
+        return replace(self, noisy_sums=noisy_sums, sigma=again.sigma * trust**0.5)
+
+
+@dataclass(frozen=True)
+class NoisyTable(NoisySums):
     """The noisy answer to a query."""
 
     query: Query
-    noisy_sums: Floats  # by the contrasts' `unit_weights`
-    sigma: float
 
     @property
     def bins(self) -> Bins:

@@ -37,6 +37,18 @@ def test_each_row_has_a_code_and_a_point_in_that_area(tmp_path):
     assert comparison.write_comparison(job).exists()
 
 
+def test_a_kept_group_may_hold_an_area(tmp_path):
+    """In the west the women are old, and in the east the men, so no pair shows a link."""
+    is_west = CASES["tract"] < LAYER["GEOID"][len(LAYER) // 2]
+    cases = CASES.assign(sex=np.where(CASES.index % 2, "f", "m"))
+    cases["age"] = ((cases["sex"] == "f") == is_west) * 9
+    changes = {"keep": [["tract", "sex", "age"]], "privacy.epsilon": 4, "privacy.budget.epsilon": 4}
+    release = api.Release(town.release(tracts.write(tmp_path, changes, LAYER, cases)).release)
+    rows = release.data
+    is_west = rows["tract"] < LAYER["GEOID"][len(LAYER) // 2]
+    assert (((rows["sex"] == "f") == is_west) == (rows["age"] == 9)).mean() > 0.9
+
+
 def test_stations_keep_their_own_codes_and_exact_points_even_where_two_coincide(tmp_path):
     stations = LAYER.set_geometry(LAYER.representative_point())
     stations.loc[10, "geometry"] = stations.geometry[11]

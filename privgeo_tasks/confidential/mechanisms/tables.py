@@ -57,7 +57,7 @@ class TableOracle:
         noisy, sigma = self._answer(name, np.concatenate(scaled), math.fsum(portions), record_reach=math.hypot(*gains))
         pieces = np.split(noisy, np.cumsum([sums.size for sums in exact_sums[:-1]], dtype=int))
         return [
-            NoisyTable(query, piece.reshape(sums.shape) / gain, sigma / gain)
+            NoisyTable(piece.reshape(sums.shape) / gain, sigma / gain, query)
             for query, piece, sums, gain in zip(queries, pieces, exact_sums, gains, strict=True)
         ]
 

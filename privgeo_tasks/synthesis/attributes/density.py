@@ -64,7 +64,7 @@ def ordered_counts(bins: Spans, spans: Spans) -> Floats:
     counts += variances * (np.linalg.solve(covariance, spans.noisy_counts - covers @ counts) @ covers)
     confirmed = is_point_mass & (counts > tuning.POINT_MASS_SUPPORT * point_counts)
     doubtful = tuning.TAIL_SIGMAS * spans.sigmas.min()
-    return _with_light_tails(_with_sharp_ends(counts.clip(0), doubtful, confirmed), edges, doubtful, confirmed)
+    return _with_light_tails(_with_sharp_ends(counts.clip(0), doubtful, confirmed), bins, edges, doubtful, confirmed)
 
 
 def _rough_counts(spans: Spans, covers: Floats) -> Floats:
@@ -86,15 +86,16 @@ def _stretched_edges(edges: Floats, cumulative: Floats) -> Floats:
 def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spans: Spans, covers: Floats) -> Floats:
     """Fit a piecewise linear log density to the spans, and return its count in each `free` bin.
 
-    Its curvature in stretched distance is penalised, so that tails fall off as powers.
+    Its curvature in stretched distance is penalised, so that tails fall off as powers. A tail may steepen far more
+    readily than it may flatten, since noise in the last spans would otherwise make outliers.
     """
     middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges) * free
     by_mass = middles[np.searchsorted(cumulative, cumulative[-1] * (np.arange(tuning.KNOTS) + 0.5) / tuning.KNOTS)]
     knots = np.unique(np.round([*by_mass, *np.linspace(edges[0], edges[-1], tuning.KNOTS), *tuning.NEAR_KNOTS], 2))
     gaps = (knots[2:] - knots[:-2]) / 2
     slopes = np.diff(np.eye(len(knots)), axis=0) / np.diff(knots)[:, None]
-    curvature = np.diff(slopes, axis=0) / (tuning.CURVATURE_SIGMA * np.sqrt(gaps))[:, None]
-    penalty = curvature.T @ curvature + DAMPING * np.eye(len(knots))
+    bends = np.diff(slopes, axis=0) / np.sqrt(gaps)[:, None]
+    in_tails = (knots[1:-1] < by_mass[tuning.TAIL_KNOT]) | (knots[1:-1] > by_mass[-1 - tuning.TAIL_KNOT])
 
     # Neighbouring bins that lie in the same spans and close together are fitted as one block.
     positions = np.interp(middles, knots, np.arange(len(knots)))
@@ -105,8 +106,11 @@ def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spa
     hat_basis = (1 - np.abs(block_positions[:, None] - np.arange(len(knots)))).clip(0)
     in_sigmas, noisy = covers[:, starts] / spans.sigmas[:, None], spans.noisy_counts / spans.sigmas
 
-    def descend(heights: Floats) -> tuple[float, Floats]:
+    def descend(heights: Floats, flattening_sigma: float) -> tuple[float, Floats]:
         for _ in range(NEWTON_STEPS):
+            flattens = in_tails & (bends @ heights > 0)
+            curvature = bends / np.where(flattens, flattening_sigma, tuning.CURVATURE_SIGMA)[:, None]
+            penalty = curvature.T @ curvature + DAMPING * np.eye(len(knots))
             jacobian = (in_sigmas * (block_widths * np.exp(hat_basis @ heights))) @ hat_basis
             misfits, curvatures = noisy - jacobian.sum(axis=1), curvature @ heights
             step = np.linalg.solve(jacobian.T @ jacobian + penalty, misfits @ jacobian - curvatures @ curvature)
@@ -117,7 +121,7 @@ def _fit_curve(edges: Floats, cumulative: Floats, rough: Floats, free: Mask, spa
     falling = np.exp(-2 * np.abs(knots))
     far = np.add.reduceat(rough, starts) @ hat_basis / (block_widths @ hat_basis + 0.01) + spans.sigmas.min() * falling
     near = np.minimum(far, tuning.FAR_START * (cumulative[-1] + spans.sigmas.min()) * falling)
-    (near_cost, near_heights), (far_cost, far_heights) = descend(np.log(near)), descend(np.log(far))
+    (near_cost, near_heights), (far_cost, far_heights) = map(descend, np.log([near, far]), tuning.FLATTENING_SIGMAS)
     heights = far_heights if far_cost + tuning.FAR_EVIDENCE < near_cost else near_heights
     return widths * np.exp(np.interp(middles, knots, heights))
 
@@ -138,31 +142,38 @@ def _with_round_numbers(counts: Floats, bins: Spans, is_point_mass: Mask) -> Flo
 
 
 def _with_sharp_ends(counts: Floats, doubtful: float, is_point_mass: Mask) -> Floats:
-    """Empty a tail that drops off a cliff after a run of point masses, as months do after 12, if it may be noise."""
+    """Empty a tail that may be noise, if it drops off a cliff after a point mass, as months do after 12.
+
+    Beside one point mass that most records share, the tails are a sparse column's values, and they stay.
+    """
     masses = np.flatnonzero(is_point_mass)
-    if len(masses) > 1 and counts[masses].sum() > counts.sum() / 2:
+    if len(masses) > 1 or 0 < counts[masses].sum() < counts.sum() / 2:
         for tail, end in ((slice(masses[0]), masses[0]), (slice(masses[-1] + 1, None), masses[-1])):
             if counts[tail].sum() < min(doubtful, counts[end] / CLIFF_RATIO):
                 counts[tail] = 0
     return counts
 
 
-def _with_light_tails(counts: Floats, edges: Floats, doubtful: float, is_point_mass: Mask) -> Floats:
+def _with_light_tails(counts: Floats, bins: Spans, edges: Floats, doubtful: float, is_point_mass: Mask) -> Floats:
     """Draw the last `doubtful` records of each tail closer in, the less so the longer the tail is up to there.
 
     They cannot be told from noise, and one invented outlier can ruin a mean. A tail's width is the stretched
-    distance that it gains for each normal score, from its shoulder to where the doubt begins.
+    distance that it gains for each normal score, from its shoulder to where the doubt begins. A positive variable's
+    lower tail is also measured in logarithms, so that no house costs a few dollars.
     """
-    below, middles = np.cumsum(counts), (edges[1:] + edges[:-1]) / 2
+    below, stretched = np.cumsum(counts), (edges[1:] + edges[:-1]) / 2
     doubtful = min(doubtful, below[-1] / 4)
     first, last = np.searchsorted(below[:-1], [doubtful, below[-1] - doubtful])
     score = -ndtri(max(doubtful / (below[-1] + 1e-300), 1e-12))
-    shoulders = middles[np.searchsorted(below[:-1], below[-1] * ndtr(np.array([-1, 1]) * score * tuning.SHOULDER))]
-    tails = (slice(first), middles[first], shoulders[0]), (slice(last + 1, None), middles[last], shoulders[1])
-    for tail, inner, shoulder in tails:
-        width = np.clip(abs(inner - shoulder) / (score * (1 - tuning.SHOULDER)), *tuning.TAIL_WIDTHS)
+    lower, upper = np.searchsorted(below[:-1], below[-1] * ndtr(np.array([-1, 1]) * score * tuning.SHOULDER))
+    least, most = tuning.TAIL_WIDTHS
+    tails = [(slice(first), first, lower, stretched, most), (slice(last + 1, None), last, upper, stretched, most)]
+    if bins.lows[0] >= 0:
+        tails.append((slice(first), first, lower, np.log(bins.lows + bins.highs), math.inf))
+    for tail, inner, shoulder, distances, widest in tails:
+        width = np.clip(abs(distances[inner] - distances[shoulder]) / (score * (1 - tuning.SHOULDER)), least, widest)
         spread = counts[tail] * ~is_point_mass[tail]
-        damped = spread * np.exp(-tuning.TAIL_DAMPING * ((middles[tail] - inner) / width) ** 2)
+        damped = spread * np.exp(-tuning.TAIL_DAMPING * ((distances[tail] - distances[inner]) / width) ** 2)
         counts[tail] += damped * min(spread.sum() / (damped.sum() + 1e-300), 2) - spread
     return counts
 

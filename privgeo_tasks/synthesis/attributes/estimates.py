@@ -17,6 +17,8 @@ from privgeo_tasks.synthesis.attributes.places import Places, Zones
 from privgeo_tasks.synthesis.attributes.territories import territory_logits
 
 RAKING_ROUNDS = 60  # cheap, and slow to settle where one variable decides another
+BORDER_STEPS = 16
+LONGEST_STEP = 3  # of a logit
 TINY = 1e-12
 
 
@@ -52,7 +54,8 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None], impl
     shares = raked(softmax(logits, axis=1), totals, places.masses)
     # Where place decides a category, smoothing scatters wrong ones along its borders. Sharpen if the sums allow.
     if measured.link.is_decided:
-        sharp = raked(softmax(logits * tuning.SHARPENING, axis=1), totals, places.masses)
+        sigma = levels.marginal.sigma * masses.sum()
+        sharp = _with_borders_moved(logits * tuning.SHARPENING, totals, places.masses, sigma)
         misfits = [_misfit(each * places.masses[:, None], zones, measured) for each in (sharp, shares)]
         if misfits[0] < tuning.MISFIT_TOLERANCE * misfits[1]:
             return sharp
@@ -88,6 +91,20 @@ def raked(shares: Floats, totals: Floats, masses: Floats) -> Floats:
     for _ in range(RAKING_ROUNDS):
         factors = (totals / (masses / (shares @ factors) @ shares + 1e-9)).clip(1e-9, 1e9)
     return shares * factors / (shares @ factors)[:, None]
+
+
+def _with_borders_moved(logits: Floats, totals: Floats, masses: Floats, sigma: float) -> Floats:
+    """Sharp shares, with each level's logit raised alike at every site until it is near its total, whose noise is σ.
+
+    Raking would take thousands of rounds, since only the sites on a border respond. These are Newton's steps.
+    """
+    offsets, precisions = np.zeros(len(totals)), max(sigma, 1) ** 2 / np.sqrt(totals + 1) / tuning.BORDER_FREEDOM
+    for _ in range(BORDER_STEPS):
+        shares = softmax(logits + offsets, axis=1)
+        counts = masses @ shares
+        hessian = np.diag(counts + precisions) - (shares.T * masses) @ shares
+        offsets += np.linalg.solve(hessian, totals - counts - precisions * offsets).clip(-LONGEST_STEP, LONGEST_STEP)
+    return np.asarray(softmax(logits + offsets, axis=1))
 
 
 def _denoised(measured: LinkTable, levels: Levels, guess: Floats, totals: Floats, spread: float) -> Floats:

@@ -15,7 +15,6 @@ from privgeo_tasks.synthesis.attributes.given import given_marginals, known_link
 from privgeo_tasks.synthesis.attributes.known import Known
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.marginals import measure_marginals
-from privgeo_tasks.synthesis.attributes.minorities import recount_minorities
 from privgeo_tasks.synthesis.attributes.model import Model
 from privgeo_tasks.synthesis.attributes.places import Places
 from privgeo_tasks.synthesis.attributes.planning import Planner
@@ -41,7 +40,6 @@ def learn(
     variables = [variable for name, column in columns.items() for variable in type_of(column).variables(name)]
     most_categories = int(np.clip(ALL_CATEGORY_LEVELS // len(variables), *CATEGORY_LEVELS))
     marginals = [with_known_counts(marginal, known) for marginal in measure_marginals(oracle, variables, size)]
-    marginals = recount_minorities(oracle, contract, marginals, size)
     drawn = [Levels.of(marginal, most_categories) for marginal in marginals]
     given = [Levels.of(marginal, marginal.bins.size) for marginal in given_marginals(known, sample)]
     places = Places.of_areas(known.areas, sample, size) if known.areas else Places.of(sample, size)

@@ -97,7 +97,10 @@ class Levels:
             # Totals are known already. Leaving them out sets common categories further apart. A majority weighs
             # less, or the noise in the other variable's marginal would pass for a link with the minority.
             lengths = np.clip((1 - self.shares) / self.shares, tuning.LEAST_MAJORITY_WEIGHT, 1)
-            return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - self.shares, lengths))
+            if len(self) == 2:  # a second sum would only mirror the first, and add its noise
+                return Projection(np.array([[1.0], [-1.0]]) / 2**0.5, Contrast.along(np.array([[1], [-1]]), lengths))
+            centre = self.shares**tuning.CENTRE_POWER
+            return Projection(np.eye(len(self)), Contrast.along(np.eye(len(self)) - centre / centre.sum(), lengths))
         basis = self._cosine_basis(cosines)
         last_weight = max(tuning.COSINE_DECAY ** (basis.shape[1] - 1), tuning.LEAST_COSINE_WEIGHT)
         return Projection(basis, Contrast.along(basis * np.geomspace(1, last_weight, basis.shape[1])))

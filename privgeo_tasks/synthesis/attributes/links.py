@@ -1,8 +1,8 @@
 """Links between variables, or between place and one, and their noisy tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from privgeo_tasks.common.arrays import Floats
+from privgeo_tasks.measurements.tables import NoisySums
 from privgeo_tasks.synthesis.attributes import tuning
 from privgeo_tasks.synthesis.attributes.levels import Levels, Projection
 from privgeo_tasks.synthesis.attributes.places import Zones
@@ -35,20 +35,10 @@ class Link:
 
 
 @dataclass(frozen=True)
-class LinkTable:
+class LinkTable(NoisySums):
     """The noisy sums of one link."""
 
     link: Link
     zones: Zones | None  # the first axis of a link to place
     projections: tuple[Projection, ...]  # one axis for each member
-    noisy_sums: Floats
-    sigma: float
     portion: float  # of the charge, spent on it so far
-
-    def averaged(self, again: "LinkTable") -> "LinkTable":
-        """Combine two measurements of the same sums, each weighted by its precision."""
-        trust = self.sigma**2 / (self.sigma**2 + again.sigma**2)
-        noisy_sums = self.noisy_sums + trust * (again.noisy_sums - self.noisy_sums)
-        return replace(
-            self, noisy_sums=noisy_sums, sigma=again.sigma * trust**0.5, portion=self.portion + again.portion
-        )

@@ -18,6 +18,7 @@ from privgeo_tasks.measurements.search import Target, find_targets, histogram
 from privgeo_tasks.measurements.tables import Contrast, NoisyTable, Oracle, Query
 from privgeo_tasks.synthesis.attributes import grids, tuning
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
+from privgeo_tasks.synthesis.attributes.minorities import with_minorities_recounted
 from privgeo_tasks.synthesis.attributes.round_numbers import RoundNumbers, fit_round_numbers
 
 MOST_ZOOMS = 8  # enough to single out a float
@@ -46,7 +47,8 @@ def measure_marginals(oracle: Oracle, variables: Sequence[Variable], size: int) 
     asked = [histogram(each.bins, each.portion) for each in plain]
     asked += [*(each.outline_query() for each in wide), *(each.fine_query() for each in wide)]
     answers = iter(oracle.measure("column outlines", asked))
-    marginals |= {each: _plain_marginal(each, next(answers), size) for each in plain}
+    histograms = with_minorities_recounted(oracle, [next(answers) for _ in plain], size)
+    marginals |= {each: _plain_marginal(each, noisy, size) for each, noisy in zip(plain, histograms, strict=True)}
     for each in wide:
         each.take_spans(next(answers))
     for each in wide:

@@ -16,6 +16,7 @@ from privgeo_tasks.synthesis.attributes import rounding
 from privgeo_tasks.synthesis.attributes.levels import Levels
 from privgeo_tasks.synthesis.attributes.links import Link, Members
 from privgeo_tasks.synthesis.attributes.rounding import Weights
+from privgeo_tasks.synthesis.attributes.tails import Tails
 
 CHUNK_CELLS = 1 << 17  # fits a processor's cache
 POLISH_ROWS = 1 << 15
@@ -96,8 +97,10 @@ class Model:
         parts: dict[str, dict[Part, Floats]] = {name: {} for name in self.columns}
         is_whole = len(rows) == self.size  # a release of many partitions is too large for chance to show
         for conditional in self.conditionals:
-            levels = conditional.levels
-            drawn[levels] = conditional.draw(sites, drawn, rng, is_whole)
+            drawn[conditional.levels] = conditional.draw(sites, drawn, rng, is_whole)
+        tails = Tails(drawn)
+        for levels in (conditional.levels for conditional in self.conditionals):
             draws = rounding.even_draws(drawn[levels], rng) if is_whole else rng.random(len(rows))
+            tails.arrange(levels, draws, rng)
             parts[levels.variable.column][levels.variable.part] = levels.values(drawn[levels], draws)
         return {name: type_of(column).from_variables(parts[name]) for name, column in self.columns.items()}

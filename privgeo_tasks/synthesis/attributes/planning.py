@@ -57,9 +57,10 @@ class Planner:
     def _measure(self, name: str, planned: list[PlannedLink]) -> None:
         planned = self._oracle.choose(f"plan of {name}", planned)
         for each, noisy in zip(planned, self._oracle.measure(name, [*map(self._query, planned)]), strict=True):
-            table = LinkTable(each.link, each.zones, each.projections, noisy.noisy_sums, noisy.sigma, each.portion)
-            first = self.tables.get(each.link.members)
-            self.tables[each.link.members] = first.averaged(table) if first else table
+            table = LinkTable(noisy.noisy_sums, noisy.sigma, each.link, each.zones, each.projections, each.portion)
+            if first := self.tables.get(each.link.members):
+                table = replace(first.averaged(table), portion=first.portion + table.portion)
+            self.tables[each.link.members] = table
 
     def _query(self, planned: PlannedLink) -> Query:
         axes = [levels.axis for levels in planned.link.members]

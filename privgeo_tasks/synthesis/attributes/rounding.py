@@ -54,12 +54,12 @@ def polish(levels: Cells, rows: Cells, odds: Weights, draws: Floats, tables: Seq
         _cross_table(groups, levels, table) - _cross_table(groups[rows], levels[rows], table)
         for groups, table in tables
     ]
-    for _ in range(tuning.POLISH_ROUNDS):
+    for step in tuning.POLISH_STEPS:
         for (groups, table), others in zip(tables, all_others, strict=True):
             found = others + _cross_table(groups[rows], levels[rows], table)
             wanted = table * (found.sum(axis=1) / (table.sum(axis=1) + 1e-9))[:, None]
             shortfall = (wanted - found) * leverage / (np.maximum(wanted, found) + 2 * leverage)
-            odds *= np.exp(shortfall.clip(-1, 1), dtype=np.float32).take(groups[rows], axis=0)
+            odds *= np.exp(step * shortfall.clip(-1, 1), dtype=np.float32).take(groups[rows], axis=0)
             levels[rows] = choose(odds, draws)
 
 

@@ -59,7 +59,9 @@ class Sizing:
         if link.is_decided:
             share = float(np.median(link.members[0].shares)) / tuning.DECIDED_SIGMAS
         elif link.is_asked_for and len(link.members) == 2:
-            share = min(levels.minority for levels in link.members) / tuning.SMALL_GROUP_SIGMAS
+            # A count that noise has raised must not cost the group its budget.
+            least = min(levels.minority - 2 * levels.marginal.sigma for levels in link.members)
+            share = max(least, 0) / tuning.SMALL_GROUP_SIGMAS
         else:
             return 0
         return min((self.sigma / self.size / (share + 1e-9)) ** 2, tuning.HIGHEST_FLOOR)
@@ -101,18 +103,36 @@ class Sizing:
 
     def _noisy_cells(self, link: Link, portion: float) -> float:
         """How many of a table's sums carry noise into the release."""
+        is_of_categories = len(link.members) == 2 and not any(each.variable.is_ordered for each in link.members)
+        cells = (self._varying_cells if is_of_categories else self._occupied_sums)(link, portion)
+        return max(cells, tuning.LEAST_ASKED_CELLS) if link.is_asked_for else cells
+
+    def _varying_cells(self, link: Link, portion: float) -> float:
+        """How many cells of two categories vary by more than the noise. The others are shrunk, and their noise too."""
+        first, second = link.members
+        independent = self.size * np.outer(first.shares, second.shares)
+        variances = (tuning.CELL_SPREAD * link.strength * independent) ** 2 + independent
+        free_share = (1 - 1 / len(first)) * (1 - 1 / len(second))
+        return float((variances / (variances + self.sigma**2 / portion)).sum() * free_share)
+
+    def _occupied_sums(self, link: Link, portion: float) -> float:
+        """How many of a smooth table's sums have records behind them, up to as many as its signal can fill."""
         zones, cosines = self._resolution(link, portion)
         sides = [levels.degrees_of_freedom(cosines) for levels in link.members]
         sides += [min(zones, self.places.sites.size)] * link.is_to_place
         # The stronger a link, the more of its cells are empty. Their noise is removed, most where neighbours agree.
         occupied = (1 - link.strength / 2) ** (2 if link.is_to_place else 1)
         per_cell = tuning.SIGNAL_PER_CELL[link.is_to_place and self.places.are_areas]
-        cells = min(max(math.prod(sides) * occupied, sides[-1]), self._signal(link, portion) / per_cell + 1)
-        return max(cells, tuning.LEAST_ASKED_CELLS) if link.is_asked_for else cells
+        return min(max(math.prod(sides) * occupied, sides[-1]), self._signal(link, portion) / per_cell + 1)
 
 
 def _weights(links: Sequence[Link], places: Places) -> Mapping[Link, float]:
     """How much each link's error counts. Those to place count for a fixed part of the whole."""
     to_place = sum(link.is_to_place for link in links)
     by_members = {1: tuning.PLACE_IMPORTANCE[places.are_areas] * max(len(links) - to_place, 1) / max(to_place, 1), 2: 1}
-    return {link: link.importance * by_members.get(len(link.members), tuning.TRIPLE_IMPORTANCE) for link in links}
+    weights = {link: link.importance * by_members.get(len(link.members), tuning.TRIPLE_IMPORTANCE) for link in links}
+    decided = {link.members[0] for link in links if link.is_decided}
+    for link in links:
+        if not decided.isdisjoint(link.members):
+            weights[link] *= tuning.DECIDED_IMPORTANCE[len(link.members)]
+    return weights

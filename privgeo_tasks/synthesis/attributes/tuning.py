@@ -27,8 +27,12 @@ KNOTS = 20
 """The number of the log density's knots that are placed by mass. As many again are placed evenly."""
 NEAR_KNOTS = (-4, -3, -2, 2, 3, 4)
 """Further knots where the tails begin, in stretched distance."""
-CURVATURE_SIGMA = 4.0
+CURVATURE_SIGMA = 6.0
 """How far the log density's slope is expected to wander in one unit of stretched distance."""
+FLATTENING_SIGMAS = (0.15, 1.0)
+"""The same for a slope that flattens in a tail, in the near fit and in the far fit."""
+TAIL_KNOT = 3
+"""Counting from each end, the knot by mass at which such a tail begins."""
 FAR_START = 30
 """The most that the near fit starts with, as a multiple of a density that falls steeply from the median."""
 FAR_EVIDENCE = 14
@@ -78,6 +82,8 @@ SHORT_LEVELS = 64
 """About how many levels a short variable has. With up to twice as many values, each has its own."""
 LEAST_MAJORITY_WEIGHT = 0.02
 """The least weight of a category that most records have, against that of a minority."""
+CENTRE_POWER = 0.25
+"""The power of the categories' shares on which their vectors are centred. At 1, rare ones would have more noise."""
 LEAST_COSINE_WEIGHT = 0.3
 """The least weight of the fastest cosine, against that of the slowest."""
 TAIL_STRETCH = 0.3
@@ -127,7 +133,7 @@ LEAST_STRENGTH = {1: 0.15, 2: 0.5, 3: 0.25}
 
 PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
-PLACE_IMPORTANCE = {False: 0.36, True: 0.16}
+PLACE_IMPORTANCE = {False: 0.36, True: 0.21}
 """By whether the places are areas, the weight of all links to place, against that of all pairs."""
 FIRST_PAIRS_PER_VARIABLE = 3
 """About how many of those the first round measures, where there is a second."""
@@ -143,9 +149,11 @@ LEAST_TOP_UP = 0.1
 """A link is measured again if it lacks this part of its portion."""
 TRIPLE_IMPORTANCE = 0.3
 """The weight of a triple, against that of a pair."""
+DECIDED_IMPORTANCE = {1: 0.6, 2: 2.5, 3: 1}
+"""By its members, the weight of a link of a category that place decides. Its pairs also tell where things are."""
 KEPT_IMPORTANCE = 8
 """The weight of a link under `keep`, against that of another."""
-TARGET_IMPORTANCE = {1: 20, 2: 8, 3: 1}
+TARGET_IMPORTANCE = {1: 8, 2: 4, 3: 1}
 """The same for a link of the `target`, by its members."""
 LEAST_ASKED_CELLS = 16
 """The fewest cells that a link which is asked for counts as, so that a small table is measured well."""
@@ -159,10 +167,12 @@ DECIDED_SIGMAS = 12
 """The size, in σ, that the median category should have in its link to place, where place decides it."""
 HIGHEST_FLOOR = 0.1
 """The most of the charge that one link gets for either of those reasons."""
-MOST_FOR_FLOORS = 0.3
+MOST_FOR_FLOORS = 0.5
 """The most of the links' budget that all of them get."""
-MOST_FOR_MINORITIES = 0.03
+MOST_FOR_MINORITIES = 0.05
 """The most of the charge that counts minorities again."""
+RECOUNT_FACTOR = 25
+"""The most that one of them gets, over the portion of its first count."""
 DECIDED_ZONES = 0.05
 """The most zones of a category that place decides, for each unit of its signal."""
 BALANCING_ROUNDS = 6
@@ -176,6 +186,8 @@ SIGNAL_PER_SUM = {1: 0, 2: 0.4, 3: 5}
 """By a link's members, the least signal for each of its sums."""
 SIGNAL_PER_CELL = {False: 2, True: 2.2}
 """By whether a link is to areas, the signal for each cell that earns budget. Small areas' counts are mostly chance."""
+CELL_SPREAD = 3
+"""How far a cell of two categories strays from independence, over its size and the link's strength."""
 TRIPLE_SUMS = 0.003
 """The most sums in a triple that is probed, over the rows in σ of the whole charge."""
 THRESHOLD_COSINES = 3
@@ -200,16 +212,18 @@ AREA_OVERLAP_DISCOUNT = 1.0
 OVERLAP_DISCOUNT = 0.5
 """Scales the number of coefficients that the data determine, since basis functions overlap."""
 
-# Estimating tables (estimates.py), and drawing to them (rounding.py)
+# Estimating tables (estimates.py), and drawing to them (rounding.py and tails.py)
 
+TAIL_SHARE = 0.05
+"""The share of the rows, at each end of an ordered variable, whose links are carried on within their levels."""
 SMALL_MINORITY = 0.02
 """A variable is drawn after the target if fewer than this share of the rows lack its commonest level."""
 SCALING_ROUNDS = 6
 """How often each conditional is scaled toward its fitted tables."""
 BALANCED_ROWS = 20
 """The fewest rows in the mean cell of a table whose counts are held to their expectations."""
-POLISH_ROUNDS = 2
-"""How often the drawn rows are corrected toward each fitted table."""
+POLISH_STEPS = (0.8, 0.6, 0.4)
+"""How far the drawn rows are corrected toward each fitted table, round by round. Whole steps overshoot small cells."""
 EMPTY_FRACTION = 0.15
 """A cell may be empty if its estimate is under this fraction of what independence would give."""
 EMPTY_SIGMAS = 2.0
@@ -234,6 +248,8 @@ LEAST_DECIDED = 0.3
 """The least strength of such a link, since noise alone can exceed that fraction for a rare value."""
 SHARPENING = 6
 """The power to which such a category's odds are raised."""
+BORDER_FREEDOM = 10
+"""How freely such a category's borders move so that it reaches its noisy total."""
 MISFIT_TOLERANCE = 1.5
 """How many times worse the sharpened shares may fit the noisy sums."""
 LOCATION_ERROR = 0.1

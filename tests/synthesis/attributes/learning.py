@@ -21,9 +21,9 @@ SIDE_M = 10_000
 
 
 class MemoryCurator:
-    def __init__(self, contract, records, replay=None):
-        """With `replay`, another curator's answers are given in place of its own."""
-        self.contract, self.records, self.replay = contract, records, replay
+    def __init__(self, contract, records, replay=None, key=""):
+        """With `replay`, another curator's answers are given in place of its own. Each `key` gives other noise."""
+        self.contract, self.records, self.replay, self.key = contract, records, replay, key
         self.charges = {charge.name: charge for charge in make_plan(contract)}
         self.questions, self.answers, self.codec = [], [], Codec()
 
@@ -38,9 +38,8 @@ class MemoryCurator:
 
     def answer(self, questions):
         (question,) = questions
-        noise = Noise(
-            hashlib.sha256(question.measurement.name.encode()).digest(), "gaussian", self.scale(question.measurement)
-        )
+        seed = hashlib.sha256(f"{self.key}{question.measurement.name}".encode()).digest()
+        noise = Noise(seed, "gaussian", self.scale(question.measurement))
         noisy = question.exact + noise.at(np.arange(question.exact.size))
         self.answers.append(self.replay.answers[len(self.answers)] if self.replay else noisy)
         self.questions.append(question)
@@ -68,12 +67,12 @@ def learn_from(curator, released, known=None):
         )
 
 
-def synthesize(columns, values, epsilon=1, size=None, places=None, known=None, **keys):
+def synthesize(columns, values, epsilon=1, size=None, places=None, known=None, key="", **keys):
     """New values for the same `positions`."""
     x_m, y_m = places or positions(len(next(iter(values.values()))))
     records = Records(x_m, y_m, {name: np.asarray(each, float) for name, each in values.items()}, size)
     released = Records(x_m, y_m, {name: records.values[name] for name in (known.given if known else ())}, size)
-    model = learn_from(MemoryCurator(contract_of(columns, epsilon, **keys), records), released, known)
+    model = learn_from(MemoryCurator(contract_of(columns, epsilon, **keys), records, key=key), released, known)
     return model.draw(released, np.random.default_rng(2))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from privgeo_tasks.synthesis.attributes.density import Spans, category_counts, credible_total, ordered_counts
-from tests.synthesis.attributes.learning import synthesize
+from tests.synthesis.attributes.learning import number, synthesize
 
 EDGES = np.linspace(0, 100, 401)
 MIDDLES = EDGES[1:] - 0.125
@@ -64,3 +64,13 @@ def test_no_value_is_invented_beyond_a_sharp_end():
     drawn = synthesize({"month": {"type": "integer", "bounds": [0, 64]}}, {"month": months}, epsilon=0.3)["month"]
 
     assert set(drawn) == set(months)
+
+
+@pytest.mark.parametrize("key", range(3))
+def test_no_value_is_invented_beyond_a_top_code(key):
+    prices = np.random.default_rng(0).lognormal(12.1, 0.6, ROWS).clip(max=500_000).round()
+
+    drawn = synthesize({"price": number(0, 4**11)}, {"price": prices}, epsilon=0.5, key=key)["price"]
+
+    assert drawn.max() == 500_000
+    assert drawn.min() > prices.min() / 4

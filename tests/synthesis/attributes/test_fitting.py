@@ -31,7 +31,7 @@ def levels_of(name, shares=SHARES):
 def exact_link(members, counts, strength, zones=None):
     projections = tuple(levels.projection(2) for levels in members)
     sums = (zones or projections[0]).contrast.unit_weights.T @ counts @ projections[-1].contrast.unit_weights
-    return LinkTable(Link(members, strength, 1), zones, projections, sums, 1.0, 1.0)
+    return LinkTable(sums, 1.0, Link(members, strength, 1), zones, projections, 1.0)
 
 
 def agreeing(agreement):

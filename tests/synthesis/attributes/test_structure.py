@@ -12,10 +12,12 @@ from tests.synthesis.attributes.learning import (
     MemoryCurator,
     category,
     contract_of,
+    correlation,
     learn_from,
     number,
     positions,
     synthesize,
+    variation,
 )
 
 ROWS = 12_000
@@ -88,14 +90,38 @@ def test_the_target_keeps_its_link_to_the_hour_and_to_a_small_group(rng):
     assert np.median(drawn["y"][drawn["rare"] == 1]) > 1.2
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_small_group_with_a_weak_link_is_drawn_toward_the_whole(seed):
     """At this ε the noise is several times the link."""
     rng = np.random.default_rng(seed)
     (columns, values), is_rare = fillers(3, rng), rng.random(ROWS) < 0.015
     values |= {"rare": is_rare, "y": with_odds(0.3 * 1.15**is_rare, rng)}
-    drawn = synthesize(columns | {"rare": FLAG, "y": FLAG}, values, epsilon=0.5, keep=[["rare", "y"]])
+    drawn = synthesize(columns | {"rare": FLAG, "y": FLAG}, values, epsilon=0.5, key=seed, keep=[["rare", "y"]])
     assert 0.75 < odds_ratio(drawn["rare"], drawn["y"]) < 1.6
+
+
+def test_a_rare_flag_keeps_its_rows_unasked(rng):
+    (columns, values), is_rare = fillers(10, rng), rng.random(ROWS) < 0.015
+    found = [
+        synthesize(columns | {"rare": FLAG}, values | {"rare": is_rare}, key=key)["rare"].sum() for key in range(4)
+    ]
+    assert found == pytest.approx([is_rare.sum()] * 4, rel=0.4)
+
+
+def test_long_tails_rise_together(rng):
+    """The top level of each holds much of its variance."""
+    shared = rng.normal(size=ROWS)
+    values = {name: np.exp(5 + 0.7 * (shared + 0.2 * rng.normal(size=ROWS))) for name in ("rooms", "homes")}
+    drawn = synthesize(dict.fromkeys(values, number(0, 5000)), values)
+    assert correlation(*drawn.values()) == pytest.approx(correlation(*values.values()), abs=0.03)
+
+
+def test_districts_keep_their_totals_where_the_released_points_stray(rng):
+    is_kept = rng.random(ROWS) < 1 - 0.1 * X  # the east has lost some points
+    records = Records(*positions(ROWS), {"district": X * 6 // 1})
+    released = Records(records.x_m[is_kept], records.y_m[is_kept], {})
+    model = learn_from(MemoryCurator(contract_of({"district": category(6)}, epsilon=8), records), released)
+    assert variation(records.values["district"], model.draw(released, rng)["district"]) < 0.002
 
 
 def test_many_small_districts_stay_where_they_are(rng):
