@@ -15,7 +15,6 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from typing import Any
 
-from privgeo_tasks.common import parallel
 from privgeo_tasks.confidential.ingest import shared_reading
 from privgeo_tasks.errors import PrivgeoError
 from privgeo_tasks.ledger import Ledger
@@ -25,6 +24,7 @@ from privgeo_tasks.workspace.home import Home
 from privgeo_tasks.workspace.job import Job
 from privgeo_tasks.workspace.stages import STAGES
 
+WINDOWS_AT_ONCE = 2  # on every machine, since certificates name their place in the ledger
 FEWEST_WINDOWS = 6  # fewer would not repay the start of a process
 MOST_ROWS = 100_000  # of a window that is small. Larger ones keep threads busy, and need the memory
 READY, GO, WRITTEN = "ready", "go", "written"  # the messages of one turn at the ledger
@@ -107,7 +107,7 @@ class Series:
 def open_series(jobs: Sequence[Job], prepare_process: Callable[[], None]) -> Iterator[Series]:
     """Open the ledger and the source once for all the jobs. Each further process first calls `prepare_process`."""
     home, new = jobs[0].home, sum(not job.has_begun for job in jobs)
-    count = min(parallel.thread_count(), new - 1) - 1 if new >= FEWEST_WINDOWS else 0  # the first window runs alone
+    count = WINDOWS_AT_ONCE - 1 if new >= FEWEST_WINDOWS else 0
     with runner.open_series(jobs[0]) as ledger, ExitStack() as stack:
         stack.callback(raw_records.sweep, home)  # a process that was killed has not removed its records
         yield Series(jobs, ledger, [stack.enter_context(closing(_Lane(home, prepare_process))) for _ in range(count)])

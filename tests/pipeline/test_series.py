@@ -12,7 +12,6 @@ import psutil
 import pyarrow.csv
 import pytest
 
-from privgeo_tasks.common import files
 from privgeo_tasks.contract import Window
 from privgeo_tasks.errors import BudgetRefused
 from privgeo_tasks.ledger import Ledger
@@ -34,8 +33,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def three_workers(home, monkeypatch):
-    monkeypatch.setenv("PRIVGEO_WORKERS", "3")
+def three_at_once(home, monkeypatch):
+    monkeypatch.setattr(series, "WINDOWS_AT_ONCE", 3)
     monkeypatch.setattr(series, "FEWEST_WINDOWS", 3)
 
 
@@ -64,6 +63,10 @@ def history(home):
         return ledger.history("town")
 
 
+def released_files(home):
+    return {path.relative_to(home.root): path.read_bytes() for path in home.releases.rglob("*") if path.is_file()}
+
+
 def as_usual():
     pass
 
@@ -85,17 +88,15 @@ def test_the_command_says_and_releases_the_same_whatever_the_workers(tmp_path, h
     backfill = ["backfill", write(tmp_path, empty_month=3), *HALF_YEAR]
     other = town.new_home(tmp_path / "other")
 
-    together = town.privgeo(*backfill)
-    alone = town.privgeo(*backfill, PRIVGEO_WORKERS="1", PRIVGEO_HOME=str(other.root))
+    three = town.privgeo(*backfill, PRIVGEO_WORKERS="3")
+    one = town.privgeo(*backfill, PRIVGEO_WORKERS="1", PRIVGEO_HOME=str(other.root))
 
-    assert together.returncode == alone.returncode == 2
-    assert together.stdout == alone.stdout.replace(str(other.root), str(home.root))
-    assert together.stderr == alone.stderr
-    assert together.stdout.count("promoted.") == 5
-    index = "town/index.json"  # which has the digest of each window's data
-    assert files.read_json(home.releases / index) == files.read_json(other.releases / index)
-    runs = [len(list(groupby(entry.label for entry in history(each)))) for each in (home, other)]
-    assert runs[0] > runs[1] == 6
+    assert three.returncode == one.returncode == 2
+    assert three.stdout == one.stdout.replace(str(other.root), str(home.root))
+    assert three.stderr == one.stderr
+    assert three.stdout.count("promoted.") == 5
+    assert released_files(home) == released_files(other)
+    assert len(list(groupby(entry.label for entry in history(home)))) > 6
     assert town.privgeo("ledger", "verify").returncode == 0
     assert not [path for path in (home.root / "snapshots").rglob("*") if path.is_file()]
 
@@ -166,9 +167,12 @@ def test_a_label_that_another_command_holds_does_not_hold_up_an_earlier_window(t
 
 # The first process signals as it is about to reserve February. March and April are then frozen, and wait their turns.
 STOPPED = """
-import os, sys, time, psutil
+import os, signal, sys, time, psutil
 from privgeo_tasks import cli
+from privgeo_tasks.pipeline import series
 from privgeo_tasks.pipeline.stages import allocate
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run in the background inherit none
+series.WINDOWS_AT_ONCE = 3
 number, run = int(sys.argv.pop()), allocate.run
 def stop(job, ledger):
     if job.window.start.month == 2:

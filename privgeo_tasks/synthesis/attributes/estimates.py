@@ -1,12 +1,12 @@
 """From a link's noisy sums to the table that the model is fitted to."""
 
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, kron
 from scipy.special import softmax
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from privgeo_tasks.common.arrays import Floats
 from privgeo_tasks.synthesis.attributes import tuning
@@ -21,6 +21,8 @@ BORDER_STEPS = 16
 LONGEST_STEP = 3  # of a logit
 TINY = 1e-12
 
+_libraries = cache(ThreadpoolController)  # looking for them takes longer than a small estimate
+
 
 def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None], implied: Floats | None = None) -> Floats:
     """Estimate a variable's shares at each site from its noisy link to place, if it has one.
@@ -30,7 +32,7 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None], impl
     levels, measured = linked
     if measured is None or measured.zones is None:
         return np.tile(levels.shares, (places.sites.size, 1))
-    threadpool_limits(1)  # on a cluster's worker too, since sums in another order could change a drawn value
+    _libraries().limit(limits=1)  # on a cluster's worker too, since sums in another order could change a drawn value
     zones, (projection,), strength = measured.zones, measured.projections, measured.link.strength
     kernels, families = zones.scales
     masses = np.bincount(zones.patch_of_site, places.masses)
