@@ -1,47 +1,85 @@
 """Puts detail into a replicate that the release could have missed.
 
 A release is smoother than its records, and has no trace of a link that was not measured. Nor has a rerun of it, so
-their difference would be confidently small. Here points are bunched at random, and some rows exchange values to make
-links of random sign. How much follows from the certificate alone, and nothing here knows the models.
+their difference would be confidently small. How much is added follows from the certificate and the rows alone, and
+nothing here knows the models.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from privgeo_tasks.columns import type_of
-from privgeo_tasks.common.arrays import Floats, Indices, Mask
-from privgeo_tasks.contract import Column, Contract
+from privgeo_tasks.common.arrays import Floats, Indices
+from privgeo_tasks.contract import Contract
 from privgeo_tasks.geo import wkb
 from privgeo_tasks.geo.hilbert import HilbertCurve
-from privgeo_tasks.release import contents, geoparquet
+from privgeo_tasks.methods import method_of
+from privgeo_tasks.release import geoparquet
 from privgeo_tasks.reruns import tuning
 from privgeo_tasks.reruns.published import Published
+from privgeo_tasks.reruns.random_links import random_ranks, with_random_links
+from privgeo_tasks.reruns.random_triples import resampled_rows
 from privgeo_tasks.rules.mending import obey
 from privgeo_tasks.rules.rulebook import Rulebook
 
-Certificate = Mapping[str, Any]
-
 
 def roughened(rows: pa.Table, release: Published, contract: Contract, rng: np.random.Generator) -> pa.Table:
-    """Return the rows with their points bunched and with random links. They still obey the contract's rules."""
+    """Return the rows with random links, clusters and rare values. They still obey the contract's rules."""
     if not len(rows):
         return rows
     arrays = {name: rows[name].combine_chunks() for name in rows.column_names}
+    certificate, keeps_features = release.certificate, method_of(contract).keeps_features
+    if len(contract.columns) > 2:
+        taken = resampled_rows(_values(arrays, contract), contract.columns, rng)
+        arrays |= {name: arrays[name].take(taken) for name in (contract.columns if keeps_features else arrays)}
     xy_m = np.array(release.frame.to_metres(*wkb.centroids(arrays[geoparquet.GEOMETRY])))
+    curve_keys = HilbertCurve.over(release.frame.bounds_m).keys(*xy_m)
 
-    values = {name: type_of(column).from_arrow(arrays[name]) for name, column in contract.columns.items()}
-    values = _with_random_links(values, _random_field(xy_m, rng), release.certificate, contract, rng)
+    values = with_random_links(_values(arrays, contract), xy_m, certificate, contract, rng)
+    if values and not (keeps_features or contract.destination):  # whose values belong with their size or length
+        values = _clustered(values, contract, curve_keys, rng)
+    for score in certificate["scores"]:
+        if count := (column := contract.columns.get(score["subject"])) and column.category_count:
+            _add_absent_categories(values[score["subject"]], count, score["sigma"], rng)
     values = obey(Rulebook.of(contract, release.window), values, rng)
     arrays |= {name: geoparquet.declared(values[name], column) for name, column in contract.columns.items()}
 
-    for scale in (each["scale"] for each in release.certificate["measurements"] if each["name"] == "cells"):
-        keys = HilbertCurve.over(release.frame.bounds_m).keys(*xy_m)
-        neighbours = _bunched(keys, tuning.BUNCH_ROWS_PER_SCALE * scale, rng)
+    for scale in (each["scale"] for each in certificate["measurements"] if each["name"] == "cells"):
+        neighbours = _bunched(curve_keys, tuning.BUNCH_ROWS_PER_SCALE * scale, rng)
         arrays |= {name: arrays[name].take(neighbours) for name in (geoparquet.GEOMETRY, *contract.areas)}
     return pa.table(arrays, rows.schema)
+
+
+def _values(arrays: Mapping[str, pa.Array], contract: Contract) -> dict[str, Floats]:
+    return {name: type_of(column).from_arrow(arrays[name]) for name, column in contract.columns.items()}
+
+
+def _add_absent_categories(codes: Floats, categories: int, sigma: float, rng: np.random.Generator) -> None:
+    """Give a few rows, as many as noise of `sigma` could hide, the categories that no row has."""
+    if len(absent := np.setdiff1d(np.arange(categories), codes)):
+        chosen = rng.random(len(codes)) < abs(rng.normal(0, tuning.ABSENT_SIGMAS * sigma))
+        codes[chosen] = rng.choice(absent, np.count_nonzero(chosen))
+
+
+def _clustered(
+    values: Mapping[str, Floats], contract: Contract, curve_keys: Indices, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """Exchange whole rows of values between nearby places, so that like ones lie together as real ones do.
+
+    In each short stretch of the curve, some rows are sorted by one column. No table of columns changes.
+    """
+    rows = np.argsort(curve_keys, kind="stable")
+    stretches = (np.arange(len(rows)) + rng.integers(tuning.CLUSTER_ROWS)) // tuning.CLUSTER_ROWS
+    sorted_by = rng.integers(len(values), size=stretches[-1] + 1).take(stretches)
+    ranks = np.zeros(len(rows))
+    for index, (name, column) in enumerate(contract.columns.items()):
+        ranks[sorted_by == index] = random_ranks(values[name][rows[sorted_by == index]], column, rng)
+    chosen = rng.random(len(rows)) < tuning.CLUSTER_SHARE
+    taken = np.arange(len(rows))
+    taken[rows[chosen]] = rows[chosen][np.argsort((stretches + ranks)[chosen])]
+    return {name: each.take(taken) for name, each in values.items()}
 
 
 def _bunched(curve_keys: Indices, stretch_rows: float, rng: np.random.Generator) -> Indices:
@@ -57,59 +95,3 @@ def _bunched(curve_keys: Indices, stretch_rows: float, rng: np.random.Generator)
     neighbours = np.arange(len(curve_keys))
     neighbours[order] = order.take(np.rint(ranks + shifts).astype(np.intp), mode="clip")
     return neighbours
-
-
-def _with_random_links(
-    values: Mapping[str, Floats], field: Floats, certificate: Certificate, contract: Contract, rng: np.random.Generator
-) -> dict[str, Floats]:
-    """Link all columns faintly to one field, and so to each other. Links known to be missing are made strong."""
-    linked, columns = dict(values), contract.columns
-
-    def ranks(name: str) -> Floats:
-        return _random_ranks(linked[name], columns[name], rng) if name in columns else field
-
-    def link(name: str, pattern: Floats, chosen: Mask) -> None:
-        """Exchange the chosen rows' values until they rise with the pattern. The column's distribution stays."""
-        rows, exchanged = np.flatnonzero(chosen), linked[name].copy()
-        exchanged[rows[np.argsort(pattern[rows])]] = linked[name][rows[np.argsort(ranks(name)[rows])]]
-        linked[name] = exchanged
-
-    error, sigma = _pair_score(certificate)
-    share = tuning.SHARE_PER_SIGMA * sigma + tuning.SHARE_PER_PAIR_ERROR * max(error - 2 * sigma, 0)
-    are_lost = contents.LINKS_LOST in certificate.get("warnings", ())
-    chosen = rng.random(len(field)) < (tuning.MOST_SHARE if are_lost else min(share, tuning.MOST_SHARE))
-    for name in columns:
-        link(name, field, chosen)
-    for *pair, variation in certificate.get("unmeasured_links", ()):
-        name, other = sorted(rng.permutation(pair).tolist(), key=lambda name: name not in columns)
-        if name in columns:
-            link(name, ranks(other), rng.random(len(field)) < tuning.SHARE_PER_VARIATION * (variation - sigma))
-    for name in contract.independent:
-        link(name, sum((ranks(other) for other in columns if other != name), field), np.ones(len(field), bool))
-    return linked
-
-
-def _pair_score(certificate: Certificate) -> tuple[float, float]:
-    """The noisy error of the tables of pairs of columns, and its sigma. With one column, its own sigma stands in."""
-    for score in certificate["spatial_scores"]:
-        if score["statistic"] == "pair_error":
-            return score["noisy_distance"], score["sigma"]
-    return 0, max((score["sigma"] for score in certificate["scores"]), default=0)
-
-
-def _random_ranks(values: Floats, column: Column, rng: np.random.Generator) -> Floats:
-    """Each row's rank, from 0 to 1, with numbers in a random direction and categories in a random order."""
-    levels, level = np.unique(values, return_inverse=True)
-    return _ranks(level * rng.choice([-1, 1]) if column.is_ordered else rng.permutation(len(levels))[level], rng)
-
-
-def _random_field(xy_m: Floats, rng: np.random.Generator) -> Floats:
-    """Each position's rank, from 0 to 1, in a sum of random waves, both long and short."""
-    lengths_m = max(float(xy_m.std(axis=1).max()), 1) * np.array(tuning.WAVE_LENGTHS)
-    turns = (rng.normal(0, 1 / length_m, 2) @ xy_m + rng.random() for length_m in lengths_m)
-    return _ranks(sum((np.sin(2 * np.pi * each) for each in turns), np.zeros(xy_m.shape[1])), rng)
-
-
-def _ranks(keys: Floats | Indices, rng: np.random.Generator) -> Floats:
-    """Each key's rank, from 0 to 1, with ties broken at random."""
-    return np.argsort(np.lexsort((rng.random(len(keys)), keys))) / len(keys)

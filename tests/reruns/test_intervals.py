@@ -14,10 +14,12 @@ from typer.testing import CliRunner
 from privgeo_tasks import api
 from privgeo_tasks.cli import app
 from privgeo_tasks.common import files
+from privgeo_tasks.contract import Column
 from privgeo_tasks.errors import InputError
 from privgeo_tasks.release.verification import faults
 from privgeo_tasks.reruns import tuning
 from privgeo_tasks.reruns.published import Published
+from privgeo_tasks.reruns.random_triples import resampled_rows
 from tests.support import town
 
 OLD_RELEASE = Path(__file__).parents[1] / "fixtures/format-1/home/releases/town/2024-01-01_2024-07-01"
@@ -146,3 +148,28 @@ def test_withdrawing_a_release_removes_its_replicates(tmp_path, monkeypatch):
 
     api.withdraw("town", "all", reason="a test")
     assert not list(cache.rglob("*.parquet"))
+
+
+def test_a_link_among_three_columns_that_was_not_measured_widens_its_interval():
+    rng = np.random.default_rng(0)
+    shared = rng.integers(6, size=50_000)
+    values = {name: np.where(rng.random(50_000) < 0.5, shared, rng.integers(6, size=50_000)) * 1.0 for name in "abc"}
+    columns = dict.fromkeys(values, Column(type="category", values=tuple("uvwxyz")))
+
+    taken = resampled_rows(values, columns, rng)
+
+    def change(*names):
+        before, after = (pd.DataFrame(values).iloc[rows].value_counts([*names]) for rows in (slice(None), taken))
+        return (after - before).abs().sum() / len(taken)
+
+    assert change("a", "b", "c") > 0.05 > 0.01 > max(change("a", "b"), change("b", "c"), change("a", "c"))
+
+
+def test_a_category_that_the_release_lacks_may_still_have_some_records(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "REPLICATES", 3)
+    kinds = [*town.CONTRACT["columns"]["kind"]["values"], "castle"]
+    release = api.Release(town.release(town.write(tmp_path, {"columns.kind.values": kinds}, RECORDS)).release)
+
+    found = release.interval(lambda rows: (rows.kind == "castle").sum())
+
+    assert found.estimate < 10 < found.high < 300

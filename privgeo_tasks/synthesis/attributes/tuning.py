@@ -133,7 +133,7 @@ LEAST_STRENGTH = {1: 0.15, 2: 0.5, 3: 0.25}
 
 PAIRS_PER_VARIABLE = 4
 """About how many pairs are shortlisted for each variable."""
-PLACE_IMPORTANCE = {False: 0.36, True: 0.21}
+PLACE_IMPORTANCE = {False: 0.36, True: 0.19}
 """By whether the places are areas, the weight of all links to place, against that of all pairs."""
 FIRST_PAIRS_PER_VARIABLE = 3
 """About how many of those the first round measures, where there is a second."""
