@@ -30,4 +30,4 @@ def run(scratch):
         aim = harness.process(python, Path(yardstick, "tabular_peers.py"), case, "aim", 1, scratch / "aim.parquet")
         harness.show(case, ours, "AIM", aim, at_most=1 / 5)
         ratios.append(aim.seconds / ours.seconds)
-    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}× faster; the target is 7×")
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}× faster; the target is 10×")

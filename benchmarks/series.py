@@ -1,9 +1,11 @@
 """Series of releases: a backfill, its dry run, and one more day after ten years of them."""
 
+import json
 from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks import harness, long_ledger
@@ -18,6 +20,7 @@ ROWS_A_DAY = 6000
 
 def run(scratch):
     time_backfill(scratch / "monthly")
+    time_us_dates(scratch / "monthly")
     daily = write_series(scratch / "daily", "@daily", rows=3 * ROWS_A_DAY, days=3)
     time_dry_runs(daily)
     time_one_more_day(daily)
@@ -44,6 +47,18 @@ def time_backfill(folder):
     for work, at_most in ((f"backfill of 36 months, {BACKFILL_ROWS:,} CSV rows", 3), ("the same, already done", 1)):
         timing = privgeo(folder / "home", "backfill", contract, *THREE_YEARS)
         harness.show(work, timing, "one release of it all", whole, at_most)
+
+
+def time_us_dates(folder):
+    """The backfill's file in one release, with its times written as 03/31/2021 02:05:00 PM."""
+    contract, table = folder / "town.yaml", csv.read_csv(folder / "town.csv")
+    iso = harness.release(contract, *THREE_YEARS)
+    written = pc.strftime(table["sold"], "%m/%d/%Y %I:%M:%S %p")
+    csv.write_csv(table.drop_columns("sold").append_column("sold", written), folder / "town.csv")
+    declared = json.loads(contract.read_text())
+    declared["source"]["date_order"] = "month-first"
+    contract.write_text(json.dumps(declared))
+    harness.show("US-style times", harness.release(contract, *THREE_YEARS), "ISO times", iso, at_most=1.5)
 
 
 def time_dry_runs(contract):

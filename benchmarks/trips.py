@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 from benchmarks import harness, inputs
 from privgeo_tasks.geo import wkb
 
+ROWS = 1_000_000
 TYPICAL_TRIP_DEGREES = 0.03
 
 
@@ -27,7 +28,6 @@ def with_destinations(points):
 
 
 def run(scratch):
-    for rows in (20_000, 1_000_000):
-        points = inputs.points(scratch, rows)
-        ours, plain = harness.release(with_destinations(points)), harness.release(points)
-        harness.show(f"{rows:,} trips", ours, "plain points", plain, 2)
+    points = inputs.points(scratch, ROWS)
+    ours, plain = harness.release(with_destinations(points)), harness.release(points)
+    harness.show(f"{ROWS:,} trips", ours, "plain points", plain, 2)
