@@ -19,7 +19,7 @@ from privgeo_tasks.synthesis.attributes import tuning
 
 Matrix: TypeAlias = Floats | csr_array
 
-NEWTON_STEPS = 8
+NEWTON_STEPS = 24  # most tables settle in 3, but a sharp threshold under little noise needs many
 CG_STEPS = 20
 SETTLED = 0.02  # squared change of a step, in noise variances for each sum
 LONGEST_STEP = 1.5

@@ -66,13 +66,16 @@ def shares_by_site(places: Places, linked: tuple[Levels, LinkTable | None], impl
 
 def pair_counts(measured: LinkTable, levels: Levels, guess: Floats, totals: Floats) -> Floats:
     """Estimate a pair's table, as the other member's levels × those of `levels`, which have these totals."""
-    masses = guess.sum(axis=1)
+    # The sums are of the records. The few rows by which the drawn ones differ from them must not pass for a link.
+    (other,) = (each for each in measured.link.members if each is not levels)
+    drawn, masses = guess.sum(axis=1), other.shares * totals.sum()
+    guess = (guess + TINY) / (guess + TINY).sum(axis=1, keepdims=True) * masses[:, None]
     independent = np.outer(masses, totals) / totals.sum()
     # The guess may be off by all of the true link, or by all of the link that it has itself.
     spread = max(measured.link.strength, np.abs(guess - independent).sum() / totals.sum(), tuning.LEAST_PAIR_SPREAD)
     counts = raked(_denoised(measured, levels, guess, totals, spread) + TINY, totals, masses) * masses[:, None]
     is_empty = _is_empty(counts, independent, measured)
-    estimate: Floats = raked(np.where(is_empty, 0, counts) + TINY * ~is_empty, totals, masses) * masses[:, None]
+    estimate: Floats = raked(np.where(is_empty, 0, counts) + TINY * ~is_empty, totals, drawn) * drawn[:, None]
     return estimate
 
 
