@@ -51,7 +51,8 @@ def losses(tally: Tally, contract: Contract) -> list[str]:
         if problems.counts[CLAMPED] > MAX_LOST_SHARE * tally.present(name) and name not in contract.accept.clamped:
             causes.append(
                 f"columns.{name}: {too_many} values lie beyond `bounds`, and would be clamped. Check the unit, "
-                "and widen or remove `bounds`. If they are meant to be clamped, list it under `accept.clamped`."
+                "and widen or remove `bounds`. If they stand for no value, add them to `missing`. "
+                "If they are meant to be clamped, list it under `accept.clamped`."
             )
         if tally.doubtful_years[name]:
             causes.append(
