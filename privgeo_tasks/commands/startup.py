@@ -8,7 +8,7 @@ import sys
 
 def collect_garbage_rarely() -> None:
     """Make the garbage collector run seldom, since it would keep rescanning the objects that imports make."""
-    gc.set_threshold(250_000, 20, 20)  # a stage's imports make up to 200,000
+    gc.set_threshold(500_000, 20, 20)  # a whole run makes about half as many
     atexit.register(gc.freeze)
 
 

@@ -1,15 +1,18 @@
 """Turns plain values, arrays and privgeo's dataclasses into JSON and back, without pickle."""
 
 import base64
+import hashlib
 import sys
-import zlib
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from privgeo_tasks.common import files
+
+COMPRESSION = "zstd"
 
 Parts = dict[str, list[Any]]  # arrays and dataclasses, by the digest of their content, each after those that it holds
 
@@ -46,7 +49,11 @@ class Codec:
         if type(value) in (list, tuple, dict):
             items = value.items() if isinstance(value, dict) else value
             return {type(value).__name__: [self._encode(item, parts) for item in items]}
-        if not (digest := self._digests.get(id(value))):
+        if isinstance(value, bytes):  # named before it is compressed, so that no library's version changes a digest
+            digest = hashlib.sha256(value).hexdigest()[:32]
+            if digest not in self._objects and digest not in parts:
+                parts[digest] = ["bytes", len(value), base64.b64encode(pa.compress(value, COMPRESSION)).decode()]
+        elif not (digest := self._digests.get(id(value), "")):
             part = [self._encode(item, parts) for item in _take_apart(value)]
             digest = files.digest_json(part)[:32]
             if digest not in self._objects:
@@ -65,7 +72,7 @@ class Codec:
 def _take_apart(value: Any) -> list[Any]:
     """The kind of an array or dataclass, followed by what `_build` needs to make it again."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return ["array", value.dtype.str, value.shape, base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()]
+        return ["array", value.dtype.str, value.shape, value.tobytes()]
     if type(value).__name__ == "csr_array":
         return ["sparse", (value.data, value.indices, value.indptr), value.shape]
     if _is_ours(kind := type(value)):
@@ -75,8 +82,10 @@ def _take_apart(value: Any) -> list[Any]:
 
 def _build(kind: str, *content: Any) -> Any:
     match kind, *content:
-        case "array", dtype, shape, text:
-            return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape)
+        case "bytes", length, text:
+            return pa.decompress(base64.b64decode(text), length, COMPRESSION, asbytes=True)
+        case "array", dtype, shape, bytes(cells):
+            return np.frombuffer(cells, dtype).reshape(shape)
         case "sparse", arrays, shape:
             from scipy.sparse import csr_array  # slow to load, and only one stage needs it
 

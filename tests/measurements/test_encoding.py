@@ -5,6 +5,7 @@ import sys
 from dataclasses import make_dataclass
 from types import ModuleType
 
+import numpy as np
 import pytest
 
 from privgeo_tasks.measurements.encoding import Codec
@@ -45,3 +46,14 @@ def test_a_class_that_is_not_privgeos_own_is_never_built(monkeypatch):
 
     with pytest.raises(TypeError, match="0 classes match"):
         Codec().decode(*question)
+
+
+def test_equal_cells_are_stored_once_and_their_digest_does_not_depend_on_the_compression(monkeypatch):
+    cells = np.arange(1000.0)
+    question, parts = stored([cells, cells.copy(), cells.reshape(10, 100)])
+
+    first, _, table = Codec().decode(question, parts)
+    assert (first == cells).all() and table.shape == (10, 100)
+    assert [kind for kind, *_ in parts.values()] == ["bytes", "array", "array"]
+    monkeypatch.setattr("privgeo_tasks.measurements.encoding.COMPRESSION", "lz4")
+    assert stored([cells, cells, cells.reshape(10, 100)])[0] == question

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.optimize import nnls
 
 from privgeo_tasks.common.arrays import Floats, Integers, Mask
 from privgeo_tasks.measurements.axes import Bins
@@ -94,6 +93,7 @@ def _class_chances(ladder: tuple[int, ...]) -> Floats:
 
 def _significant(chances: Floats, noisy_in_sigmas: Floats) -> tuple[list[int], Floats]:
     """The steps without which the fit would be clearly worse, and their weights. It is backward elimination."""
+    from scipy.optimize import nnls  # slow to load, and only wide numbers need it
 
     def misfit(steps: list[int]) -> float:
         return float(nnls(chances[:, steps], noisy_in_sigmas)[1] if steps else np.linalg.norm(noisy_in_sigmas)) ** 2

@@ -13,7 +13,7 @@ from privgeo_tasks.synthesis.points import tuning
 from privgeo_tasks.synthesis.points.base_measure import BaseMeasure
 
 MOST_CELLS_CUT = 1 << 19  # beyond this, tiles would take too much memory
-BLOCK_TILES = 1 << 13  # whose neighbours stay in the processor's cache
+BLOCK_TILES = 1 << 15  # enough to keep a thread busy, while their neighbours stay in the cache
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
 
@@ -45,7 +45,7 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     def share_out(claims: Floats) -> Floats:
         return np.multiply(claims, ratio(counts, np.bincount(cell, claims).astype(np.float64))[cell])
 
-    def claims_of(block: slice, tile_counts: Floats, count_before: Floats) -> Floats:
+    def claims_of(tile_counts: Floats, count_before: Floats, block: slice) -> Floats:
         runs = np.array([side[:, block] for side in neighbours], np.intp)
         around_masses, around_counts = (np.diff(each.take(runs), axis=1)[:, 0] for each in (mass_before, count_before))
         # Averaging square roots keeps a very dense neighbour from drawing the whole count to one edge.
@@ -56,8 +56,8 @@ def smooth(edges: Integers, counts: Floats, base: BaseMeasure) -> Tiles:
     tile_counts = share_out(masses)
     for _ in range(tuning.SMOOTHING_ROUNDS):
         count_before = np.cumulative_sum(tile_counts, include_initial=True)
-        claims = [claims_of(block, tile_counts, count_before) for block in blocks(len(masses), BLOCK_TILES)]
-        tile_counts = share_out(np.concatenate(claims))
+        claims = parallel.each_here(partial(claims_of, tile_counts, count_before), blocks(len(masses), BLOCK_TILES))
+        tile_counts = share_out(np.concatenate(list(claims)))
     return Tiles(mass_before, cell, tile_counts)
 
 
