@@ -83,7 +83,7 @@ def errors(real, released, is_ordered):
     found = {"place": place_error(real, released)}
     values = [(real.values[name], released.values[name], ordered) for name, ordered in is_ordered.items()]
     if values:
-        found["place and attribute"] = attribute_error(real, released, [_bins(*each, FILTER_BINS) for each in values])
+        found["place and column"] = attribute_error(real, released, [_bins(*each, FILTER_BINS) for each in values])
         found["columns"] = np.mean([column_error(*each) for each in values])
     if len(values) > 1:
         found["pairs"] = pair_error([_bins(*each, PAIR_BINS) for each in values])

@@ -8,9 +8,9 @@ from privgeo_tasks.columns.records import Records
 from privgeo_tasks.contract import load_contract
 
 # From `python -m benchmarks.accuracy --keys 12`. When a change lowers them, lower them here.
-USUAL_ERRORS = {"place": 0.1357, "place and attribute": 0.1814, "pairs": 0.0279, "columns": 0.0101}
+USUAL_ERRORS = {"place": 0.1357, "place and column": 0.1814, "pairs": 0.0279, "columns": 0.0101}
 # Single columns' errors vary too much between keys to be held as tightly.
-ALLOWED_RATIOS = {"place": 1.1, "place and attribute": 1.1, "pairs": 1.12, "columns": 1.25}
+ALLOWED_RATIOS = {"place": 1.1, "place and column": 1.1, "pairs": 1.12, "columns": 1.25}
 IS_ORDERED = {"price": True, "kind": False}
 
 
@@ -31,9 +31,9 @@ def sales():
     ("reversed_columns", "shift_m", "harmed"),
     [
         ([], 0, set()),
-        ([], 500, {"place", "place and attribute"}),
-        (["price", "kind"], 0, {"place and attribute"}),
-        (["kind"], 0, {"place and attribute", "pairs"}),
+        ([], 500, {"place", "place and column"}),
+        (["price", "kind"], 0, {"place and column"}),
+        (["kind"], 0, {"place and column", "pairs"}),
     ],
 )
 def test_each_measure_sees_its_own_kind_of_damage(reversed_columns, shift_m, harmed):

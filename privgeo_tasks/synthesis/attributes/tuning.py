@@ -178,7 +178,7 @@ DECIDED_ZONES = 0.05
 BALANCING_ROUNDS = 6
 """How often the budget is shared out again, each time without the faintest links.
 
-With none, counts by place and attribute were 9% to 14% further off on three public tables at ε = 1.
+With none, counts by place and column were 9% to 14% further off on three public tables at ε = 1.
 """
 LEAST_SIGNAL = 3
 """The signal under which a link is dropped. A signal is the L1 distance of counts from independence, in σ."""
