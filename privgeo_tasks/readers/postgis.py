@@ -34,7 +34,7 @@ CRS = """
 """
 
 
-class ColumnType(NamedTuple):
+class PostgresType(NamedTuple):
     """A column's type, as Postgres's catalogue gives it."""
 
     name: str
@@ -47,7 +47,7 @@ def open_table(name: str, source: Source) -> SourceLayer:
     table = sql.Identifier(*name.split(".", 1))
     with _connect(name) as connection, connection.cursor() as cursor:
         cursor.execute(COLUMNS, [table.as_string(connection)])
-        described = {column: ColumnType(*kind) for column, *kind in cursor}
+        described = {column: PostgresType(*kind) for column, *kind in cursor}
         if not described:
             raise InputError(f"source.table: {DATABASE_VARIABLE} has no table {name!r}. Letter case matters.")
         spatial = [column for column, kind in described.items() if kind.name in SPATIAL_TYPES]

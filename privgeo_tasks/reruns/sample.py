@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from privgeo_tasks.errors import InputError
+from privgeo_tasks.methods import METHODS
 from privgeo_tasks.reruns import tuning
 from privgeo_tasks.reruns.published import Published
 
@@ -15,7 +16,7 @@ NOTICE = "Rows that privgeo drew to be like a differentially private release. Th
 def sample_rows(release: Published, count: int, rng: np.random.Generator) -> pa.Table:
     """Release the release's rows again with little noise, repeated until there are enough, and keep `count` of them."""
     size, method = len(release.rows), release.certificate["geometry"]["method"]
-    if method == "synthesize":
+    if not METHODS[method].keeps_features:
         repeats = math.ceil((count * (1 + tuning.SPARE_SHARE) + tuning.SPARE_ROWS) / max(size, 1))
     elif count <= size:
         repeats = 1
