@@ -14,7 +14,7 @@ from privgeo_tasks.common import files
 
 COMPRESSION = "zstd"
 
-Parts = dict[str, list[Any]]  # arrays and dataclasses, by the digest of their content, each after those that it holds
+Parts = dict[str, list[Any]]  # bytes, arrays and dataclasses, by their digests, each after those that it holds
 
 
 class Codec:

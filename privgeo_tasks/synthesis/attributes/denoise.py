@@ -20,7 +20,8 @@ from privgeo_tasks.synthesis.attributes import tuning
 Matrix: TypeAlias = Floats | csr_array
 
 NEWTON_STEPS = 24  # most tables settle in 3, but a sharp threshold under little noise needs many
-LARGE_TABLE, LARGE_STEPS = 4096, 8  # cells, and the most steps for such a table, whose steps are slow
+LARGE_TABLE_CELLS = 4096
+LARGE_TABLE_STEPS = 8  # fewer, since each is slow
 CG_STEPS = 20
 SETTLED = 0.02  # squared change of a step, in noise variances for each sum
 LONGEST_STEP = 1.5
@@ -74,7 +75,7 @@ def denoise(guess: Floats, totals: Floats, rows: Basis, columns: Basis, noisy_su
         misfit = ((noisy_sums - problem.sums(counts)) ** 2).sum() + ((totals - counts.sum(axis=0)) ** 2).sum()
         return float(misfit / sigma**2 + (problem.split(unknowns)[0] ** 2 / variances).sum())
 
-    for step in range(NEWTON_STEPS if guess.size < LARGE_TABLE else LARGE_STEPS):
+    for step in range(NEWTON_STEPS if guess.size < LARGE_TABLE_CELLS else LARGE_TABLE_STEPS):
         coefficients, information = problem.split(unknowns)[0], problem.information(counts)
         if step > 1:
             variances = _learn_variances(coefficients, information * variances, expected, rows, columns)

@@ -46,14 +46,26 @@ def fillers(count, rng):
     return dict.fromkeys(values, number(-20, 20)), values
 
 
-@pytest.mark.parametrize(("epsilon", "most"), [(1, 0.02), (10, 0.002), (30, 0.0012)])
-def test_children_are_not_married_and_nulls_go_together(epsilon, most, rng):
-    age = rng.integers(100, size=ROWS)
+def impossible_shares(ages, epsilon, keys, rng):
+    """The shares of drawn rows whose marriage does not fit their age, and whose nulls do not go together."""
+    age = rng.integers(ages, size=ROWS)
     married, job = (np.where(age < 15, np.nan, rng.integers(3, size=ROWS)) for _ in range(2))
     columns = {"age": AGE, "married": category(3, nullable=True), "job": category(3, nullable=True)}
-    releases = [synthesize(columns, {"age": age, "married": married, "job": job}, epsilon, key=key) for key in "abcd"]
-    assert np.mean([(drawn["age"] < 15) != np.isnan(drawn["married"]) for drawn in releases]) < most
-    assert np.mean([np.isnan(drawn["job"]) != np.isnan(drawn["married"]) for drawn in releases]) < most
+    releases = [synthesize(columns, {"age": age, "married": married, "job": job}, epsilon, key=key) for key in keys]
+    return (
+        np.mean([(drawn["age"] < 15) != np.isnan(drawn["married"]) for drawn in releases]),
+        np.mean([np.isnan(drawn["job"]) != np.isnan(drawn["married"]) for drawn in releases]),
+    )
+
+
+@pytest.mark.parametrize(("epsilon", "most"), [(1, 0.02), (10, 0.003)])
+def test_children_are_not_married_and_nulls_go_together(epsilon, most, rng):
+    assert max(impossible_shares(90, epsilon, [""], rng)) < most
+
+
+@pytest.mark.parametrize(("epsilon", "most"), [(1, 0.02), (10, 0.002), (30, 0.0012)])
+def test_impossible_rows_keep_falling_as_epsilon_rises(epsilon, most, rng):
+    assert max(impossible_shares(100, epsilon, "abcd", rng)) < most
 
 
 def test_a_triple_that_no_pair_shows_is_found_unasked_and_reported(rng):
